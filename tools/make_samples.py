@@ -1,0 +1,119 @@
+"""Writes the made-up sessions in sample_sessions/: `python -m tools.make_samples [FOLDER]`."""
+
+import argparse
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tools.madeup.agent import Agent, Setting
+from tools.madeup.languages import PYTHON, TYPESCRIPT
+
+SAMPLES_FOLDER = Path(__file__).parents[1] / "sample_sessions"
+_PARCEL_API = ("/home/dev/parcel-api", TYPESCRIPT)
+_DEPOT_JOBS = ("/home/dev/depot-jobs", PYTHON)
+_OPUS = ("anthropic", "claude-opus-4-5")
+_SONNET = ("anthropic", "claude-sonnet-4-6")
+_HAIKU = ("anthropic", "claude-haiku-4-5")
+_CODEX = ("openai", "gpt-5.3-codex")
+
+
+def _refactor(agent: Agent) -> None:
+    turn = agent.turn
+    turn("Tariff rules are all over the code. Map them for me.", "tariff", "list notes read search")
+    turn("How do quotes use them?", "quote", "search read read missing read history")
+    turn("Give tariffs one module.", "tariff", "read write edit edit check read edit edit test")
+    turn("Move quotes over to it.", "quote", "read edit edit read edit fail edit test")
+    turn("Same for invoices.", "invoice", "search read edit edit read edit check edit test")
+    turn("Do our zones match the carrier's?", "zone", "html csv json read edit test")
+    turn("Refunds next. Mind the rounding.", "refund", "notes read edit edit fail read edit test")
+    turn("Show me what we have so far.", "tariff", "diff build")
+    turn("Bookings still use the old path.", "booking", "search read edit read edit edit test")
+    turn("Split the manifest code in two.", "manifest", "read write edit check edit edit test")
+    agent.pause(minutes=48)
+    turn("Back. Staging logs errors for labels.", "label", "log read edit fail edit test")
+    turn("Do the workers need new limits?", "batch", "yaml read edit edit build")
+    turn("Convert the routes too.", "route", "read edit edit read edit check edit test")
+    turn("Contracts can override a price. Keep that.", "contract", "read edit fail edit edit test")
+    turn(
+        "Anything left on the old rules?",
+        "tariff",
+        "search read edit edit edit check edit edit test",
+    )
+    turn("Tidy the claim code while we're here.", "claim", "read edit edit check edit test")
+    turn(
+        "Make payments use the same rounding.", "payment", "read edit edit edit fail edit edit test"
+    )
+    turn("Last look, then sum it up for the review.", "tariff", "diff build test")
+
+
+def _debugging(agent: Agent) -> None:
+    turn = agent.turn
+    turn("Last night's shipment sync stopped halfway. Why?", "shipment", "list log log search read")
+    turn("Which shipments are stuck?", "shipment", "json json csv missing")
+    turn("Is it the worker settings?", "batch", "yaml history log read")
+    turn("Reproduce it in a test and fix it.", "shipment", "write fail read edit fail edit test")
+    turn("I ran the job again. Is it clean now?", "shipment", "log json diff")
+
+
+def _migration(agent: Agent) -> None:
+    turn = agent.turn
+    turn("Pallets move to the new store. Read up on it first.", "pallet", "huge list read search")
+    turn("What does the data look like?", "pallet", "csv json notes read")
+    turn("Write the migration.", "pallet", "read write fail edit edit test")
+    before_detour = agent.recorder.bookmark()
+    turn("Try writing to both stores for a while.", "scan", "read edit edit fail log edit fail")
+    agent.recorder.branch_from(before_detour)
+    turn("Switch scans over in one step.", "scan", "search read edit read edit check edit test")
+    turn("Now the depots.", "depot", "yaml read edit edit read edit test diff")
+    agent.compact()
+    turn("Go on with the vehicles.", "vehicle", "read edit edit fail edit test")
+    agent.pause(minutes=25)
+    turn("The dry run is done. Check its log.", "pallet", "log json read edit test")
+    turn("Remove the old store.", "pallet", "search read edit edit check edit test diff")
+
+
+def _question(agent: Agent) -> None:
+    agent.turn("When does a delivery slot expire?", "slot", "search read")
+    agent.turn("Do the docs agree?", "slot", "notes")
+
+
+def _december(day: int, hour: int) -> datetime:
+    return datetime(2026, 12, day, hour, 12, tzinfo=UTC)
+
+
+# The refactor's scale brings its context close to Pi's threshold, but not over it.
+SAMPLES: dict[str, tuple[Setting, Callable[[Agent], None]]] = {
+    "refactor.jsonl": (
+        Setting("tariff refactor", _december(1, 9), *_PARCEL_API, *_OPUS, scale=1.8),
+        _refactor,
+    ),
+    "debugging.jsonl": (
+        Setting("stuck shipment sync", _december(2, 7), *_DEPOT_JOBS, *_CODEX, scale=1.4),
+        _debugging,
+    ),
+    "compacted-migration.jsonl": (
+        Setting("store migration", _december(4, 13), *_DEPOT_JOBS, *_SONNET, scale=2.0),
+        _migration,
+    ),
+    "quick-question.jsonl": (
+        Setting("slot expiry", _december(7, 16), *_PARCEL_API, *_HAIKU),
+        _question,
+    ),
+}
+
+
+def write_samples(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (setting, play) in SAMPLES.items():
+        with (folder / name).open("wb") as file:
+            play(Agent(file, setting))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Write the made-up sample sessions.")
+    parser.add_argument("folder", nargs="?", type=Path, default=SAMPLES_FOLDER)
+    write_samples(parser.parse_args().folder)
+
+
+if __name__ == "__main__":
+    main()
