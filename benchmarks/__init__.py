@@ -1,0 +1,1 @@
+"""Measurements of siftkit, and the made-up histories that they run on."""
