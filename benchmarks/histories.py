@@ -37,6 +37,8 @@ _STEPS = [step for step, weight in _STEP_WEIGHTS.items() for _ in range(weight)]
 # These take exactly one request each, which lets a session end on a given count.
 _SMALL_STEPS = ("read", "write", "test", "fail", "check", "list", "history", "json", "notes")
 _SESSION_BYTES = (30_000, 3 * MEGABYTE)
+# Generous, so that a session's last turn does not run far past its size.
+_BYTES_PER_STEP = 20_000
 
 
 def _setting(name: str, number: int = 0, scale: float = 1.0) -> Setting:
@@ -61,8 +63,9 @@ def _history_session(folder: Path, number: int, size: int) -> Path:
     path = project_folder / f"{setting.start:%Y-%m-%dT%H-%M-%S}_{number:05}.jsonl"
     with path.open("wb") as file:
         agent = Agent(file, setting)
-        while agent.recorder.bytes_written < size:
-            steps = [agent.dice.pick(_STEPS) for _ in range(agent.dice.mostly_small(2, 24))]
+        while (left := size - agent.recorder.bytes_written) > 0:
+            count = min(agent.dice.mostly_small(2, 24), 1 + left // _BYTES_PER_STEP)
+            steps = [agent.dice.pick(_STEPS) for _ in range(count)]
             # One diff a turn at most, after a fresh edit, so that no two are alike.
             _turn(agent, [*steps, "edit", "diff"] if agent.dice.chance(0.15) else steps)
     return path
