@@ -1,0 +1,1 @@
+"""The sift simulator: text in, text out. `extension.offer` is the way in."""

@@ -1,0 +1,96 @@
+"""Source code: shorten long functions to their first statements."""
+
+from collections.abc import Iterator
+
+from siftkit.sift.compressors.code_syntax import (
+    Function,
+    Rows,
+    foldable_functions,
+    has_syntax_error,
+)
+from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.languages import PYTHON, language_of_path, language_of_text
+from siftkit.sift.omissions import Notices
+from siftkit.sift.strings import estimate_tokens, indent_of, split_rows, trim
+
+_MIN_TOKENS = 100
+_MIN_FUNCTION_HEIGHT = 8
+_KEPT_STATEMENT_ROWS = 5
+_MIN_TOKEN_RATIO = 0.05
+_DOCSTRING_OPENERS = ('r"""', "r'''", '"""', "'''")
+
+
+def compress(text: str, hints: Hints) -> Candidate | None:
+    language = language_of_path(hints.source_path or "") or language_of_text(text)
+    tokens = estimate_tokens(text)
+    lines = split_rows(text)
+    if language is None or tokens < _MIN_TOKENS or len(lines) < _MIN_FUNCTION_HEIGHT:
+        return None
+
+    folder = _Folder(lines, Notices(hints), is_python=language is PYTHON)
+    kept: list[str] = []
+    copied_to = 0
+    for function in foldable_functions(text, language, len(lines), _MIN_FUNCTION_HEIGHT):
+        kept += lines[copied_to : function.rows.first]
+        kept += folder.fold(function)
+        copied_to = function.rows.last + 1
+    output = "\n".join([*kept, *lines[copied_to:], ""])
+    if estimate_tokens(output) >= tokens or estimate_tokens(output) / tokens < _MIN_TOKEN_RATIO:
+        return None
+    return Candidate(output, final_check=lambda: not has_syntax_error(output, language))
+
+
+class _Folder:
+    def __init__(self, lines: list[str], notices: Notices, *, is_python: bool) -> None:
+        self._lines = lines
+        self._notices = notices
+        self._is_python = is_python
+
+    def fold(self, function: Function) -> Iterator[str]:
+        lines = self._lines
+        (start, end), body, docstring, _ = function
+        last_kept = _last_kept_row(function)
+        if docstring:
+            yield from lines[start : docstring.first]
+            yield self._docstring_line(docstring)
+            if docstring.height > 1:
+                yield self._notice(docstring)
+            start = docstring.last + 1
+            last_kept = max(last_kept, docstring.last)
+        yield from lines[start : min(last_kept, end) + 1]
+
+        omitted = Rows(last_kept + 1, end if self._is_python else min(body.last - 1, end))
+        if omitted.height > 0:
+            yield self._notice(omitted)
+        if not self._is_python:
+            # Quirk: a closing brace on the last kept row is written twice.
+            yield from lines[body.last : end + 1]
+
+    def _notice(self, omitted: Rows) -> str:
+        comment = "#" if self._is_python else "//"
+        description = self._notices.describe(range(omitted.first, omitted.last + 1))
+        return f"{indent_of(self._lines[omitted.first])}{comment} ... {description}"
+
+    def _docstring_line(self, docstring: Rows) -> str:
+        """The docstring cut down to its first line of text."""
+        line = self._lines[docstring.first]
+        opener = next(filter(trim(line).startswith, _DOCSTRING_OPENERS), None)
+        if docstring.height == 1 or opener is None:
+            return line
+        quotes = opener[-3:]
+        next_line = self._lines[docstring.first + 1 : docstring.first + 2]
+        for text in (trim(line).removeprefix(opener), *next_line):
+            if summary := trim(trim(text).removesuffix(quotes)):
+                return f"{indent_of(line)}{opener}{summary}{quotes}"
+        return line
+
+
+def _last_kept_row(function: Function) -> int:
+    last_kept = max(function.body.first - 1, 0)
+    height = 0
+    for statement in function.statements:
+        if height and height + statement.height > _KEPT_STATEMENT_ROWS:
+            break
+        height += statement.height
+        last_kept = max(last_kept, statement.last)
+    return last_kept

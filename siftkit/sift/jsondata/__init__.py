@@ -1,0 +1,1 @@
+"""JSON as sift finds, holds, tabulates and thins it."""

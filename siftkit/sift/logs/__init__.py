@@ -1,0 +1,1 @@
+"""The structure of logs: command echoes, stack traces and repeated lines."""
