@@ -5,9 +5,8 @@ piece once, lists the numbers of those that pass, and answers each question by c
 """
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from itertools import accumulate, compress, count
 from typing import ClassVar
 
@@ -28,14 +27,15 @@ class Pieces:
         self.unindented = list(map(str.lstrip, self.plain))
         self.filled = numbers_where(self.unindented)
         """The numbers of the pieces that are not blank."""
+        self.offsets = list(accumulate([len(piece) + 1 for piece in self.plain], initial=0))
+        """Where each piece starts in the text, and where one more would."""
 
     def __len__(self) -> int:
         return len(self.plain)
 
-    @cached_property
-    def offsets(self) -> list[int]:
-        """Where each piece starts in the text, and where one more would."""
-        return list(accumulate([len(piece) + 1 for piece in self.plain], initial=0))
+    def number_at(self, offset: int) -> int:
+        """The piece that holds a position of the text, or ends there."""
+        return bisect_right(self.offsets, offset) - 1
 
     def original(self, start: int, stop: int) -> str:
         """A stretch of pieces as it stands in the text."""

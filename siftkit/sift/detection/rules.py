@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import cache
 
 from siftkit.sift.content import Kind
 from siftkit.sift.detection.pieces import Rule, count_between, numbers_where
@@ -23,9 +24,8 @@ _STRUCTURAL_TAG = (
 # Quirk: matched on bytes, so a file name whose encoding has 85 or A0 in it is not one.
 _SEARCH_HIT = re.compile(rb"[^:\t-\r \x85\xa0]++:[0-9]+:")
 
-_SEVERE_WORDS = r"error|fail|failed|fatal|critical|warn|warning"
-_LOG_KEYWORD = re.compile(rf"\b(?:{_SEVERE_WORDS}|info|debug|trace)\b")
-_SEVERE_KEYWORD = re.compile(rf"\b(?:{_SEVERE_WORDS})\b")
+_SEVERE_WORDS = ("error", "fail", "failed", "fatal", "critical", "warn", "warning")
+_MILD_WORDS = ("info", "debug", "trace")
 _LOG_START = re.compile(
     r"===|---|PASSED|FAILED|SKIPPED|npm ERR!|yarn error|cargo error"
     r"|[0-9]{4}-[0-9]{2}-[0-9]{2}|\[[0-9]{2}:[0-9]{2}:[0-9]{2}\]|at\s+[\w.$]+\("
@@ -45,6 +45,11 @@ _LANGUAGE_STARTS = {
     "java": r"(?:public|private|protected)\s+(?:class|interface|enum)|@\w|package\s+[\w.]+;",
 }
 _ANY_LANGUAGE_START = re.compile("|".join(_LANGUAGE_STARTS.values()))
+
+
+@cache
+def _whole_word(word: str) -> re.Pattern[str]:
+    return re.compile(rf"{word}(?<!\w{word})\b")
 
 
 class DiffRule(Rule):
@@ -110,16 +115,23 @@ class LogRule(Rule):
     window = 200
 
     def prepare(self) -> None:
-        text = "\n".join(self.lines)
-        lowered = ascii_lower(text).split("\n")
-        with_keyword = numbers_where(map(_LOG_KEYWORD.search, lowered))
-        self._severe = [
-            number for number in with_keyword if _SEVERE_KEYWORD.search(lowered[number])
-        ]
-        log_like = {*with_keyword, *self.lines_where(_LOG_START.match)}
+        text = "\n".join(self.pieces.plain[: len(self.lines)])
+        lowered = ascii_lower(text)
+        severe = self._with_any_word(lowered, _SEVERE_WORDS)
+        log_like = severe | self._with_any_word(lowered, _MILD_WORDS)
+        log_like.update(self.lines_where(_LOG_START.match))
         if _TRACEBACK in text:
             log_like.update(self.lines_where(lambda line: _TRACEBACK in line))
-        self._log_like = sorted(log_like)
+        self._severe, self._log_like = sorted(severe), sorted(log_like)
+
+    def _with_any_word(self, text: str, words: Iterable[str]) -> set[int]:
+        # One search for each word is several times faster than one search for them all.
+        return {
+            self.pieces.number_at(found.start())
+            for word in words
+            if word in text
+            for found in _whole_word(word).finditer(text)
+        }
 
     def triggers(self) -> Iterable[int]:
         return self._log_like

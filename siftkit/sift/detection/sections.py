@@ -46,7 +46,7 @@ class _Splitter:
         if pieces.unindented[start].startswith(("[", "{")) and (span := self._json.value_in(start)):
             # Quirk: whatever follows the value in its last piece belongs to no section.
             section = Section(Kind.JSON, pieces.text[span.start : span.stop], start)
-            return section, bisect_right(pieces.offsets, span.stop)
+            return section, pieces.number_at(span.stop) + 1
         for rank in self._triggered[start]:
             if rules[rank].holds(start, start + 1):
                 kind = rules[rank].kind
@@ -93,11 +93,11 @@ class _WrappedJsonRule(Rule):
         self._measured = (-1, 0, 0)
 
     def triggers(self) -> Iterable[int]:
-        offsets, filled = self.pieces.offsets, self.pieces.filled
+        filled = self.pieces.filled
         triggers = set()
         for number in self._with_bracket:
             if span := self.value_in(number):
-                triggers.add(bisect_right(offsets, span.stop) - 1)
+                triggers.add(self.pieces.number_at(span.stop))
                 # A piece that is one JSON string hides its value only while it stands alone.
                 following = bisect_right(filled, number)
                 triggers.update(filled[following : following + 1])

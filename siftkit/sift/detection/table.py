@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -45,6 +44,7 @@ class TableRule(Rule):
     def prepare(self) -> None:
         lines = self.lines
         self._filled = self.pieces.filled[: bisect_left(self.pieces.filled, len(lines))]
+        self._rows = list(map(self.pieces.plain.__getitem__, self._filled))
         self._markdown_rules = [
             number
             for header, number in pairwise(self._filled)
@@ -52,6 +52,7 @@ class TableRule(Rule):
             and "|" in lines[header].rstrip().strip("|")
             and _is_markdown_rule(lines[number])
         ]
+        self._delimiter_counts: dict[str, list[int]] = {}
 
     def triggers(self) -> Iterable[int]:
         return self._filled
@@ -60,14 +61,47 @@ class TableRule(Rule):
         return self.format_of(start, stop) is not None
 
     def format_of(self, start: int, stop: int) -> str | None:
-        sample = self._filled[bisect_left(self._filled, start) : bisect_left(self._filled, stop)]
-        if len(sample) < 3:
+        first, end = bisect_left(self._filled, start), bisect_left(self._filled, stop)
+        if end - first < 3:
             return None
-        if count_between(self._markdown_rules, sample[1], stop):
+        if count_between(self._markdown_rules, self._filled[first + 1], stop):
             found: str | None = MARKDOWN
         else:
-            found = _best_delimiter(list(map(self.pieces.plain.__getitem__, sample)))
-        return found if found and len(self.narrow(sample, _looks_like_code)) < 2 else None
+            found = self._best_delimiter(first, end)
+        if found and len(self.narrow(self._filled[first:end], _looks_like_code)) < 2:
+            return found
+        return None
+
+    def _best_delimiter(self, first: int, end: int) -> str | None:
+        best, best_score = None, 0
+        for delimiter in _AGREEMENT:
+            if delimiter in self._rows[first]:
+                score = self._score(delimiter, first, end)
+                if score > best_score:
+                    best, best_score = delimiter, score
+        if best and 2 * sum(map(ends_sentence, self._rows[first:end])) < end - first:
+            return best
+        return None
+
+    def _score(self, delimiter: str, first: int, end: int) -> int:
+        """Above 0 if the delimiter cuts nearly all these rows into as many short cells."""
+        if delimiter not in self._delimiter_counts:
+            self._delimiter_counts[delimiter] = [
+                ("".join(row.split('"')[::2]) if '"' in row else row).count(delimiter)
+                for row in self._rows
+            ]
+        counts = self._delimiter_counts[delimiter][first:end]
+        needed = _AGREEMENT[delimiter]
+        if not counts[0] or (len(counts) - counts.count(0)) / len(counts) < needed:
+            return 0
+        commonest = max(set(counts), key=counts.count)
+        share = counts.count(commonest) / len(counts)
+        if share < needed:
+            return 0
+        cells = delimiter.join(self._rows[first:end])
+        if len(cells.replace(delimiter, " ").split()) / (cells.count(delimiter) + 1) > 3:
+            return 0
+        return int(share * 1000.0) + commonest
 
 
 def _looks_like_code(line: str) -> bool:
@@ -77,32 +111,3 @@ def _looks_like_code(line: str) -> bool:
 def _is_markdown_rule(line: str) -> bool:
     cells = list(filter(None, map(str.strip, line.split("|"))))
     return len(cells) >= 2 and all(map(RULE_CELL.fullmatch, cells))
-
-
-def _best_delimiter(rows: list[str]) -> str | None:
-    scores = {
-        delimiter: score
-        for delimiter in _AGREEMENT
-        if delimiter in rows[0] and (score := _score_delimiter(rows, delimiter))
-    }
-    if not scores or 2 * sum(map(ends_sentence, rows)) >= len(rows):
-        return None
-    return max(scores, key=scores.__getitem__)
-
-
-def _score_delimiter(rows: list[str], delimiter: str) -> int | None:
-    counts = [
-        sum(unquoted.count(delimiter) for unquoted in row.split('"')[::2])
-        for row in rows
-        if delimiter in row
-    ]
-    if not counts[0]:
-        return None
-    agreeing, commonest = max((times, count) for count, times in Counter(counts).items())
-    share = agreeing / len(rows)
-    if not commonest or share < _AGREEMENT[delimiter]:
-        return None
-    cells = delimiter.join(rows)
-    if len(cells.replace(delimiter, " ").split()) / (cells.count(delimiter) + 1) > 3:
-        return None
-    return int(share * 1000.0) + commonest
