@@ -116,6 +116,7 @@ SHAPES = {
     "dashed-hit": repeated("-1-a", "a.py:1:x\n" * 9 + "a", "/"),
     "slashed-warning": repeated("/", "ERROR x\n" * 60 + "warning: "),
     "deep-code": Shape(lambda rng, n: "(\n" * 64, "x = ", source_path="deep.js"),
+    "broken-code": Shape(lambda rng, n: "/* a\n" * 64, source_path="broken.ts"),
 }
 
 

@@ -1,7 +1,10 @@
 """Ask tree-sitter which functions of a source text can be folded."""
 
 import math
+import time
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
@@ -12,6 +15,11 @@ from tree_sitter import Node
 from siftkit.sift.languages import PYTHON, Language
 
 _COMMENTS = ("comment", "line_comment", "block_comment")
+
+# Upstream has no limit, and would spend hours on megabytes of unclosed comments or quotes, only to
+# decline them as syntax errors. This is over twenty times what real code needs.
+_PARSE_SECONDS = 2.0
+_PARSE_SECONDS_PER_BYTE = 4e-6
 
 
 class Rows(NamedTuple):
@@ -44,7 +52,8 @@ def foldable_functions(
 ) -> Iterator[Function]:
     """The tall functions, in order, that do not start on a row that something else has taken."""
     taken_to = -1
-    regions = _regions(_parse(text, language), language, min_height)
+    root = _parse(text, language)
+    regions = [] if root is None else _regions(root, language, min_height)
     for (first, last), body in sorted(regions, key=lambda region: region.rows):
         if first <= taken_to:
             continue
@@ -57,7 +66,9 @@ def foldable_functions(
 def has_syntax_error(text: str, language: Language) -> bool:
     """Whether an error is visible below the root. `has_error` alone also counts hidden ones."""
     root = _parse(text, language)
-    pending = root.children or [root]
+    if root is None:
+        return True
+    pending = [*root.children] or [root]
     while pending:
         node = pending.pop()
         if node.is_error or node.is_missing:
@@ -73,8 +84,19 @@ def _grammar(language: Language) -> tree_sitter.Language:
     return tree_sitter.Language(getattr(package, language.grammar_function)())
 
 
-def _parse(text: str, language: Language) -> Node:
-    return tree_sitter.Parser(_grammar(language)).parse(text.encode()).root_node
+def _parse(text: str, language: Language) -> Node | None:
+    """The root of the tree, or None for a text so broken that parsing it takes square time."""
+    source = text.encode()
+    seconds = _PARSE_SECONDS + _PARSE_SECONDS_PER_BYTE * len(source)
+    # The successor of this timeout needs a read callback, whose every result this version leaks.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        parser = tree_sitter.Parser(_grammar(language), timeout_micros=int(seconds * 1e6))
+    # The timeout goes by the wall clock, so resume if this process got little of that time.
+    deadline = time.thread_time() + seconds / 2
+    while time.thread_time() < deadline:
+        with suppress(ValueError):
+            return parser.parse(source).root_node
+    return None
 
 
 def _rows(node: Node) -> Rows:

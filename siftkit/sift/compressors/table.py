@@ -1,13 +1,14 @@
 """CSV, TSV and Markdown tables: read the records, and treat them as an array of JSON objects."""
 
 import re
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import chain, pairwise
 
 from siftkit.sift.content import Candidate, Hints
 from siftkit.sift.detection.table import MARKDOWN, RULE_CELL, table_format
 from siftkit.sift.jsondata.tables import general_table
 from siftkit.sift.jsondata.thinning import thin
-from siftkit.sift.jsondata.values import compact
+from siftkit.sift.jsondata.values import Row, compact
 from siftkit.sift.strings import SPACE, size, trim, trim_each
 
 
@@ -15,12 +16,10 @@ def compress(text: str, hints: Hints) -> Candidate | None:
     text_format = table_format(text)
     if text_format is None:
         return None
-    records = (
-        _read_markdown(text) if text_format == MARKDOWN else _read_delimited(text, text_format)
-    )
-    if records is None or not _is_rectangular(records):
+    is_markdown = text_format == MARKDOWN
+    rows = _to_rows(_read_markdown(text) if is_markdown else _read_delimited(text, text_format))
+    if not rows:
         return None
-    rows = [dict(zip(records[0], record, strict=True)) for record in records[1:]]
     candidate = general_table(rows, move_long_cells=False)
     if candidate is None:
         thinned = thin(rows, hints.query)
@@ -30,20 +29,21 @@ def compress(text: str, hints: Hints) -> Candidate | None:
     return candidate if size(candidate.text) < size(text) else None
 
 
-def _is_rectangular(records: list[list[str]]) -> bool:
-    """Whether there is a header of different names, and records that each fill it."""
-    if len(records) < 2:
-        return False
-    header = records[0]
-    return (
-        2 <= len(header) == len(set(header))
-        and all(header)
-        and set(map(len, records)) == {len(header)}
-    )
+def _to_rows(records: Iterator[list[str]]) -> list[Row] | None:
+    """The records as objects, if there is a header of different names and they all fill it."""
+    header = next(records, [])
+    if not 2 <= len(header) == len(set(header)) or not all(header):
+        return None
+    rows = []
+    for record in records:
+        if len(record) != len(header):
+            return None
+        rows.append(dict(zip(header, record, strict=True)))
+    return rows
 
 
-def _read_delimited(text: str, delimiter: str) -> list[list[str]] | None:
-    """The records that are not empty, or None if a quote is left open."""
+def _read_delimited(text: str, delimiter: str) -> Iterator[list[str]]:
+    """The records that are not blank. One with a quote left open has no cells, so never fits."""
     ends = re.escape(delimiter) + r"\n"
     padding = rf"[^\S\x1c-\x1f{ends}]*+"
     # A quote opens only while the cell is blank, which it still is after a blank quoted stretch.
@@ -52,27 +52,26 @@ def _read_delimited(text: str, delimiter: str) -> list[list[str]] | None:
         rf'(?:{padding}(")((?>(?:[^"]++|"")*))("?))?'
         rf"([^{ends}]*+)([{ends}]?)"
     )
-    records = []
     record = []
     for opening, quoted, closing, unquoted, end in map(re.Match.groups, cell.finditer(text)):
         if opening != closing:
-            return None
+            yield []
+            return
         record.append(trim(quoted.replace('""', '"') + unquoted if quoted else unquoted))
         if end != delimiter:
             if any(record):
-                records.append(record)
+                yield record
             record = []
-    return records
 
 
-def _read_markdown(text: str) -> list[list[str]] | None:
+def _read_markdown(text: str) -> Iterator[list[str]]:
     """The header and all lines after its rule. Quirk: lines before the header vanish."""
-    lines = list(filter(None, trim_each(text.split("\n"))))
-    for number, (header, rule) in enumerate(pairwise(lines)):
+    lines = filter(None, trim_each(text.split("\n")))
+    for header, rule in pairwise(lines):
         if "|" in header and _is_rule(_cells(rule)):
-            rows = [header, *lines[number + 2 :]]
-            return None if any("\\|" in row for row in rows) else list(map(_cells, rows))
-    return None
+            # Upstream does not read escaped bars: such a line has no cells, so never fits.
+            return ([] if "\\|" in line else _cells(line) for line in chain([header], lines))
+    return iter(())
 
 
 def _cells(line: str) -> list[str]:

@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterable
 from functools import cache
+from itertools import filterfalse
 
 from siftkit.sift.characters import is_alphabetic, is_alphanumeric, is_cjk, non_ascii_characters
 from siftkit.sift.strings import SPACE, WHITESPACE, trim_each
@@ -42,24 +43,26 @@ def split_segments(text: str) -> list[str]:
     return _trimmed(chunks)
 
 
-def words_by_line(text: str) -> list[list[bytes]]:
-    """The lower-case words of each line, in UTF-8. Each CJK character is a word."""
+def fold_lines(text: str) -> list[bytes]:
+    """Each line as lower-case words in UTF-8, with spaces between. A CJK character is a word."""
     if not text.isascii():
         text = _NON_ASCII_RUN.sub(lambda run: "".join(map(_fold, run[0])), text)
-    return list(map(bytes.split, text.encode().translate(_FOLD_ASCII).split(b"\n")))
+    return text.encode().translate(_FOLD_ASCII).split(b"\n")
 
 
-def salient_words(vocabulary: set[bytes]) -> set[bytes]:
-    """The words that suggest a figure, a failure or an acronym."""
-    # Most words are ASCII letters alone, and of those only the keywords qualify.
-    unusual = [word for word in vocabulary if not word.isalpha()]
-    return _SALIENT_KEYWORDS.union(
-        word
-        for word in unusual
-        if _DIGIT.search(word)
-        or word.strip(b"_") in _SALIENT_KEYWORDS
-        or _is_acronym(word.decode())
-    )
+def count_salient(words: list[bytes]) -> int:
+    """How many of the folded words suggest a failure, a figure or an acronym."""
+    count = 0
+    if not _SALIENT_KEYWORDS.isdisjoint(words):
+        count = sum(map(_SALIENT_KEYWORDS.__contains__, words))
+    for word in filterfalse(bytes.isalpha, words):
+        if (
+            _DIGIT.search(word)
+            or word.strip(b"_") in _SALIENT_KEYWORDS
+            or _is_acronym(word.decode())
+        ):
+            count += 1
+    return count
 
 
 def _trimmed(parts: Iterable[str]) -> list[str]:

@@ -32,6 +32,8 @@ def query_terms(query: str) -> set[str]:
 class _Field:
     """What the rows hold under one key."""
 
+    __slots__ = ("count", "distinct", "key", "magnitudes", "main_type", "values", "variety")
+
     def __init__(self, key: str, values: dict[int, Value]) -> None:
         self.key = key
         self.values = values
@@ -149,7 +151,7 @@ def _first_of_each_cluster(rows: list[Row], key: str) -> Iterator[int]:
             yield position
 
 
-def _spread(identities: list[bytes], budget: Budget) -> set[int]:
+def _spread(identities: list[str], budget: Budget) -> set[int]:
     """Different rows from the front, the back and all over."""
     length, front, back = len(identities), budget.front_rows, budget.back_rows
     sweeps = (
@@ -157,14 +159,14 @@ def _spread(identities: list[bytes], budget: Budget) -> set[int]:
         (max(length - 2 * back, 2 * length // 3), length, back),
         (0, length, budget.total - front - back),
     )
-    picked: dict[bytes, int] = {}
+    picked: dict[str, int] = {}
     for start, stop, quota in sweeps:
         positions = range(start, stop, max(1, (stop - start - 1) // quota))
         _pick(picked, positions, identities, up_to=len(picked) + quota)
     return set(picked.values())
 
 
-def _filled_up(listed: set[int], identities: list[bytes], total: int) -> set[int]:
+def _filled_up(listed: set[int], identities: list[str], total: int) -> set[int]:
     unlisted = [position for position in range(len(identities)) if position not in listed]
     stride = max(1, len(unlisted) // (total - len(listed) + 1))
     positions = chain.from_iterable(unlisted[offset::stride] for offset in range(stride))
@@ -173,14 +175,14 @@ def _filled_up(listed: set[int], identities: list[bytes], total: int) -> set[int
     return set(picked.values())
 
 
-def _without_twins(positions: set[int], identities: list[bytes]) -> set[int]:
-    picked: dict[bytes, int] = {}
+def _without_twins(positions: set[int], identities: list[str]) -> set[int]:
+    picked: dict[str, int] = {}
     _pick(picked, sorted(positions), identities, up_to=len(positions))
     return set(picked.values())
 
 
 def _pick(
-    picked: dict[bytes, int], positions: Iterable[int], identities: list[bytes], up_to: int
+    picked: dict[str, int], positions: Iterable[int], identities: list[str], up_to: int
 ) -> None:
     """Add the rows that are no twin of one in `picked`, until it holds `up_to`."""
     for position in positions:

@@ -81,7 +81,7 @@ class _Thinner:
 
     def _thin_mixed(self, elements: list[Value]) -> list[Value]:
         """Thin each type apart. Every repeat of a value that is kept comes back."""
-        survivors: dict[type, set[bytes]] = {}
+        survivors: dict[type, set[str]] = {}
         for element_type in (dict, str, Number):
             members = [element for element in elements if isinstance(element, element_type)]
             if len(members) >= MIN_THINNED_LENGTH:

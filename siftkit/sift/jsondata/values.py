@@ -38,9 +38,10 @@ def compact(value: Value) -> str:
     return orjson.dumps(value, orjson.Fragment).decode()
 
 
-def identity(value: Value) -> bytes:
+def identity(value: Value) -> str:
     """The same for two values that differ only in the order of their keys."""
-    return orjson.dumps(value, orjson.Fragment, orjson.OPT_SORT_KEYS)
+    # Decoded because orjson's bytes keep their whole buffer, a kilobyte at the least.
+    return orjson.dumps(value, orjson.Fragment, orjson.OPT_SORT_KEYS).decode()
 
 
 def label(value: Value) -> str:
