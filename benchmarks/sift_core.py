@@ -149,10 +149,8 @@ def main() -> None:
         route = compress(small, QUERY, shape.source_path).kind or "unchanged"
         short, long = cpu_seconds(small, shape.source_path), cpu_seconds(large, shape.source_path)
         speed = len(large.encode()) / 1e6 / long
-        print(
-            f"{name:<16} {route:<9} {short:>7.3f} s {long:>7.3f} s {speed:>7.1f} {long / short:>6.1f}",
-            flush=True,
-        )
+        times = f"{short:>7.3f} s {long:>7.3f} s"
+        print(f"{name:<16} {route:<9} {times} {speed:>7.1f} {long / short:>6.1f}", flush=True)
 
 
 if __name__ == "__main__":
