@@ -1,0 +1,17 @@
+"""The errors that siftkit explains to its user."""
+
+
+class SiftkitError(Exception):
+    """A problem that the user can fix. The message says how."""
+
+
+class SettingError(SiftkitError):
+    """A setting is unknown, malformed or impossible."""
+
+
+class InputError(SiftkitError):
+    """An input cannot be read."""
+
+
+class NotASession(InputError):
+    """An input is something other than a Pi session."""

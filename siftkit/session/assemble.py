@@ -1,0 +1,153 @@
+"""Building a sound v3 tree from entries of any version, as they come."""
+
+from siftkit.errors import InputError
+from siftkit.session import limits
+from siftkit.session.entries import mapping, string, tool_calls
+from siftkit.session.jsontext import Json, dumps
+from siftkit.session.model import ROOT, Problem, Session
+from siftkit.session.usage import parse_usage
+
+_TYPES_WITH_USAGE = ("usage", "compaction", "branch_summary")
+
+
+class Assembler:
+    def __init__(self, file: str, header: Json, keep_images: bool) -> None:
+        self.session = Session(file, header)
+        self._keep_images = keep_images
+        self._latest: dict[str, int] = {}  # by the id in the file, which may repeat
+        self._idless: dict[tuple[str, str], list[int]] = {}
+        self._open_calls: dict[str, int] = {}
+        self._orphans: list[tuple[int, str]] = []
+
+    def report(self, problem: Problem) -> None:
+        self.session.problems.append(problem)
+        if len(self.session.problems) > limits.MAX_PROBLEMS:
+            raise InputError(f"it has more than the limit of {limits.MAX_PROBLEMS:,} damaged lines")
+
+    def add(self, line: int, entry: Json) -> None:
+        session = self.session
+        position = len(session.entries)
+        kind = entry.get("type")
+        if not self._keep_images:
+            _drop_images(entry.get("message") if kind == "message" else entry)
+        own_id = entry.get("id")
+        if type(own_id) is not str or not own_id:
+            if self._repeats_idless(entry, position):
+                self.report(Problem(line, "the entry repeats an earlier one, and was skipped"))
+                return
+            own_id = None
+            session.without_id.add(position)
+        elif own_id in self._latest:
+            if _same(entry, session.entries[self._latest[own_id]]):
+                self.report(Problem(line, "duplicate id: the repeated entry was skipped"))
+                return
+            self.report(Problem(line, "duplicate id: later entries follow this one"))
+        parent = self._parent(entry, position, has_id=own_id is not None)
+        if own_id is None or own_id in session.positions:
+            entry["id"] = fresh_id(position, session.positions)
+        entry["parentId"] = session.entries[parent]["id"] if parent != ROOT else None
+        session.entries.append(entry)
+        session.lines.append(line)
+        session.parents.append(parent)
+        session.positions[entry["id"]] = session.leaf = position
+        if own_id is not None:
+            self._latest[own_id] = position
+        if kind == "message":
+            self._check_message(line, position, mapping(entry.get("message")))
+        elif kind == "context_edit":
+            self._resolve(entry, "targetId")
+        elif kind in _TYPES_WITH_USAGE:
+            if kind == "compaction":
+                self._resolve_first_kept(entry)
+            if kind == "usage" or entry.get("usage") is not None:
+                self._take_usage(line, position, entry)
+
+    def mark_leaf(self, leaf_id: object) -> None:
+        self.session.leaf = self._latest.get(string(leaf_id), self.session.leaf)
+
+    def finish(self) -> Session:
+        session = self.session
+        for position, parent_id in self._orphans:
+            fault = "comes later or forms a cycle" if parent_id in self._latest else "is missing"
+            message = f"the parent {fault}; the entry was attached to the one before it"
+            self.report(Problem(session.lines[position], message))
+        for line in sorted(set(self._open_calls.values())):
+            session.problems.append(Problem(line, "a tool call has no result", damage=False))
+        session.problems.sort(key=lambda problem: problem.line)
+        return session
+
+    def _parent(self, entry: Json, position: int, has_id: bool) -> int:
+        if "parentId" not in entry or not has_id:
+            return position - 1
+        parent_id = entry["parentId"]
+        if parent_id is None:
+            return ROOT
+        parent = self._latest.get(string(parent_id))
+        if parent is None:
+            self._orphans.append((position, string(parent_id)))
+            return position - 1
+        return parent
+
+    def _repeats_idless(self, entry: Json, position: int) -> bool:
+        """Without ids, only a billed reply is sure to be a repeat when it is the same again."""
+        message = entry.get("message")
+        if type(message) is not dict or "usage" not in message or "timestamp" not in message:
+            return False
+        key = (string(entry.get("timestamp")), str(message["timestamp"])[:40])
+        earlier = self._idless.setdefault(key, [])
+        if earlier and _same(entry, self.session.entries[earlier[-1]]):
+            return True
+        earlier.append(position)
+        return False
+
+    def _resolve(self, entry: Json, key: str) -> None:
+        target = self._latest.get(string(entry.get(key)))
+        if target is not None:
+            entry[key] = self.session.entries[target]["id"]
+
+    def _resolve_first_kept(self, entry: Json) -> None:
+        index = entry.pop("firstKeptEntryIndex", None)  # v1, where the header is 0
+        if isinstance(index, int) and 0 < index <= len(self.session.entries):
+            entry["firstKeptEntryId"] = self.session.entries[index - 1]["id"]
+        else:
+            self._resolve(entry, "firstKeptEntryId")
+
+    def _check_message(self, line: int, position: int, message: Json) -> None:
+        role = message.get("role")
+        if role == "assistant":
+            self._take_usage(line, position, message)
+            if message.get("stopReason") == "toolUse":
+                for call in tool_calls(message):
+                    self._open_calls[string(call.get("id"))] = line
+        elif role == "toolResult":
+            self._open_calls.pop(string(message.get("toolCallId")), None)
+            if message.get("usage") is not None:
+                self._take_usage(line, position, message)
+        elif role == "hookMessage":
+            message["role"] = "custom"
+
+    def _take_usage(self, line: int, position: int, holder: Json) -> None:
+        usage, fault = parse_usage(holder.get("usage"))
+        if usage is not None:
+            self.session.usages[position] = usage
+        if fault:
+            self.report(Problem(line, fault))
+
+
+def fresh_id(seed: int, taken: dict[str, int] | set[str]) -> str:
+    """An id in Pi's form that is the same on every run."""
+    while (candidate := f"{0x5F000000 + seed:08x}") in taken:
+        seed += 0x100001
+    return candidate
+
+
+def _same(entry: Json, earlier: Json) -> bool:
+    links = {"id": None, "parentId": None}
+    return dumps(entry | links, sort_keys=True) == dumps(earlier | links, sort_keys=True)
+
+
+def _drop_images(holder: object) -> None:
+    if type(holder) is dict and type(content := holder.get("content")) is list:
+        for block in content:
+            if type(block) is dict and "data" in block and block.get("type") == "image":
+                block["data"] = ""

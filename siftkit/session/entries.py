@@ -1,0 +1,62 @@
+"""Reading fields of entries and messages, any of which may be missing or of the wrong type."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from siftkit.session.jsontext import Json, well_formed
+
+_MAX_NAME_LENGTH = 200
+_LAST_EPOCH_SECOND = 253_402_000_000  # the year 9999
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def name_of(value: object) -> str:
+    """A tool, model or section name, fit to be a label."""
+    return well_formed(string(value)[:_MAX_NAME_LENGTH]) or "unknown"
+
+
+def message_of(entry: Json) -> Json:
+    return mapping(entry.get("message")) if entry.get("type") == "message" else {}
+
+
+def blocks(content: object) -> list[Json]:
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [block for block in listed(content) if isinstance(block, dict)]
+
+
+def texts(content: object) -> list[str]:
+    return [string(block.get("text")) for block in blocks(content) if block.get("type") == "text"]
+
+
+def text_of(content: object) -> str:
+    return "\n".join(texts(content))
+
+
+def tool_calls(message: Json) -> list[Json]:
+    return [block for block in blocks(message.get("content")) if block.get("type") == "toolCall"]
+
+
+def epoch_seconds(stamp: object) -> float:
+    """An entry's ISO time or a message's milliseconds, as seconds; 0 when it is neither."""
+    seconds = 0.0
+    if isinstance(stamp, str):
+        try:
+            moment = datetime.fromisoformat(stamp)
+        except ValueError:
+            return 0.0
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    elif isinstance(stamp, int | float) and 0 < stamp < _LAST_EPOCH_SECOND * 1000:
+        seconds = stamp / 1000
+    return seconds if 0 < seconds < _LAST_EPOCH_SECOND else 0.0

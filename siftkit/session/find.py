@@ -1,0 +1,98 @@
+"""Where sessions are: Pi's folders, and the files that the user names."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import orjson
+from msgspec import Struct
+
+from siftkit.errors import InputError
+from siftkit.session.entries import mapping, string
+from siftkit.session.jsontext import Json
+
+STDIN = "-"
+_NEVER_SESSIONS = frozenset({".git", "node_modules"})
+
+
+class Source(Struct, frozen=True):
+    """One input. A `named` one was given by the user, not found in a folder."""
+
+    path: str
+    named: bool
+    size: int | None  # None for a stream, which can be read only once
+
+    @property
+    def label(self) -> str:
+        return "<stdin>" if self.path == STDIN else display_path(self.path)
+
+
+def display_path(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def agent_folder(environ: Mapping[str, str]) -> Path:
+    return Path(os.path.expanduser(environ.get("PI_CODING_AGENT_DIR", "").strip() or "~/.pi/agent"))
+
+
+def read_pi_file(path: Path) -> Json:
+    """One of Pi's JSON files, or nothing if it is absent. Errors never quote it: it holds keys."""
+    try:
+        return mapping(orjson.loads(path.read_text("utf-8-sig", "replace")))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"{path}: not valid JSON at line {error.lineno}") from None
+
+
+def pi_settings(environ: Mapping[str, str]) -> Json:
+    """Pi's settings here: the project's over the user's."""
+    user = read_pi_file(agent_folder(environ) / "settings.json")
+    return _merged(user, read_pi_file(Path(".pi", "settings.json")))
+
+
+def _merged(under: Json, over: Json) -> Json:
+    return under | {
+        key: _merged(mapping(under.get(key)), value) if isinstance(value, dict) else value
+        for key, value in over.items()
+    }
+
+
+def session_folder(environ: Mapping[str, str]) -> Path:
+    chosen = environ.get("PI_CODING_AGENT_SESSION_DIR", "").strip()
+    chosen = chosen or string(pi_settings(environ).get("sessionDir"))
+    return Path(os.path.expanduser(chosen)) if chosen else agent_folder(environ) / "sessions"
+
+
+def find_sources(paths: Iterable[str]) -> list[Source]:
+    """The inputs in the order given, folders searched in name order, each file once."""
+    found: dict[object, Source] = {}
+    for path in paths:
+        if path == STDIN:
+            found[STDIN] = Source(STDIN, True, None)
+            continue
+        if not os.path.exists(path):
+            raise InputError(f"{display_path(path)}: no such file or folder")
+        named = not os.path.isdir(path)
+        for file in [path] if named else _files_under(path):
+            if os.path.isfile(file):
+                status = os.stat(file)
+                identity = (status.st_dev, status.st_ino) if status.st_ino else file
+                if named or identity not in found:
+                    found[identity] = Source(file, named, status.st_size)
+            elif named or os.path.isdir(file):  # a pipe; or a folder that cannot be listed
+                found[file] = Source(file, named, None)
+    return list(found.values())
+
+
+def _files_under(top: str) -> Iterator[str]:
+    visited = set()
+    errors: list[OSError] = []
+    for folder, subfolders, files in os.walk(top, onerror=errors.append, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(set(subfolders) - _NEVER_SESSIONS)
+        yield from (os.path.join(folder, name) for name in sorted(files))
+    yield from (error.filename for error in errors)

@@ -1,0 +1,101 @@
+"""A session in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+
+from siftkit.session.jsontext import Json
+from siftkit.session.usage import Usage
+
+ROOT = -1
+STAGED_KEY = "siftkit"
+
+State = TypeVar("State")
+
+
+class Problem(Struct, frozen=True):
+    """Something wrong at a line. The message never quotes the transcript."""
+
+    line: int
+    message: str
+    damage: bool = True
+
+
+class Session(Struct):
+    """Entries in Pi's v3 form and in file order: ids are unique and parents come first.
+
+    A *position* is an index into `entries`, `lines` and `parents`.
+    """
+
+    file: str
+    header: Json
+    entries: list[Json] = []
+    lines: list[int] = []
+    parents: list[int] = []
+    positions: dict[str, int] = {}
+    usages: dict[int, Usage] = {}
+    without_id: set[int] = set()
+    leaf: int = ROOT
+    problems: list[Problem] = []
+
+    @property
+    def staged(self) -> bool:
+        return STAGED_KEY in self.header
+
+
+def path_to(parents: Sequence[int], position: int) -> list[int]:
+    """The positions from the root down to this one."""
+    path = []
+    while position != ROOT:
+        path.append(position)
+        position = parents[position]
+    return path[::-1]
+
+
+class Tree:
+    """Visits entries depth first, giving each the state that its ancestors left."""
+
+    def __init__(self, parents: Sequence[int], leaf: int) -> None:
+        self.parents = parents
+        self.active = path_to(parents, leaf)
+        self.depths: list[int] = []
+        children: dict[int, list[int]] = {}
+        for position, parent in enumerate(parents):
+            self.depths.append(self.depths[parent] + 1 if parent != ROOT else 0)
+            children.setdefault(parent, []).append(position)
+        for position in self.active:  # side branches first, so the active one inherits the state
+            siblings = children[parents[position]]
+            if siblings[-1] != position:
+                siblings.remove(position)
+                siblings.append(position)
+        self.order: list[int] = []
+        waiting = children.get(ROOT, [])[::-1]
+        while waiting:
+            position = waiting.pop()
+            self.order.append(position)
+            waiting += children.get(position, [])[::-1]
+        self._last_child = {
+            parent: siblings[-1] for parent, siblings in children.items() if len(siblings) > 1
+        }
+
+    def is_active(self, position: int) -> bool:
+        depth = self.depths[position]
+        return depth < len(self.active) and self.active[depth] == position
+
+    def is_ancestor(self, position: int, of: int) -> bool:
+        if self.is_active(of):
+            return position <= of and self.is_active(position)
+        while of > position:
+            of = self.parents[of]
+        return of == position
+
+    def walk(self, state: State, copy: Callable[[State], State]) -> Iterator[tuple[int, State]]:
+        """Each position with a state to change in place. Branches get copies of it."""
+        saved: dict[int, State] = {}
+        for position in self.order:
+            parent = self.parents[position]
+            if parent in self._last_child:
+                at_fork = saved.setdefault(parent, state)
+                state = saved.pop(parent) if self._last_child[parent] == position else copy(at_fork)
+            yield position, state

@@ -1,0 +1,113 @@
+"""The one reader: a stream of bytes in, sessions out."""
+
+import io
+from collections.abc import Iterator
+
+from siftkit.errors import InputError, NotASession
+from siftkit.session.assemble import Assembler
+from siftkit.session.carriers import LEAF_MARK, records
+from siftkit.session.entries import mapping, string
+from siftkit.session.jsontext import Json
+from siftkit.session.model import STAGED_KEY, Problem, Session
+
+# As long as a real id, because the id's length affects what sift writes.
+_ID_WITHOUT_HEADER = "00000000-0000-0000-0000-000000000000"
+_RECORDS_BEFORE_GIVING_UP = 50
+_OPENING_TYPES = ("model_change", "thinking_level_change", "compaction", "agent_start")
+_EVENT_PREFIXES = (
+    *("agent_", "turn_", "message_", "tool_execution_", "compaction_"),
+    *("auto_retry_", "queue_update", "entry_appended"),
+)
+
+
+def read_sessions(
+    stream: io.BufferedIOBase, file: str, *, keep_images: bool = False
+) -> Iterator[Session]:
+    """Every session in the stream, each as soon as it ends."""
+    try:
+        yield from _sessions(stream, file, keep_images)
+    except EOFError:
+        raise InputError("the gzip data is cut short") from None
+
+
+def _sessions(stream: io.BufferedIOBase, file: str, keep_images: bool) -> Iterator[Session]:
+    current: Assembler | None = None
+    early: list[tuple[int, Json | Problem]] = []  # seen before anything that only Pi writes
+    for line, record in records(stream):
+        if current is None:
+            if isinstance(record, Problem) or not _opens_session(record):
+                early.append((line, record))
+                if len(early) > _RECORDS_BEFORE_GIVING_UP:
+                    break
+                continue
+            has_header = _is_header(record)
+            header = record if has_header else _made_up_header(record)
+            current = Assembler(file, header, keep_images)
+            for early_line, early_record in early:
+                _take(current, early_line, early_record)
+            if has_header:
+                continue
+        if type(record) is dict and record.get("type") == "message":
+            current.add(line, record)
+        elif isinstance(record, Problem) or not _is_header(record):
+            _take(current, line, record)
+        elif STAGED_KEY in record or record != current.session.header:
+            yield current.finish()
+            current = Assembler(file, record, keep_images)
+    if current is None:
+        raise NotASession(_what_it_seems([item for _, item in early if isinstance(item, dict)]))
+    yield current.finish()
+
+
+def _take(current: Assembler, line: int, record: Json | Problem) -> None:
+    if isinstance(record, Problem):
+        current.report(record)
+        return
+    kind = string(record.get("type"))
+    if kind == LEAF_MARK:
+        current.mark_leaf(record.get("id"))
+    elif not kind:
+        current.report(Problem(line, "the object is not a session entry, and was skipped"))
+    elif not kind.startswith(_EVENT_PREFIXES) or "parentId" in record:
+        current.add(line, record)
+    elif entry := _entry_of_event(kind, record):
+        current.add(line, entry)
+
+
+def _entry_of_event(kind: str, event: Json) -> Json | None:
+    """The entry that Pi saves for an event of `pi --mode json`. Most events only repeat one."""
+    if kind == "message_end":
+        return {"type": "message", "message": event.get("message")}
+    if kind == "compaction_end" and mapping(event.get("result")):
+        return {**event["result"], "type": "compaction"}
+    if kind == "entry_appended" and (entry := mapping(event.get("entry"))):
+        entry.pop("parentId", None)  # it names an entry whose id the stream does not give
+        return entry
+    return None
+
+
+def _is_header(record: Json) -> bool:
+    return record.get("type") == "session" and isinstance(record.get("id"), str)
+
+
+def _opens_session(record: Json) -> bool:
+    if record.get("type") in ("message", "message_end"):
+        return "role" in mapping(record.get("message"))
+    return _is_header(record) or record.get("type") in _OPENING_TYPES
+
+
+def _made_up_header(first: Json) -> Json:
+    if STAGED_KEY in first:
+        raise InputError("this simulated session has lost its header; run the stage again")
+    return {"type": "session", "id": _ID_WITHOUT_HEADER, "timestamp": first.get("timestamp")}
+
+
+def _what_it_seems(objects: list[Json]) -> str:
+    keys = {key for item in objects for key in item}
+    if keys & {"parentUuid", "sessionId", "leafUuid"}:
+        return "it seems to be a Claude Code transcript"
+    if keys & {"payload", "record_type"}:
+        return "it seems to be a Codex transcript"
+    if "recordType" in keys:
+        return "it seems to be a subagent's copy of messages that its parent session holds"
+    return "it is JSON, but holds no Pi entries" if objects else "no line of it is a JSON object"
