@@ -1,0 +1,1 @@
+"""Sizes, prices, the cache, and so the cost of any scenario."""

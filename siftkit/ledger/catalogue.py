@@ -1,0 +1,126 @@
+"""List prices and context windows: the user's Pi catalogue over the bundled one."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from siftkit.errors import InputError
+from siftkit.ledger.trace import Tier
+from siftkit.session.entries import epoch_seconds, listed, mapping, string
+from siftkit.session.find import read_pi_file
+from siftkit.session.jsontext import Json
+
+BUNDLED = Path(os.path.dirname(__file__), "models.json")
+BUNDLED_ON = "2026-12-21"
+_CUSTOM_MODEL_WINDOW = 128_000
+
+_Rate = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class _Rates(Struct, rename="camel", frozen=True, gc=False):
+    input: _Rate = 0.0
+    output: _Rate = 0.0
+    cache_read: _Rate = 0.0
+    cache_write: _Rate = 0.0
+    input_tokens_above: int = 0
+    tiers: "tuple[_Rates, ...]" = ()
+
+
+class Listing(Struct, rename="camel", frozen=True, gc=False):
+    """Only these fields are ever taken from a catalogue, which may also hold API keys."""
+
+    provider: str
+    id: str
+    context_window: Annotated[int, Meta(gt=0, le=10**12)] = _CUSTOM_MODEL_WINDOW
+    cost: _Rates = _Rates()
+
+    @property
+    def tiers(self) -> tuple[Tier, ...]:
+        if not (self.cost.input or self.cost.output):
+            return ()
+        levels = (self.cost, *sorted(self.cost.tiers, key=lambda tier: tier.input_tokens_above))
+        return tuple(
+            Tier(
+                each.input, each.output, each.cache_read, each.cache_write, each.input_tokens_above
+            )
+            for each in levels
+        )
+
+
+class Catalogue(Struct, frozen=True):
+    own: tuple[Listing, ...] = ()
+
+    def find(self, provider: str, ids: tuple[str, ...]) -> Listing | None:
+        """The provider's own listing; for a retired model, the usual one of that id elsewhere."""
+        same_id = [
+            [*(each for each in reversed(self.own) if each.id == name), *_bundled(name)]
+            for name in ids
+        ]
+        for listings in same_id:
+            for listing in listings:
+                if listing.provider == provider:
+                    return listing
+        maker = provider.partition("-")[0]  # openai-codex is nearer to openai than to a reseller
+        for elsewhere in filter(None, same_id):
+            listings = [each for each in elsewhere if each.provider == maker] or elsewhere
+            prices = [each.cost for each in listings if each.tiers] or [_Rates()]
+            windows = [each.context_window for each in listings]
+            usual_window = Counter(sorted(windows)).most_common(1)[0][0]
+            return Listing(provider, ids[0], usual_window, Counter(prices).most_common(1)[0][0])
+        return None
+
+
+@cache
+def _bundled_file() -> bytes:
+    return BUNDLED.read_bytes()
+
+
+@cache
+def _bundled(model_id: str) -> list[Listing]:
+    """The file has one model per line, so only the lines wanted need parsing."""
+    data, wanted = _bundled_file(), b'"id":' + msgspec.json.encode(model_id)
+    listings, end = [], 0
+    while (found := data.find(wanted, end)) >= 0:
+        end = data.index(b"\n", found)
+        line = data[data.rindex(b"\n", 0, found) : end].rstrip(b",\r")
+        listings.append(msgspec.json.decode(line, type=Listing))
+    return listings
+
+
+def user_catalogue(agent_folder: Path) -> Catalogue:
+    own: list[Listing] = []
+    store = agent_folder / "models-store.json"
+    for provider, fetched in read_pi_file(store).items():
+        if epoch_seconds(mapping(fetched).get("lastModified")) > epoch_seconds(BUNDLED_ON):
+            own += _listings(store, provider, mapping(fetched))
+    custom = agent_folder / "models.json"
+    for provider, entry in mapping(read_pi_file(custom).get("providers")).items():
+        own += _listings(custom, provider, mapping(entry))
+        for model_id, override in mapping(mapping(entry).get("modelOverrides")).items():
+            if base := Catalogue(tuple(own)).find(provider, (model_id,)):
+                fields = msgspec.to_builtins(base)
+                cost = fields["cost"] | mapping(mapping(override).get("cost"))
+                merged = fields | mapping(override) | {"id": model_id, "cost": cost}
+                own.append(_listing(custom, provider, merged))
+    return Catalogue(tuple(own))
+
+
+def _listings(file: Path, provider: str, entry: Json) -> Iterator[Listing]:
+    for model in map(mapping, listed(entry.get("models"))):
+        if string(model.get("id")) and model.get("type", "chat") == "chat":
+            yield _listing(file, provider, model)
+
+
+def _listing(file: Path, provider: str, model: Json) -> Listing:
+    try:
+        return msgspec.convert(model | {"provider": provider}, Listing)
+    except msgspec.ValidationError:
+        raise InputError(
+            f"{file}: the cost or contextWindow of {provider}/{model['id']} is not a usable number"
+        ) from None
