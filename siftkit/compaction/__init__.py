@@ -1,0 +1,1 @@
+"""Replaying a session under a compaction policy, each decision shaping the next."""
