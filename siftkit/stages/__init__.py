@@ -1,0 +1,1 @@
+"""What each extension changes in a session, and the staged sessions that carry it on."""
