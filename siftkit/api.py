@@ -1,0 +1,147 @@
+"""The Python API. Each function is the command of that name, and returns its `Report`.
+
+`inputs` is a path or a list of paths. Keywords are the command's options, with underscores:
+settings such as `policy="pi"` or `dp_check_threshold=0.5`, and `since`, `until`, `project`,
+`model`, `strict`, `jobs` (1 by default) and `cache` (off by default). Nothing is taken from the
+environment, `siftkit.toml` or Pi's folder. Warnings come first in the report's `notes`.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from siftkit.errors import InputError
+from siftkit.history.cache import Cache, default_folder
+from siftkit.history.history import History
+from siftkit.history.scope import parse_scope
+from siftkit.ledger.catalogue import Catalogue
+from siftkit.reports.report import Report as Report
+from siftkit.settings import values
+from siftkit.settings.budgets import BUDGETS, Budgets
+from siftkit.settings.config import parse_scenario
+from siftkit.settings.model import Choices, Values
+from siftkit.settings.table import Setting, parse_values
+
+Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Scenarios = Mapping[str, Mapping[str, Any]]
+
+
+def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> History:
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    narrowing = [options.pop(name, None) for name in ("since", "until", "project", "model")]
+    scope = parse_scope(*(None if value is None else str(value) for value in narrowing))
+    strict, jobs, cache = (
+        options.pop("strict", False),
+        options.pop("jobs", 1),
+        options.pop("cache", False),
+    )
+    return History(
+        [os.fspath(path) for path in paths],
+        Choices(
+            parse_values({name: value for name, value in options.items() if value is not None})
+        ),
+        Catalogue(),
+        scope=scope,
+        strict=strict,
+        jobs=_checked("jobs", jobs, values.whole(1)),
+        cache=Cache(default_folder(os.environ)) if cache else None,
+        warn=warnings.append,
+    )
+
+
+def _checked(name: str, value: object, parser: values.Parser) -> Any:
+    return Setting(name, parser, "", "").parse(value, name)
+
+
+def _report(make: Callable[[History], Report], inputs: Inputs, options: dict[str, Any]) -> Report:
+    warnings: list[str] = []
+    report = make(_history(inputs, options, warnings))
+    report.notes[:0] = warnings
+    return report
+
+
+def _scenarios(own: Scenarios | None) -> dict[str, Values]:
+    return {
+        name: parse_scenario(dict(raw), f"scenario {name}: ") for name, raw in (own or {}).items()
+    }
+
+
+def stats(inputs: Inputs, by: str = "session", **options: Any) -> Report:
+    """What was really spent. `by` is session, model, day, context or accuracy."""
+    _checked("by", by, values.one_of("session", "model", "day", "context", "accuracy"))
+    from siftkit.reports.stats import stats
+
+    return _report(lambda history: stats(history, by), inputs, options)
+
+
+def savings(inputs: Inputs, by: str = "source", **options: Any) -> Report:
+    """What would have been saved, `by` source, tool, kind, section, session, model or day."""
+    from siftkit.reports.savings import GROUPINGS, savings
+
+    _checked("by", by, values.one_of(*GROUPINGS))
+    return _report(lambda history: savings(history, by), inputs, options)
+
+
+def replay(inputs: Inputs, explain: int | None = None, **options: Any) -> Report:
+    """A policy's decision at every turn."""
+    from siftkit.reports.replay import replay
+
+    turn = None if explain is None else _checked("explain", explain, values.whole(1))
+    return _report(lambda history: replay(history, turn), inputs, options)
+
+
+def sections(inputs: Inputs, **options: Any) -> Report:
+    """What each part of the system prompt cost."""
+    from siftkit.reports.sections import sections
+
+    return _report(sections, inputs, options)
+
+
+def compare(
+    inputs: Inputs, scenarios: Scenarios | None = None, only: Iterable[str] = (), **options: Any
+) -> Report:
+    """The built-in scenarios and your own, by name; or `only` some of them."""
+    from siftkit.reports.compare import compare
+
+    return _report(
+        lambda history: compare(history, _scenarios(scenarios), list(only)), inputs, options
+    )
+
+
+def tune(inputs: Inputs, **options: Any) -> Report:
+    """The best settings, in `extra`. The options are the current ones, else Pi's defaults."""
+    from siftkit.reports.tune import tune
+
+    return _report(lambda history: tune(history, {}, {}), inputs, options)
+
+
+def diff(
+    inputs: Inputs, line: int | None = None, count: int = 3, riskiest: bool = False, **options: Any
+) -> Report:
+    """What sift would cut from the result at `line`, or from the `count` largest or riskiest."""
+    from siftkit.reports.diff import diff
+
+    return _report(lambda history: diff(history, line, count, riskiest), inputs, options)
+
+
+def check(
+    inputs: Inputs, budgets: Mapping[str, Any], scenarios: Scenarios | None = None, **options: Any
+) -> Report:
+    """Budgets such as `{"max_cost": 5}`. The rows are the failures, so none means a pass."""
+    from siftkit.reports.check import check
+
+    limits = Budgets(**parse_values(budgets, BUDGETS))
+    return _report(lambda history: check(history, limits, _scenarios(scenarios)), inputs, options)
+
+
+def stage(name: str, inputs: Inputs, **options: Any) -> Iterator[bytes]:
+    """The output of the stage sift, slim, mask or compact, in pieces of whole JSON lines."""
+    from siftkit.history.staging import run_stage
+    from siftkit.stages.run import STAGES, Stage
+
+    _checked("stage", name, values.one_of(*STAGES))
+    warnings: list[str] = []
+    history = _history(inputs, options, warnings)
+    yield from run_stage(history, Stage(name, history.choices, history.catalogue))
+    if history.refused:
+        raise InputError("; ".join(warnings))

@@ -1,0 +1,34 @@
+from typing import Any
+
+import click
+
+from siftkit.cli import options
+from siftkit.cli.run import Run
+from siftkit.settings import table
+
+
+@click.command()
+@click.option(
+    "--scenario", multiple=True, metavar="NAME", help="Only this scenario; may be repeated."
+)
+@options.output()
+@options.inputs
+@options.settings((*table.LEDGER, *options.STAGE_SETTINGS))
+def compare(**given: Any) -> None:
+    """Compare scenarios over the same sessions.
+
+    The scenarios are recorded, none (never compact), pi (Pi's threshold), dp, mask, sift, slim,
+    all (sift, slim and dp), and those under [scenarios.NAME] in siftkit.toml. One that
+    overflows the window never wins.
+
+    \b
+    Examples:
+      siftkit compare
+      siftkit compare --scenario pi --scenario dp --window 200000
+    """
+    from siftkit.reports.compare import compare
+
+    run = Run(given)
+    with run.history() as history:
+        report = compare(history, run.config.scenarios, given["scenario"])
+    run.show(report)

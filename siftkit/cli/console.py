@@ -1,0 +1,73 @@
+"""Standard error: notes, warnings and progress."""
+
+import os
+import sys
+import textwrap
+import threading
+import time
+from typing import Self
+
+from siftkit.render import escape
+
+_WIDTH = 80
+_BAR_WIDTH = 30
+_QUIET_SECONDS, _REDRAW_SECONDS = 1.0, 0.2
+_BLANK_LINE = b"\r" + b" " * (_BAR_WIDTH + 30) + b"\r"
+
+
+def is_terminal(stream: object) -> bool:
+    return bool(stream) and stream.isatty()  # type: ignore[attr-defined]
+
+
+def tell(kind: str, message: str) -> None:
+    """One line for each message in a log; folded on a terminal."""
+    text = f"{kind}: {escape.visible(message)}"
+    if is_terminal(sys.stderr):
+        text = textwrap.fill(
+            text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+        )
+    if sys.stderr:
+        print(escape.no_commands(text), file=sys.stderr, flush=True)
+
+
+class Progress:
+    """A bar that appears once the work has taken a second, on a terminal only."""
+
+    def __init__(self) -> None:
+        self._share = 0.0
+        self._shown = False
+        self._done, self._lock = threading.Event(), threading.Lock()
+
+    def __enter__(self) -> Self:
+        if is_terminal(sys.stderr):
+            threading.Thread(target=self._draw, args=(time.monotonic(),), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._clear()
+
+    def advance(self, share: float) -> None:
+        self._share = share
+
+    def warn(self, message: str) -> None:
+        self._clear()
+        tell("warning", message)
+
+    def _clear(self) -> None:
+        with self._lock:
+            if self._shown:
+                os.write(sys.stderr.fileno(), _BLANK_LINE)
+            self._shown = False
+
+    def _draw(self, started: float) -> None:
+        wait = _QUIET_SECONDS
+        while not self._done.wait(wait):
+            bar = ("#" * round(_BAR_WIDTH * self._share)).ljust(_BAR_WIDTH, ".")
+            line = f"\rworking [{bar}] {self._share:4.0%} {time.monotonic() - started:3.0f} s"
+            with self._lock:
+                if not self._done.is_set():
+                    # Unbuffered: a worker forked meanwhile must not inherit a held stream lock.
+                    os.write(sys.stderr.fileno(), line.encode())
+                    self._shown = True
+            wait = _REDRAW_SECONDS

@@ -1,0 +1,60 @@
+import os
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from siftkit.cli import options
+from siftkit.cli.console import is_terminal
+from siftkit.cli.run import Run
+from siftkit.settings import table
+
+
+@click.command()
+@click.option(
+    "--line", type=click.IntRange(1), metavar="LINE", help="The result at this line of the session."
+)
+@click.option(
+    "--largest",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The N results that lose the most tokens. [default: 3]",
+)
+@click.option(
+    "--riskiest",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The N results whose cut text was needed most.",
+)
+@click.option(
+    "--color/--no-color",
+    default=None,
+    help="By default, colour on a terminal unless NO_COLOR is set.",
+)
+@options.output()
+@options.inputs
+@options.settings((*table.SIFT, table.LEDGER[-1]))
+def diff(**given: Any) -> None:
+    """Show what sift would cut from tool results.
+
+    Lines marked ! were cut, and the model used them later. This report holds transcript text.
+
+    \b
+    Examples:
+      siftkit diff session.jsonl --line 42
+      siftkit diff --riskiest 5
+    """
+    from siftkit.render.diff import as_markdown, as_text
+    from siftkit.reports.diff import diff
+
+    if sum(given[name] is not None for name in ("line", "largest", "riskiest")) > 1:
+        raise click.UsageError("Choose one of --line, --largest and --riskiest.")
+    run = Run(given)
+    with run.history() as history:
+        count = given["riskiest"] or given["largest"] or 3
+        report = diff(history, given["line"], count, riskiest=bool(given["riskiest"]))
+    colour = given["color"]
+    if colour is None:
+        colour = is_terminal(sys.stdout) and not given["output"] and not os.environ.get("NO_COLOR")
+    run.show(report, {"table": partial(as_text, colour=colour), "markdown": as_markdown})

@@ -1,0 +1,118 @@
+"""The `siftkit` command, and the one place where errors become messages and exit statuses."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+import click
+
+from siftkit.errors import SiftkitError
+from siftkit.version import VERSION
+
+COMMANDS = (
+    *("savings", "replay", "stats", "sections", "compare", "tune", "diff", "check"),
+    *("sift", "slim", "mask", "compact", "retrieve"),
+)
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"siftkit.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            near = get_close_matches(args[0], COMMANDS, n=1)
+            hint = (
+                f"Did you mean {near[0]!r}?"
+                if near
+                else "To read sessions, try: siftkit savings FILE"
+            )
+            ctx.fail(f"No such command {args[0]!r}. {hint}")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(
+    "siftkit",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80},
+)
+@click.version_option(VERSION, prog_name="siftkit", message="%(prog)s %(version)s")
+def siftkit() -> None:
+    """Find out what your Pi sessions would have cost with sift, DP compaction and docs-slim,
+    and what would have been lost.
+
+    Commands read session files, folders or standard input; with none, your Pi session folder.
+    They call no model and change no session.
+
+    \b
+    Examples:
+      siftkit savings --by-tool
+      siftkit replay session.jsonl
+      siftkit sift session.jsonl | siftkit slim | siftkit compact | siftkit savings
+    """
+
+
+def main() -> None:
+    # The arrays are small: BLAS threads would only slow the start and the workers.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Sessions are trees of many small objects, which the collector would scan in vain.
+    gc.set_threshold(200_000, 50, 100)
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        if instruction := os.environ.get("_SIFTKIT_COMPLETE"):
+            from click.shell_completion import shell_complete
+
+            return shell_complete(siftkit, {}, "siftkit", "_SIFTKIT_COMPLETE", instruction)
+        # Not `siftkit.main`, which ends with status 1 on a closed pipe. That means a failed check.
+        with siftkit.make_context("siftkit", arguments) as context:
+            siftkit.invoke(context)
+        return 0
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return PIPE_CLOSED
+    except SiftkitError as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("out of memory; try --jobs 1, or fewer sessions at a time")
+    except OSError as error:
+        _discard_output()
+        return _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+
+
+def _fail(message: str) -> int:
+    from siftkit.cli.console import tell
+
+    with suppress(OSError):
+        tell("error", message)
+    return BAD_INPUT
+
+
+def _discard_output() -> None:
+    """Python flushes standard output again at exit, and would fail again there."""
+    with suppress(OSError, AttributeError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,138 @@
+"""The options that commands share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+
+from siftkit.render.formats import FORMATS
+from siftkit.settings import table
+from siftkit.settings import values as parse
+from siftkit.settings.model import Settings, Values
+from siftkit.settings.table import Setting
+
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
+
+POLICY_SETTINGS = (*table.COMPACTION, table.MAX_COMPACTIONS, *table.DP)
+STAGE_SETTINGS = (*table.SIFT, *table.SLIM, *table.MASK, *POLICY_SETTINGS)
+SCENARIO = (*table.STAGE_SWITCHES, table.POLICY, *table.LEDGER, *STAGE_SETTINGS)
+
+
+def _together(decorators: Sequence[Decorator]) -> Decorator:
+    def apply(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _option(setting: Setting, shows_default: bool) -> Decorator:
+    if setting.parser is parse.switch:
+        flag = setting.option
+        names = flag if flag.startswith("--no-") else f"{flag}/--no-{flag[2:]}"
+        return click.option(names, setting.name, is_flag=True, default=None, help=setting.help)
+    default = (
+        getattr(Settings(), setting.name, None)
+        if shows_default and setting is not table.POLICY
+        else None
+    )
+    shown = ",".join(default) if isinstance(default, tuple) else default
+    aliases = ["--" + alias.replace("_", "-") for alias in setting.aliases]
+    return click.option(
+        *aliases,
+        setting.option,
+        setting.name,
+        metavar=setting.metavar,
+        multiple=setting.metavar in ("TOOLS", "NAMES", "NAME=TOKENS"),
+        help=setting.help + (f" [default: {shown}]" if shown not in (None, "") else ""),
+    )
+
+
+def settings(chosen: Iterable[Setting], shows_default: bool = True) -> Decorator:
+    return _together([_option(setting, shows_default) for setting in chosen])
+
+
+def inputs(function: Function) -> Function:
+    """What to read, and how."""
+    decorators: list[Decorator] = [
+        click.argument(
+            "paths",
+            nargs=-1,
+            metavar="[INPUT]...",
+            type=click.Path(allow_dash=True, readable=False),
+        ),
+        click.option(
+            "--since", metavar="DATE", help="Only requests from this day (UTC) or ISO time on."
+        ),
+        click.option(
+            "--until", metavar="DATE", help="Only requests up to the end of this day, or this time."
+        ),
+        click.option(
+            "--project",
+            metavar="FOLDER",
+            help="Only sessions run in this folder, or whose folder's path holds this text.",
+        ),
+        click.option(
+            "--model", metavar="TEXT", help="Only requests whose provider/model holds this text."
+        ),
+        click.option("--strict", is_flag=True, help="Stop at damaged input instead of warning."),
+        click.option(
+            "--config",
+            type=click.Path(dir_okay=False),
+            help="Settings file. By default, the nearest siftkit.toml.",
+        ),
+        click.option(
+            "--agent-dir",
+            type=click.Path(file_okay=False),
+            metavar="FOLDER",
+            help="Pi's folder. [default: ~/.pi/agent]",
+        ),
+        click.option(
+            "-j",
+            "--jobs",
+            type=click.IntRange(1, 256),
+            metavar="N",
+            help="Processes to use. By default, one per core up to 8.",
+        ),
+        click.option("--no-cache", is_flag=True, help="Neither read nor write siftkit's cache."),
+    ]
+    return _together(decorators)(function)
+
+
+def output_file(function: Function) -> Function:
+    kind = click.Path(dir_okay=False, allow_dash=True, readable=False)
+    return click.option(
+        "-o", "--output", type=kind, help="Write to this file, whole or not at all."
+    )(function)
+
+
+def output(*more_formats: str) -> Decorator:
+    choice = click.Choice([*FORMATS, *more_formats])
+    return _together(
+        [
+            click.option("--format", "form", type=choice, default="table", help="[default: table]"),
+            output_file,
+        ]
+    )
+
+
+def groupings(helps: dict[str, str], prefix: str = "by-") -> Decorator:
+    """Flags of which one may be given. `Run.one_of` tells which."""
+    return _together(
+        [
+            click.option(f"--{prefix}{name}", f"view_{name}", is_flag=True, help=text)
+            for name, text in helps.items()
+        ]
+    )
+
+
+def parsed(given: dict[str, Any], chosen: Iterable[Setting]) -> Values:
+    """The settings among these that were given as options."""
+    values = {each: given.get(each.name) for each in chosen}
+    return {
+        each.name: each.parse(value, each.option)
+        for each, value in values.items()
+        if value not in (None, ())
+    }

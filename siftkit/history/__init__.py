@@ -1,0 +1,1 @@
+"""Running one job over many sessions: in parallel, cached, with each copied entry billed once."""

@@ -1,0 +1,103 @@
+"""A bounded cache of numbers in the user's cache folder.
+
+A record's name is a hash of all that it depends on, the program included, and it starts with a
+hash of its name and content. So a record is right or it is ignored, whatever befell the folder.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+
+import msgspec
+from blake3 import blake3
+from msgspec import Struct
+
+from siftkit.session.write import whole_file
+from siftkit.version import VERSION
+
+MAX_BYTES = 256 * 2**20
+_BLOCK_BYTES = 4096  # the least that a file takes on disk
+_CHECK_BYTES = 16
+_SUFFIX = ".record"
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+
+def default_folder(environ: Mapping[str, str]) -> str:
+    if chosen := environ.get("SIFTKIT_CACHE_DIR"):
+        return chosen
+    from platformdirs import user_cache_dir
+
+    return user_cache_dir("siftkit", appauthor=False)
+
+
+def file_digest(path: str) -> bytes:
+    hasher, buffer = blake3(), memoryview(bytearray(2**18))
+    with open(path, "rb", buffering=0) as file:
+        while size := file.readinto(buffer):
+            hasher.update(buffer[:size])
+    return hasher.digest()
+
+
+def _program_files(folder: str) -> Iterator[tuple[str, int, int]]:
+    for item in os.scandir(folder):
+        if not item.is_dir():
+            yield item.name, item.stat().st_size, item.stat().st_mtime_ns
+        elif item.name != "__pycache__":
+            yield from _program_files(item.path)
+
+
+@cache
+def program_digest() -> bytes:
+    """The version alone would miss an install from a newer commit."""
+    return blake3(msgspec.msgpack.encode([VERSION, sorted(_program_files(_PACKAGE))])).digest()
+
+
+class Cache(Struct, frozen=True):
+    folder: str
+    program: bytes = msgspec.field(default_factory=program_digest)
+
+    def key(self, *parts: object) -> str:
+        return blake3(
+            msgspec.msgpack.encode([self.program, parts], order="deterministic")
+        ).hexdigest(20)
+
+    def get(self, key: str) -> bytes | None:
+        path = os.path.join(self.folder, key + _SUFFIX)
+        try:
+            with open(path, "rb") as file:
+                check, data = file.read(_CHECK_BYTES), file.read(MAX_BYTES)
+        except OSError:
+            return None
+        if check != _check(key, data):
+            return None
+        with suppress(OSError):
+            os.utime(path)  # the least recently used go first
+        return data
+
+    def put(self, key: str, data: bytes) -> None:
+        with suppress(OSError):
+            os.makedirs(self.folder, mode=0o700, exist_ok=True)
+            with whole_file(os.path.join(self.folder, key + _SUFFIX), 0o600) as file:
+                file.write(_check(key, data) + data)
+
+    def trim(self, limit: int = MAX_BYTES) -> None:
+        """Delete the oldest records, and what killed runs left, until the rest fit."""
+        records = []
+        with suppress(OSError), os.scandir(self.folder) as items:
+            for item in items:
+                if _SUFFIX in item.name:
+                    with suppress(OSError):
+                        status = item.stat()
+                        records.append(
+                            (status.st_mtime, max(status.st_size, _BLOCK_BYTES), item.path)
+                        )
+        for _, size, path in sorted(records, reverse=True):
+            limit -= size
+            if limit < 0:
+                with suppress(OSError):
+                    os.unlink(path)
+
+
+def _check(key: str, data: bytes) -> bytes:
+    return blake3(key.encode()).update(data).digest(_CHECK_BYTES)

@@ -1,0 +1,60 @@
+"""A row's values as a person reads them."""
+
+import os
+
+from siftkit.reports import words
+from siftkit.reports.report import Column, Row, Table
+
+_GAUGE_WIDTH = 5
+TEXT_STYLES = ("text", "path")
+
+
+def cell(row: Row, column: Column) -> str:
+    value = row.get(column.key)
+    if value is None:
+        return ""
+    match column.style:
+        case "count":
+            return f"{value:,}"
+        case "tokens":
+            return words.tokens(value)
+        case "dollars":
+            return "unpriced" if not value and row.get("unpriced_tokens") else words.dollars(value)
+        case "share":
+            return words.percent(value)
+        case "change":
+            return ("+" if round(value, 3) > 0 else "") + words.percent(value)
+        case "number":
+            return f"{value:.3f}"
+        case "gauge":
+            return _gauge(*value)
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+
+
+def _gauge(tokens: int, window: int, overflowed: bool) -> str:
+    filled = min(_GAUGE_WIDTH, round(_GAUGE_WIDTH * tokens / window))
+    bar = "#" * filled + "." * (_GAUGE_WIDTH - filled)
+    size = f"{round(tokens / 1000)}k" if 1000 <= tokens < 999_500 else words.tokens(tokens)
+    return f"{size} {bar[:-1] + '!' if overflowed else bar}"
+
+
+def cells(table: Table) -> list[list[str]]:
+    """The rows, then the total. Paths lose the folder that they all share."""
+    body = [[cell(row, column) for column in table.columns] for row in table.rows]
+    for index, column in enumerate(table.columns):
+        if column.style == "path":
+            folder = _shared_folder([line[index] for line in body])
+            for line in body:
+                line[index] = line[index].removeprefix(folder)
+    if table.total is not None:
+        body.append(["total", *(cell(table.total, column) for column in table.columns[1:])])
+    return body
+
+
+def _shared_folder(paths: list[str]) -> str:
+    folder = os.path.dirname(paths[0]) if paths else ""
+    while folder != os.path.dirname(folder):
+        if all(path.startswith(folder + os.sep) for path in paths):
+            return folder + os.sep
+        folder = os.path.dirname(folder)
+    return ""

@@ -1,0 +1,40 @@
+"""Keeping names and text from transcripts inert."""
+
+import re
+
+# Controls, line and paragraph separators, direction overrides, surrogates, and what XML forbids.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_COMMAND = re.compile(r"(?m)^(\s*):(?=:)|#(?=#(?:vso)?\[)")
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
+
+
+def visible(text: str) -> str:
+    """One line with nothing that a terminal acts on."""
+    return _UNSAFE.sub(_escaped, text)
+
+
+def visible_lines(text: str) -> str:
+    """The same, but line ends and tabs stay."""
+    return _UNSAFE.sub(lambda match: match[0] if match[0] in "\n\t" else _escaped(match), text)
+
+
+def no_commands(text: str) -> str:
+    """CI runners obey lines such as `::error::` wherever in a log they come from."""
+    return _COMMAND.sub(lambda match: f"{match[1] or ''}{match[0][-1]}\\", text)
+
+
+def csv_cell(value: object) -> object:
+    if not isinstance(value, str):
+        return str(value).lower() if isinstance(value, bool) else value
+    text = visible(value)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@", "::")) else text
+
+
+def markdown(text: str) -> str:
+    text = re.sub(
+        r"[\\`*\[\]|~#!]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)|@", r"\\\g<0>", visible(text)
+    )
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

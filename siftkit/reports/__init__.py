@@ -1,0 +1,1 @@
+"""The reports: sessions in, rows out."""

@@ -1,0 +1,66 @@
+"""What every report gives: tables of flat rows, a verdict and notes."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypeVar
+
+from msgspec import Struct
+
+Row = dict[str, Any]
+Summable = TypeVar("Summable", bound=Struct)
+
+Style = Literal["text", "path", "count", "tokens", "dollars", "change", "share", "number", "gauge"]
+
+
+class Column(Struct, frozen=True):
+    """A field as people see it. Programs get every field of a row, unformatted."""
+
+    key: str
+    title: str
+    style: Style = "text"
+
+
+class Table(Struct):
+    name: str
+    columns: list[Column]
+    rows: list[Row]
+    total: Row | None = None
+    title: str = ""
+
+
+class Report(Struct):
+    """`rows` are what `jsonl` and `csv` give; `tables` are what a person reads."""
+
+    rows: list[Row]
+    tables: list[Table]
+    total: Row | None = None
+    verdict: str = ""
+    notes: list[str] = []
+    snippets: dict[str, str] = {}  # text to copy, by its heading
+    extra: Row = {}  # more for `json` and the Python API
+
+
+def add_to(total: Summable, part: Summable) -> Summable:
+    """Add each number, and each table of numbers, of `part` to `total`."""
+    for name in total.__struct_fields__:
+        value = getattr(part, name)
+        if isinstance(value, dict):
+            sums = getattr(total, name)
+            for key, item in value.items():
+                sums[key] = (
+                    add_to(sums.get(key) or type(item)(), item)
+                    if isinstance(item, Struct)
+                    else sums.get(key, 0) + item
+                )
+        elif value is not None:
+            setattr(total, name, (getattr(total, name) or 0) + value)
+    return total
+
+
+def summed(total: Summable, parts: Iterable[Summable]) -> Summable:
+    for part in parts:
+        add_to(total, part)
+    return total
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,54 @@
+"""Numbers as people read them, the same in every table and sentence."""
+
+import time
+from collections.abc import Sequence
+
+
+def dollars(amount: float) -> str:
+    size = abs(amount)
+    digits = (
+        0
+        if size >= 10_000
+        else 2
+        if size >= 0.095 or size < 0.00005
+        else 3
+        if size >= 0.0095
+        else 4
+    )
+    return f"{'-' if round(amount, digits) < 0 else ''}${size:,.{digits}f}"
+
+
+def tokens(count: float) -> str:
+    size = abs(round(count))
+    for floor, unit, suffix in ((999_500_000, 1e9, "B"), (999_500, 1e6, "M"), (1000, 1e3, "k")):
+        if size >= floor:
+            return f"{count / unit:.{1 if size / unit < 99.95 else 0}f}{suffix}"
+    return str(round(count))
+
+
+def percent(share: float) -> str:
+    return f"{round(100 * share, 1) + 0.0:.1f}%"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def day(seconds: float) -> str:
+    """In UTC, so that a report is the same everywhere."""
+    return time.strftime("%Y-%m-%d", time.gmtime(seconds)) if seconds else "unknown"
+
+
+def saves(amount: float, bill: float) -> str:
+    """The end of a sentence that starts "X would have"."""
+    if abs(amount) < 0.00005:
+        return f"changed nothing on a bill of {dollars(bill)}"
+    share = f" ({percent(abs(amount) / bill)})" if bill else ""
+    if amount > 0:
+        return f"saved {dollars(amount)} of {dollars(bill)}{share}"
+    return f"added {dollars(-amount)} to {dollars(bill)}{share}"
