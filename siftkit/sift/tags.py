@@ -117,17 +117,18 @@ def _tags(text: str) -> Iterator[tuple[str, bool, int, int]]:
     """The lower-case name of each tag, whether it is a closing tag, its start and its end."""
     # A search for `>` that fails would fail again from every `<` that it passed outside quotes.
     # There are three states of quoting, so remembering those leaves at most three failures.
-    endless: set[int] = set()
+    endless = bytearray(len(text))
     position = 0
     while found := _TAG_START.search(text, position):
         start, position = found.span()
         closing_name, opening_name = found.groups()
         if closing_name:
             yield closing_name.lower(), True, start, position
-        elif start in endless:
+        elif endless[start]:
             continue
         elif rest := TAG_REST.match(text, position):
             position = rest.end()
             yield opening_name.lower(), False, start, position
         else:
-            endless.update(map(re.Match.start, _QUOTED_OR_ANGLE.finditer(text, position)))
+            for passed in _QUOTED_OR_ANGLE.finditer(text, position):
+                endless[passed.start()] = True

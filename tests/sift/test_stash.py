@@ -51,7 +51,7 @@ def test_anything_else_is_malformed(text, tmp_path):
         ("..", "_2e__2e_"),
         ("../x", ".._2f_x"),
         ("C:\\x", "C_3a__5c_x"),
-        ("�", "_efbfbd_"),
+        ("\ud800", "_efbfbd_"),
     ],
     ids=ascii,
 )

@@ -125,12 +125,11 @@ def _columns_of(key: str, rows: list[Row]) -> list[_Column]:
 
 def _render(columns: list[_Column], write_string: Callable[[str], str]) -> str:
     header = ",".join(map(_declaration, columns))
-    cells = [
-        [write_string(value) if isinstance(value, str) else _cell(value) for value in column.values]
-        for column in columns
+    lines = [
+        ",".join([write_string(value) if isinstance(value, str) else _cell(value) for value in row])
+        for row in zip(*(column.values for column in columns), strict=True)
     ]
-    lines = map(",".join, zip(*cells, strict=True))
-    return "\n".join([f"[{len(cells[0])}]{{{header}}}", *lines, ""])
+    return "\n".join([f"[{len(lines)}]{{{header}}}", *lines, ""])
 
 
 def _declaration(column: _Column) -> str:
