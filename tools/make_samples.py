@@ -19,30 +19,24 @@ _CODEX = ("openai", "gpt-5.3-codex")
 
 def _refactor(agent: Agent) -> None:
     turn = agent.turn
-    turn("Tariff rules are all over the code. Map them for me.", "tariff", "list notes read search")
-    turn("How do quotes use them?", "quote", "search read read missing read history")
-    turn("Give tariffs one module.", "tariff", "read write edit edit check read edit edit test")
-    turn("Move quotes over to it.", "quote", "read edit edit read edit fail edit test")
-    turn("Same for invoices.", "invoice", "search read edit edit read edit check edit test")
-    turn("Do our zones match the carrier's?", "zone", "html csv json read edit test")
-    turn("Refunds next. Mind the rounding.", "refund", "notes read edit edit fail read edit test")
+    turn("Tariff rules are all over the code. Map them.", "tariff", "list notes skim search plan")
+    turn("How do quotes use them?", "quote", "skim read missing skim history")
+    turn("Give tariffs one module.", "tariff", "plan read write edit edit check skim edit test")
+    turn("Move quotes over to it.", "quote", "skim write read edit edit fail edit test")
+    turn("Same for invoices.", "invoice", "search skim write read edit edit check edit test")
+    turn("Do our zones match the carrier's?", "zone", "html csv json plan read edit test")
+    turn("Refunds next. Mind the rounding.", "refund", "plan write read edit edit fail edit test")
     turn("Show me what we have so far.", "tariff", "diff build")
-    turn("Bookings still use the old path.", "booking", "search read edit read edit edit test")
-    turn("Split the manifest code in two.", "manifest", "read write edit check edit edit test")
+    turn("Bookings still use the old path.", "booking", "search skim read edit edit edit test")
+    turn("Split the manifest code in two.", "manifest", "read write write edit check edit test")
     agent.pause(minutes=48)
-    turn("Back. Staging logs errors for labels.", "label", "log read edit fail edit test")
-    turn("Do the workers need new limits?", "batch", "yaml read edit edit build")
-    turn("Convert the routes too.", "route", "read edit edit read edit check edit test")
+    turn("Back. Staging logs errors for labels.", "label", "log skim read edit fail edit test")
+    turn("Do the workers need new limits?", "batch", "yaml plan read edit edit build")
+    turn("Convert the routes too.", "route", "skim write read edit edit check edit test")
     turn("Contracts can override a price. Keep that.", "contract", "read edit fail edit edit test")
-    turn(
-        "Anything left on the old rules?",
-        "tariff",
-        "search read edit edit edit check edit edit test",
-    )
+    turn("Anything left on the old rules?", "tariff", "search skim edit edit check edit edit test")
     turn("Tidy the claim code while we're here.", "claim", "read edit edit check edit test")
-    turn(
-        "Make payments use the same rounding.", "payment", "read edit edit edit fail edit edit test"
-    )
+    turn("Make payments round the same way.", "payment", "read edit edit fail edit edit test")
     turn("Last look, then sum it up for the review.", "tariff", "diff build test")
 
 
@@ -84,7 +78,7 @@ def _december(day: int, hour: int) -> datetime:
 # The refactor's scale brings its context close to Pi's threshold, but not over it.
 SAMPLES: dict[str, tuple[Setting, Callable[[Agent], None]]] = {
     "refactor.jsonl": (
-        Setting("tariff refactor", _december(1, 9), *_PARCEL_API, *_OPUS, scale=1.8),
+        Setting("tariff refactor", _december(1, 9), *_PARCEL_API, *_OPUS, scale=1.3),
         _refactor,
     ),
     "debugging.jsonl": (

@@ -8,6 +8,7 @@ import pytest
 import tree_sitter
 import tree_sitter_typescript
 
+import siftkit
 from tools.madeup.dice import Dice
 from tools.madeup.languages import PYTHON, TYPESCRIPT
 from tools.madeup.source import SourceFile
@@ -72,6 +73,15 @@ def test_refactor_nearly_fills_its_window():
     assert run_ends == sorted(run_ends)
     assert run_ends[-6] > 0.6 * 200_000
     assert 170_000 < run_ends[-1] < 200_000 - 16_384
+
+
+@pytest.mark.parametrize("name", [".", "refactor.jsonl"])
+def test_each_extension_has_something_to_show(name):
+    path = SAMPLES_FOLDER / name
+    saving = [row["name"] for row in siftkit.savings(path).rows if row["saved_cost"] > 0]
+    assert saving == ["sift", "docs", "compaction"]
+    assert any(row["risky_edits"] for row in siftkit.savings(path, by="tool").rows)
+    assert any(row["decision"] == "compact" for row in siftkit.replay(path).rows)
 
 
 def test_openai_sample_has_no_cache_writes():

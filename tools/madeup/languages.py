@@ -42,18 +42,18 @@ export interface $Noun {
     statements=(
         "  const $noun2$Field$few = round($noun.$field * $some + result.$field2, $few2);",
         "  result.$field = Math.min($noun.$field2 ?? $some, ctx.limits.$field);",
-        '  logger.debug("$verb $noun", { id: $noun.id, $field: result.$field });',
-        '  await ctx.events.emit("$noun.$state", { id: $noun.id, zone: "$region" });',
+        '  logger.debug("$verb $noun, step $many", { id: $noun.id, $field: result.$field });',
+        '  await ctx.events.emit("$noun.$state", { id: $noun.id, zone: "$region-$many" });',
         '  if ($noun.state === "$state" && result.$field > $many) {\n'
-        "    throw new $Noun~Error(`$field $fault for ${$noun.id}`);\n  }",
-        "  for (const $noun2~Row of await ctx.$noun2~s.byZone($noun.zone)) {\n"
-        '    if ($noun2~Row.state === "$state") continue;\n'
-        "    result.$field += $noun2~Row.$field2 * $few;\n  }",
-        "  // $State $noun2~s keep their $field until the $region depot confirms.\n"
+        "    throw new $Noun~Error(`E$many2: $field $fault for ${$noun.id}`);\n  }",
+        "  for (const $noun2~Row of await ctx.$noun2~s.byZone($noun.zone, $many)) {\n"
+        "    if ($noun2~Row.$field > $many2) continue;\n"
+        "    result.$field += $noun2~Row.$field2 * $some;\n  }",
+        "  // $State $noun2~s keep their $field until depot $many confirms.\n"
         "  result.$noun2~s = result.$noun2~s.filter((item) => item.$field > $some);",
-        "  try {\n    await ctx.$noun2~s.$verb(result, { retries: $few });\n"
+        "  try {\n    await ctx.$noun2~s.$verb(result, { retries: $few, wait: $many });\n"
         "  } catch (cause) {\n"
-        '    logger.warn("could not $verb $noun2", { cause });\n'
+        '    logger.warn("E$many2: could not $verb $noun2", { cause });\n'
         '    result.state = "$state";\n  }',
     ),
     closing="  return result;\n}",
@@ -96,18 +96,18 @@ class $Noun:
     statements=(
         '    $noun2_$field = round($noun.$field * $some + result["$field2"], $few)',
         '    result["$field"] = min($noun.$field2 or $some, ctx.limits.$field)',
-        '    log.debug("$verb $noun %s: $field=%s", $noun.id, result["$field"])',
-        '    ctx.events.emit("$noun.$state", id=$noun.id, zone="$region")',
+        '    log.debug("$verb $noun %s, step $many: $field=%s", $noun.id, result["$field"])',
+        '    ctx.events.emit("$noun.$state", id=$noun.id, zone="$region-$many")',
         '    if $noun.state == "$state" and result["$field"] > $many:\n'
-        '        raise $Noun~Error(f"$field $fault for {$noun.id}")',
-        "    for row in ctx.$noun2~s.by_zone($noun.zone):\n"
+        '        raise $Noun~Error(f"E$many2: $field $fault for {$noun.id}")',
+        "    for row in ctx.$noun2~s.by_zone($noun.zone, $many):\n"
         '        if row.state == "$state":\n            continue\n'
         '        result["$field"] += row.$field2 * $few',
-        "    # $State $noun2~s keep their $field until the $region depot confirms.\n"
+        "    # $State $noun2~s keep their $field until depot $many confirms.\n"
         '    result["$noun2~s"] = [x for x in result["$noun2~s"] if x.$field > $some]',
         "    try:\n        ctx.$noun2~s.$verb(result, retries=$few)\n"
         "    except $Noun~Error as cause:\n"
-        '        log.warning("could not $verb $noun2: %s", cause)\n'
+        '        log.warning("E$many: could not $verb $noun2: %s", cause)\n'
         '        result["state"] = "$state"',
     ),
     closing="    return result\n",

@@ -63,8 +63,8 @@ class Project:
         if name in _DOCUMENTS:
             return self._look_at(_DOCUMENTS[name])
         steps = (self.read, self.search, self.edit, self.write, self.diff, self.missing)
-        checks = (self.test, self.fail, self.check, self.image)
-        return {step.__name__: step for step in steps + checks}[name]()
+        others = (self.skim, self.plan, self.test, self.fail, self.check, self.image)
+        return {step.__name__: step for step in steps + others}[name]()
 
     def touched_files(self) -> dict[str, list[str]]:
         modified = {path for path, _ in self._edits}
@@ -75,6 +75,20 @@ class Project:
         files = [self._new_file() for _ in range(self._dice.mostly_small(1, 3))]
         reads = [calls.read(file.path, file.text) for file in files]
         yield Move("I'll read the code that handles $noun~s.", reads)
+
+    def skim(self) -> Iterator[Move]:
+        """Excerpts of other files. Unlike whole files, they seldom give sift anything to cut."""
+        parts = []
+        for _ in range(self._dice.between(9, 16)):
+            file = self._file(self._dice.pick(WORDS["noun"]))
+            offset = self._dice.between(1, file.text.count("\n") // 2)
+            parts.append(calls.read_part(file.path, file.text, offset, self._dice.between(20, 50)))
+        yield Move("Let me see how the callers use it.", parts)
+
+    def plan(self) -> Iterator[Move]:
+        text = documents.markdown_notes(self._dice, self.noun, self._dice.between(8, 20))
+        note = calls.write(self._fill("docs/plans/$noun-$many.md"), text)
+        yield Move("I'll write down the rules before changing them.", [note])
 
     def search(self) -> Iterator[Move]:
         word = self._dice.pick(WORDS["field"])
