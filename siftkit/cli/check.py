@@ -1,8 +1,9 @@
+import os
 from typing import Any
 
 import click
 
-from siftkit.cli import options
+from siftkit.cli import destination, options
 from siftkit.cli.run import Run
 from siftkit.settings import table
 from siftkit.settings.budgets import BUDGETS, Budgets
@@ -46,12 +47,19 @@ def check(**given: Any) -> None:
         raise click.UsageError(
             "Give --baseline to compare or --write-baseline to record, not both."
         )
+    if given["write_baseline"] in ("", destination.STDOUT):
+        raise click.UsageError("--write-baseline needs the name of a file.")
+    if given["write_baseline"]:
+        if os.path.realpath(given["write_baseline"]) == os.path.realpath(run.target):
+            raise click.UsageError("--write-baseline and --output name the same file.")
+    elif budgets.baseline:
+        run.also_read.append(budgets.baseline)
     with run.history() as history:
         report = check(
             history, budgets, run.config.scenarios, recording=bool(given["write_baseline"])
         )
     if given["write_baseline"]:
-        with run.output(given["write_baseline"]) as stream:
+        with destination.opened(given["write_baseline"]) as stream:
             stream.write(baseline.encode(report.extra.pop("baseline")))
         report.notes.append(f"Wrote the baseline {given['write_baseline']}.")
     run.show(report, {"github": as_github, "junit": as_junit})

@@ -5,7 +5,8 @@ import sys
 import textwrap
 import threading
 import time
-from typing import Self
+from contextlib import suppress
+from typing import Self, TextIO
 
 from siftkit.render import escape
 
@@ -26,8 +27,22 @@ def tell(kind: str, message: str) -> None:
         text = textwrap.fill(
             text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
         )
-    if sys.stderr:
-        print(escape.no_commands(text), file=sys.stderr, flush=True)
+    write_error(text)
+
+
+def write_error(text: str) -> None:
+    """A message that cannot be shown changes neither the output nor the status."""
+    try:
+        if sys.stderr:
+            print(escape.no_commands(escape.visible_lines(text)), file=sys.stderr, flush=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Python flushes a stream again at exit, and one that has failed would fail again there."""
+    with suppress(OSError, AttributeError), open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 class Progress:

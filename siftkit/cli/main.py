@@ -1,21 +1,23 @@
 """The `siftkit` command, and the one place where errors become messages and exit statuses."""
 
 import gc
+import io
 import os
+import signal
 import sys
-from contextlib import suppress
 from importlib import import_module
 
 import click
 
+from siftkit.cli.console import discard, tell, write_error
 from siftkit.errors import SiftkitError
 from siftkit.version import VERSION
 
 COMMANDS = (
-    *("savings", "replay", "stats", "sections", "compare", "tune", "diff", "check"),
+    *("savings", "replay", "stats", "sections", "compare", "tune", "diff", "report", "check"),
     *("sift", "slim", "mask", "compact", "retrieve"),
 )
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT, OWN_FAULT, INTERRUPTED, PIPE_CLOSED, TERMINATED = 2, 70, 130, 141, 143
 
 
 class _Commands(click.Group):
@@ -72,7 +74,28 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Sessions are trees of many small objects, which the collector would scan in vain.
     gc.set_threshold(200_000, 50, 100)
-    sys.exit(run(sys.argv[1:]))
+    _unwind_when_terminated()
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except Exception as error:  # Python would end with status 1, which means a failed check
+        if os.environ.get("SIFTKIT_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        tell(
+            "error",
+            f"a fault in siftkit ({type(error).__name__}); please report it, with the traceback"
+            " that SIFTKIT_DEBUG=1 shows",
+        )
+        sys.exit(OWN_FAULT)
+
+
+def _unwind_when_terminated() -> None:
+    """A cancelled CI job then leaves no worker and no half-written file behind."""
+    main_process = os.getpid()
+
+    def leave(*_: object) -> None:
+        (sys.exit if os.getpid() == main_process else os._exit)(TERMINATED)  # workers inherit this
+
+    signal.signal(signal.SIGTERM, leave)
 
 
 def run(arguments: list[str]) -> int:
@@ -88,31 +111,23 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
-        error.show()
+        error.show(usage := io.StringIO())
+        write_error(usage.getvalue().rstrip())
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        _discard_output()
+        discard(sys.stdout)
         return PIPE_CLOSED
     except SiftkitError as error:
         return _fail(str(error))
     except MemoryError:
         return _fail("out of memory; try --jobs 1, or fewer sessions at a time")
     except OSError as error:
-        _discard_output()
+        discard(sys.stdout)
         return _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
 
 
 def _fail(message: str) -> int:
-    from siftkit.cli.console import tell
-
-    with suppress(OSError):
-        tell("error", message)
+    tell("error", message)
     return BAD_INPUT
-
-
-def _discard_output() -> None:
-    """Python flushes standard output again at exit, and would fail again there."""
-    with suppress(OSError, AttributeError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

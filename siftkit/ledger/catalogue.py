@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -93,34 +92,47 @@ def _bundled(model_id: str) -> list[Listing]:
     return listings
 
 
-def user_catalogue(agent_folder: Path) -> Catalogue:
-    own: list[Listing] = []
+def user_catalogue(agent_folder: Path) -> tuple[Catalogue, list[str]]:
+    """What is usable in the user's two files, and what is wrong with the rest."""
+    found = _Found()
     store = agent_folder / "models-store.json"
-    for provider, fetched in read_pi_file(store).items():
+    for provider, fetched in found.read(store).items():
         if epoch_seconds(mapping(fetched).get("lastModified")) > epoch_seconds(BUNDLED_ON):
-            own += _listings(store, provider, mapping(fetched))
+            found.add_models(store, provider, mapping(fetched))
     custom = agent_folder / "models.json"
-    for provider, entry in mapping(read_pi_file(custom).get("providers")).items():
-        own += _listings(custom, provider, mapping(entry))
+    for provider, entry in mapping(found.read(custom).get("providers")).items():
+        found.add_models(custom, provider, mapping(entry))
         for model_id, override in mapping(mapping(entry).get("modelOverrides")).items():
-            if base := Catalogue(tuple(own)).find(provider, (model_id,)):
+            if base := Catalogue(tuple(found.listings)).find(provider, (model_id,)):
                 fields = msgspec.to_builtins(base)
                 cost = fields["cost"] | mapping(mapping(override).get("cost"))
                 merged = fields | mapping(override) | {"id": model_id, "cost": cost}
-                own.append(_listing(custom, provider, merged))
-    return Catalogue(tuple(own))
+                found.add(custom, provider, merged)
+    return Catalogue(tuple(found.listings)), found.faults
 
 
-def _listings(file: Path, provider: str, entry: Json) -> Iterator[Listing]:
-    for model in map(mapping, listed(entry.get("models"))):
-        if string(model.get("id")) and model.get("type", "chat") == "chat":
-            yield _listing(file, provider, model)
+class _Found:
+    def __init__(self) -> None:
+        self.listings: list[Listing] = []
+        self.faults: list[str] = []
 
+    def read(self, file: Path) -> Json:
+        try:
+            return read_pi_file(file)
+        except InputError as error:
+            self.faults.append(str(error))
+            return {}
 
-def _listing(file: Path, provider: str, model: Json) -> Listing:
-    try:
-        return msgspec.convert(model | {"provider": provider}, Listing)
-    except msgspec.ValidationError:
-        raise InputError(
-            f"{file}: the cost or contextWindow of {provider}/{model['id']} is not a usable number"
-        ) from None
+    def add_models(self, file: Path, provider: str, entry: Json) -> None:
+        for model in map(mapping, listed(entry.get("models"))):
+            if string(model.get("id")) and model.get("type", "chat") == "chat":
+                self.add(file, provider, model)
+
+    def add(self, file: Path, provider: str, model: Json) -> None:
+        try:
+            self.listings.append(msgspec.convert(model | {"provider": provider}, Listing))
+        except (msgspec.ValidationError, RecursionError):
+            self.faults.append(
+                f"{file}: the cost or contextWindow of {provider}/{model['id']} is not a usable"
+                " number"
+            )

@@ -1,5 +1,6 @@
 """The result of `check` as CI systems read it."""
 
+from pathlib import PurePath
 from xml.etree import ElementTree
 
 from siftkit.render import escape
@@ -16,7 +17,7 @@ def _property(text: str) -> str:
 
 def as_github(report: Report) -> str:
     return "".join(
-        f"::error file={_property(row['file'])},line={row['line']},"
+        f"::error file={_property(PurePath(row['file']).as_posix())},line={row['line']},"
         f"title={_property('siftkit ' + row['budget'])}::{_message(row['message'])}\n"
         for row in report.rows
     )

@@ -4,7 +4,7 @@ import re
 
 # Controls, line and paragraph separators, direction overrides, surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_COMMAND = re.compile(r"(?m)^(\s*):(?=:)|#(?=#(?:vso)?\[)")
+_COMMAND = re.compile(r"(?m)^([^\S\n]*):(?=:)|#(?=#[a-z]{0,10}\[)")
 
 
 def _escaped(match: re.Match[str]) -> str:

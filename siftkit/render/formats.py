@@ -1,21 +1,13 @@
 """The output formats, written once for all reports."""
 
-import re
 from collections.abc import Callable
-
-import orjson
 
 from siftkit.render import escape
 from siftkit.reports.report import Report
-from siftkit.session.jsontext import dumps
+from siftkit.session.jsontext import dumps, inert
+from siftkit.session.write import json_lines
 
 FOR_PEOPLE = ("table", "markdown")
-# JSON lets these stand raw, but a terminal or a CI runner would act on them.
-_ACTIVE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]|#(?=#(?:vso)?\\[)")
-
-
-def _inert(encoded: bytes) -> str:
-    return _ACTIVE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", encoded.decode())
 
 
 def _json(report: Report) -> str:
@@ -25,11 +17,11 @@ def _json(report: Report) -> str:
         "verdict": report.verdict,
         "notes": report.notes,
     }
-    return _inert(orjson.dumps(document | report.extra, option=orjson.OPT_INDENT_2)) + "\n"
+    return inert(dumps(document | report.extra, indent=True)).decode() + "\n"
 
 
 def _jsonl(report: Report) -> str:
-    return _inert(b"".join(dumps(row) + b"\n" for row in report.rows))
+    return json_lines(report.rows).decode()
 
 
 def _csv(report: Report) -> str:

@@ -3,9 +3,10 @@
 import os
 from collections import Counter
 from pathlib import Path, PurePath
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from siftkit.errors import InputError
 from siftkit.session.find import display_path
@@ -26,7 +27,7 @@ Figures = dict[str, dict[str, float]]
 
 
 class _Versioned(Struct):
-    siftkit_baseline: int
+    siftkit_baseline: Annotated[int, Meta(ge=1)]
 
 
 class _Baseline(_Versioned):
@@ -52,6 +53,22 @@ def load(path: str) -> Figures:
         raise InputError(f"{path}: no such baseline; --write-baseline makes one") from None
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"{path}: not a siftkit baseline ({error})") from None
+
+
+def matched(names: list[str], before: Figures) -> Figures:
+    """The baseline under these names, where a session was named by a longer or shorter path."""
+
+    def alike(name: str, others: set[str]) -> list[str]:
+        return [
+            other for other in others if name.endswith(f"/{other}") or other.endswith(f"/{name}")
+        ]
+
+    new, missing = set(names) - before.keys(), before.keys() - set(names)
+    renamed = {}
+    for old in missing:
+        if len(found := alike(old, new)) == 1 and alike(found[0], missing) == [old]:
+            renamed[old] = found[0]
+    return {renamed.get(name, name): figures for name, figures in before.items()}
 
 
 def session_names(files: list[str], inputs: list[str]) -> list[str]:

@@ -52,6 +52,7 @@ class _Limit(Struct, frozen=True):
     measure: str
     value: float
     is_most: bool = True
+    origin: str = ""
 
 
 def _limits(budgets: Budgets) -> Iterator[_Limit]:
@@ -93,14 +94,17 @@ def check(
         raise InputError(
             f"{words.some(history.unreadable)} could not be read, so the budgets cannot be judged"
         )
+    if not any(each.result.has_requests for each in sessions):
+        raise InputError("no session has a request, so there is nothing to check")
     names = baseline.session_names([each.file for each in sessions], history.paths)
+    named = dict(zip(names, sessions, strict=True))
     gate = _Gate([STAGED_NOTE] * sessions[0].staged)
     for limit in limits:
         gate.judge_all(sessions, limit)
     if budgets.max_total_cost is not None:
         gate.judge_total(sessions, budgets.max_total_cost)
     if before is not None:
-        gate.judge_baseline(dict(zip(names, sessions, strict=True)), before, budgets.tolerance)
+        gate.judge_baseline(named, baseline.matched(names, before), budgets.tolerance)
     rows = sorted(gate.failures, key=lambda row: (row["file"], row["line"]))
     shown = [row | {"place": f"{row['file']}:{row['line']}"} for row in rows]
     table = Table(
@@ -120,9 +124,12 @@ def check(
         "checked": [{"file": file, "budget": budget} for file, budget in gate.checked],
     }
     if recording:
-        report.extra["baseline"] = {
-            name: _figures(each.result) for name, each in zip(names, sessions, strict=True)
-        }
+        report.extra["baseline"] = {name: _figures(each.result) for name, each in named.items()}
+        report.notes += [
+            f"The baseline has no cost for {name}: {why}."
+            for name, each in named.items()
+            if (why := each.result.unjudgeable.get("cost"))
+        ]
     return report
 
 
@@ -163,7 +170,7 @@ class _Gate:
 
     def judge_all(self, sessions: Sessions, limit: _Limit) -> None:
         if not [session for session in sessions if self._judge(session, limit)]:
-            raise InputError(f"--{limit.budget} cannot be judged: no session has a request")
+            raise InputError(f"--{limit.budget} cannot be judged: no session has a billed request")
         name = limit.measure.removeprefix("section:")
         absent = all(
             not each.result.values[limit.measure][0].line
@@ -199,7 +206,7 @@ class _Gate:
             side = "above" if limit.is_most else "below"
             message = (
                 f"{label}: {_amount(measure, value, exact)}, {side} the limit of"
-                f" {_amount(measure, limit.value, exact)}"
+                f" {_amount(measure, limit.value, exact)}{limit.origin}"
             )
             row = {"file": file, "line": reading.line, "budget": limit.budget, "measure": measure}
             self.failures.append(
@@ -232,8 +239,9 @@ class _Gate:
                     bound = round(
                         was * (1 + tolerance / 100 * (1 if is_most else -1)), baseline.DIGITS
                     )
+                    origin = f" (baseline {_amount(measure, was, False)})"
                     judged |= self._judge(
-                        sessions[name], _Limit("baseline", measure, bound, is_most)
+                        sessions[name], _Limit("baseline", measure, bound, is_most, origin)
                     )
         if not judged:
             raise InputError(

@@ -1,6 +1,7 @@
 """Measuring one session against the budgets."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from siftkit.ledger import trace as kinds
 from siftkit.ledger.bill import cache_misses
 from siftkit.ledger.changes import FROM_THE_START
 from siftkit.ledger.estimates import is_request
+from siftkit.ledger.trace import Step
 from siftkit.reports.caveats import overflow_lines
 from siftkit.reports.scenarios import settings_of
 from siftkit.reports.spending import spending
@@ -31,6 +33,7 @@ class Readings(Struct):
 
     values: dict[str, list[Reading]]
     unjudgeable: dict[str, str]  # why
+    has_requests: bool
 
 
 class CheckJob(Job[Readings], frozen=True):
@@ -45,7 +48,7 @@ class CheckJob(Job[Readings], frozen=True):
         return wants_savings or self.budgets.max_risky_edits is not None
 
     def run(self, case: Case) -> Readings:
-        readings = Readings({}, {})
+        readings = Readings({}, {}, any(step.kind == kinds.REPLY for step in _own_steps(case)))
         _money(case, self.budgets, readings)
         _context(case, self.budgets, readings)
         _sections(case, self.budgets, readings)
@@ -63,6 +66,10 @@ class CheckJob(Job[Readings], frozen=True):
         return readings
 
 
+def _own_steps(case: Case) -> list[Step]:
+    return list(compress(case.trace.steps, case.counted))
+
+
 def _tally(lines: list[int], limit: int | None) -> list[Reading]:
     """A count, at the line where it passes the limit."""
     return [Reading(len(lines), lines[min(limit or 0, len(lines) - 1)] if lines else 1)]
@@ -72,8 +79,8 @@ def _money(case: Case, budgets: Budgets, readings: Readings) -> None:
     steps, prices, spent = case.trace.steps, case.simulation.ledger.prices, spending(case)[""]
     charges = [
         (step.line, prices.charge(step.model, step.usage)[0])
-        for step, counted in zip(steps, case.counted, strict=True)
-        if counted and step.usage
+        for step in _own_steps(case)
+        if step.usage
     ]
     misses = [
         (steps[at].line, cost)
@@ -91,13 +98,13 @@ def _money(case: Case, budgets: Budgets, readings: Readings) -> None:
         ]
     unbilled = [
         step.line
-        for step in steps
+        for step in _own_steps(case)
         if step.kind == kinds.REPLY and not step.failed and not (step.usage and step.usage.tokens)
     ]
     if unbilled:
         why = f"the reply at line {unbilled[0]} records no usage"
         readings.unjudgeable |= dict.fromkeys(
-            (*_MONEY, "cache_hit_percent", "context_percent", "overflows"), why
+            (*_MONEY, "cache_hit_percent", "context_percent", "context_tokens", "overflows"), why
         )
     elif spent.unpriced_tokens:
         readings.unjudgeable |= dict.fromkeys(
@@ -116,7 +123,7 @@ def _line_past(amounts: list[tuple[int, float]], limit: float | None) -> int:
 
 def _context(case: Case, budgets: Budgets, readings: Readings) -> None:
     ledger, values = case.simulation.ledger, readings.values
-    own = [step for step, counted in zip(ledger.steps, case.counted, strict=True) if counted]
+    own = _own_steps(case)
     prompts = [
         (step.usage.prompt, ledger.window_of(step.model), step.line)
         for step in own
@@ -164,7 +171,10 @@ def _back_to_back(case: Case) -> Iterator[int]:
 
 def _sections(case: Case, budgets: Budgets, readings: Readings) -> None:
     ledger = case.simulation.ledger
-    unstored = any(ledger.prompt_before(at) == FROM_THE_START for at in ledger.requests)
+    unstored = any(
+        step.kind == kinds.REPLY and case.counted[at] and ledger.prompt_before(at) == FROM_THE_START
+        for at, step in enumerate(ledger.steps)
+    )
     for name in budgets.max_section_tokens:
         sizes = [
             Reading(round(part.tokens), ledger.steps[position].line)

@@ -2,11 +2,12 @@
 
 from siftkit.errors import InputError
 from siftkit.session import limits
-from siftkit.session.entries import mapping, string, tool_calls
+from siftkit.session.entries import epoch_seconds, mapping, string, tool_calls
 from siftkit.session.jsontext import Json, dumps
 from siftkit.session.model import ROOT, Problem, Session
 from siftkit.session.usage import parse_usage
 
+PREVIOUS = object()  # as a parentId: whichever entry came last
 _TYPES_WITH_USAGE = ("usage", "compaction", "branch_summary")
 
 
@@ -15,7 +16,7 @@ class Assembler:
         self.session = Session(file, header)
         self._keep_images = keep_images
         self._latest: dict[str, int] = {}  # by the id in the file, which may repeat
-        self._idless: dict[tuple[str, str], list[int]] = {}
+        self._idless: dict[tuple[str, float], list[int]] = {}
         self._open_calls: dict[str, int] = {}
         self._orphans: list[tuple[int, str]] = []
 
@@ -84,7 +85,8 @@ class Assembler:
             return ROOT
         parent = self._latest.get(string(parent_id))
         if parent is None:
-            self._orphans.append((position, string(parent_id)))
+            if parent_id is not PREVIOUS:
+                self._orphans.append((position, string(parent_id)))
             return position - 1
         return parent
 
@@ -93,7 +95,7 @@ class Assembler:
         message = entry.get("message")
         if type(message) is not dict or "usage" not in message or "timestamp" not in message:
             return False
-        key = (string(entry.get("timestamp")), str(message["timestamp"])[:40])
+        key = (string(entry.get("timestamp")), epoch_seconds(message["timestamp"]))
         earlier = self._idless.setdefault(key, [])
         if earlier and _same(entry, self.session.entries[earlier[-1]]):
             return True
@@ -125,6 +127,8 @@ class Assembler:
                 self._take_usage(line, position, message)
         elif role == "hookMessage":
             message["role"] = "custom"
+        elif type(role) is not str:
+            self.report(Problem(line, "the message is missing or has no role, and counts as empty"))
 
     def _take_usage(self, line: int, position: int, holder: Json) -> None:
         usage, fault = parse_usage(holder.get("usage"))

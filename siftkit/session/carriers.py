@@ -19,34 +19,52 @@ Record = tuple[int, Json | Problem]
 LEAF_MARK = "siftkit:leaf"
 _SNIFF_BYTES = 64 * 1024
 _PADDING = b"\xef\xbb\xbf\0 \t\r\n"
+_ARCHIVES = {
+    "zip": (0, b"PK\3\4"),
+    "tar": (257, b"ustar\0"),
+    "GNU tar": (257, b"ustar  \0"),
+    "zstd": (0, b"\x28\xb5\x2f\xfd"),
+    "xz": (0, b"\xfd7zXZ"),
+    "bzip2": (4, b"1AY&SY"),
+}
 
 
 def records(stream: io.BufferedIOBase) -> Iterator[Record]:
     start = stream.read(_SNIFF_BYTES)
-    if start.startswith(b"\x1f\x8b"):
-        from siftkit.session.gzipped import decompressed
+    return (_from_gzip if start.startswith(b"\x1f\x8b") else _from_plain)(start, stream)
 
-        stream = decompressed(_rejoined(start, stream))
-        start = stream.read(_SNIFF_BYTES)
-    stream = _rejoined(start, stream)
-    opening = start.lstrip(_PADDING)
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")) or opening[1:4:2] == b"\0\0":
+
+def _from_gzip(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
+    from siftkit.session.gzipped import Decompressed
+
+    unpacked = Decompressed(_rejoined(start, rest))
+    stream, last = io.BufferedReader(unpacked), 0
+    start = stream.read(_SNIFF_BYTES)
+    if unpacked.cut_short and b"\n" not in start:
+        raise InputError("the gzip data is cut short")
+    for last, record in _from_plain(start, stream):
+        yield last, record
+    if unpacked.cut_short:
+        yield last, Problem(last, "the gzip data is cut short; what followed is lost")
+
+
+def _from_plain(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
+    stream, opening = _rejoined(start, rest), start.lstrip(_PADDING)
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")) or opening.startswith(b'{\0"\0'):
         raise NotASession("it seems to be UTF-16 text; save it as UTF-8")
+    for name, (offset, magic) in _ARCHIVES.items():
+        if start.startswith(magic, offset):
+            raise NotASession(f"it seems to be a {name} archive; unpack it first")
     if opening.startswith(b"<"):
         return _from_html(_whole(stream))
-    if opening.startswith((b"{", b"[")) and re.match(rb'\{\s*\n\s*"|\[\s*\{', opening):
+    if not opening.startswith(b'{"') and re.match(rb'\{\s*\n\s*"|\[\s*\{', opening):
         return _from_document(_whole(stream))
-    if not opening.startswith(b"{") and b'"type"' not in start:
-        raise NotASession(_describe(opening))
-    return _from_lines(stream)
-
-
-def _describe(opening: bytes) -> str:
+    only_padding_so_far = not opening and len(start) == _SNIFF_BYTES
+    if opening.startswith(b"{") or b'"type"' in start or only_padding_so_far:
+        return _from_lines(stream)
     if not opening:
-        return "it is empty"
-    if opening.startswith(b"PK"):
-        return "it seems to be a zip archive; unpack it first"
-    return "it seems to be a binary file" if b"\0" in opening else "it seems to be plain text"
+        raise NotASession("it is empty")
+    raise NotASession("it seems to be " + ("a binary file" if b"\0" in opening else "plain text"))
 
 
 class _Rejoined(io.RawIOBase):
@@ -70,11 +88,7 @@ def _rejoined(start: bytes, rest: io.BufferedIOBase) -> io.BufferedIOBase:
 def _from_lines(stream: io.BufferedIOBase) -> Iterator[Record]:
     readline, longest = stream.readline, limits.MAX_LINE_BYTES
     for number in range(1, limits.MAX_LINES + 2):
-        try:
-            line = readline(longest + 1)
-        except EOFError:
-            yield number, Problem(number, "the gzip data is cut short; the rest is lost")
-            return
+        line = readline(longest + 1)
         if len(line) < 3:
             if not line:
                 return
@@ -116,20 +130,21 @@ def _from_document(data: bytes) -> Iterator[Record]:
     """Objects that span lines, as `jq .` writes them, alone or in one array."""
     from siftkit.session.recover import decode_at
 
-    text = data.decode("utf-8-sig", "replace")
-    gap, next_entry = re.compile(r"[\s,\[\]]*"), re.compile(r"\n(?: {2})?\{|\Z")
-    number, counted_to, position = 1, 0, 0
-    while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        number += text.count("\n", counted_to, position)
-        counted_to = position
+    text = data.decode("utf-8-sig", "surrogateescape")
+    first = re.search(r"(?m)^[ \t]*\{", text)
+    # After damage, reading goes on at the next brace that is indented like the first.
+    next_entry, next_value = "\n" + (first[0] if first else "{"), re.compile(r"[^\s,\[\]]")
+    number, start, end = 1, 0, 0
+    while found := next_value.search(text, end):
+        number += text.count("\n", start, found.start())
+        start = found.start()
         try:
-            value, position = decode_at(text, position)
+            end = decode_at(text, start)[1]
         except ValueError:
-            value, position = None, next_entry.search(text, position + 1).start()  # type: ignore[union-attr]
-        if isinstance(value, dict):
-            yield number, value
-        else:
+            end = text.find(next_entry, start) + 1 or len(text)
             yield number, Problem(number, "the entry is cut short or is not JSON, and was skipped")
+        else:
+            yield from _recovered(number, text[start:end].encode(errors="surrogateescape"))
 
 
 def _from_html(page: bytes) -> Iterator[Record]:

@@ -41,6 +41,8 @@ def read_pi_file(path: Path) -> Json:
         return mapping(orjson.loads(path.read_text("utf-8-sig", "replace")))
     except (FileNotFoundError, NotADirectoryError):
         return {}
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
     except orjson.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON at line {error.lineno}") from None
 

@@ -22,14 +22,20 @@ class _Counted(io.RawIOBase):
         return size
 
 
-class _Bounded(_Counted):
+class Decompressed(_Counted):
+    """Data that is cut short just ends, so that all before the cut can be read."""
+
     def __init__(self, packed: io.BufferedIOBase) -> None:
+        self.cut_short = False
         self._packed = _Counted(packed)
         super().__init__(gzip.GzipFile(fileobj=io.BufferedReader(self._packed)))
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         try:
             size = super().readinto(buffer)
+        except EOFError:
+            self.cut_short = True
+            return 0
         except (zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"the gzip data is damaged ({error})") from None
         if self.count > limits.MAX_DECOMPRESSED_BYTES:
@@ -43,7 +49,3 @@ class _Bounded(_Counted):
                 " its size; unpack it first if it really is a session"
             )
         return size
-
-
-def decompressed(packed: io.BufferedIOBase) -> io.BufferedIOBase:
-    return io.BufferedReader(_Bounded(packed))

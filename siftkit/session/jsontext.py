@@ -1,6 +1,7 @@
 """JSON and string lengths as JavaScript has them."""
 
 import json
+import re
 import sys
 from typing import Any
 
@@ -9,6 +10,15 @@ import orjson
 Json = dict[str, Any]
 
 MAX_NESTING = 1024  # orjson's own limit
+_SORTED, _INDENTED = orjson.OPT_SORT_KEYS, orjson.OPT_INDENT_2
+# JSON lets these stand raw, but a terminal or a CI runner would act on them. They are listed by
+# their first byte, because looking for one byte is many times faster than a pattern.
+_ACTIVE = {
+    b"\x7f": rb"\x7f",
+    b"\xc2": rb"\xc2[\x80-\x9f]",
+    b"\xe2": rb"\xe2(?:\x80[\xa8-\xae]|\x81[\xa6-\xa9])",
+    b"#": rb"#(?=#[a-z]{0,10}\[)",
+}
 
 
 def allow_deepest_nesting() -> None:
@@ -16,14 +26,23 @@ def allow_deepest_nesting() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 4 * MAX_NESTING))
 
 
-def dumps(value: object, *, sort_keys: bool = False) -> bytes:
+def dumps(value: object, *, sort_keys: bool = False, indent: bool = False) -> bytes:
     """Compact JSON. Lone surrogates, which orjson refuses, are escaped as Pi escapes them."""
     try:
-        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0)
+        return orjson.dumps(value, option=_SORTED * sort_keys | _INDENTED * indent)
     except TypeError:
         allow_deepest_nesting()
-        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
+        layout: dict[str, Any] = {"indent": 2} if indent else {"separators": (",", ":")}
+        text = json.dumps(value, ensure_ascii=False, sort_keys=sort_keys, **layout)
         return text.encode(errors="backslashreplace")
+
+
+def inert(encoded: bytes) -> bytes:
+    """The same JSON, safe to print."""
+    for first_byte, pattern in _ACTIVE.items():
+        if first_byte in encoded:
+            encoded = re.sub(pattern, lambda found: b"\\u%04x" % ord(found[0].decode()), encoded)
+    return encoded
 
 
 def js_json(value: object) -> str:

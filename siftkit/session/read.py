@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 
 from siftkit.errors import InputError, NotASession
-from siftkit.session.assemble import Assembler
+from siftkit.session.assemble import PREVIOUS, Assembler
 from siftkit.session.carriers import LEAF_MARK, records
 from siftkit.session.entries import mapping, string
 from siftkit.session.jsontext import Json
@@ -24,13 +24,6 @@ def read_sessions(
     stream: io.BufferedIOBase, file: str, *, keep_images: bool = False
 ) -> Iterator[Session]:
     """Every session in the stream, each as soon as it ends."""
-    try:
-        yield from _sessions(stream, file, keep_images)
-    except EOFError:
-        raise InputError("the gzip data is cut short") from None
-
-
-def _sessions(stream: io.BufferedIOBase, file: str, keep_images: bool) -> Iterator[Session]:
     current: Assembler | None = None
     early: list[tuple[int, Json | Problem]] = []  # seen before anything that only Pi writes
     for line, record in records(stream):
@@ -51,7 +44,7 @@ def _sessions(stream: io.BufferedIOBase, file: str, keep_images: bool) -> Iterat
             current.add(line, record)
         elif isinstance(record, Problem) or not _is_header(record):
             _take(current, line, record)
-        elif STAGED_KEY in record or record != current.session.header:
+        elif not _repeats(record, current.session.header):
             yield current.finish()
             current = Assembler(file, record, keep_images)
     if current is None:
@@ -66,12 +59,13 @@ def _take(current: Assembler, line: int, record: Json | Problem) -> None:
     kind = string(record.get("type"))
     if kind == LEAF_MARK:
         current.mark_leaf(record.get("id"))
-    elif not kind:
+    elif not kind or kind == "session":  # a header without its id
         current.report(Problem(line, "the object is not a session entry, and was skipped"))
     elif not kind.startswith(_EVENT_PREFIXES) or "parentId" in record:
         current.add(line, record)
     elif entry := _entry_of_event(kind, record):
-        current.add(line, entry)
+        entry["parentId"] = PREVIOUS  # a stream does not give the ids of its messages
+        _take(current, line, entry)
 
 
 def _entry_of_event(kind: str, event: Json) -> Json | None:
@@ -80,14 +74,16 @@ def _entry_of_event(kind: str, event: Json) -> Json | None:
         return {"type": "message", "message": event.get("message")}
     if kind == "compaction_end" and mapping(event.get("result")):
         return {**event["result"], "type": "compaction"}
-    if kind == "entry_appended" and (entry := mapping(event.get("entry"))):
-        entry.pop("parentId", None)  # it names an entry whose id the stream does not give
-        return entry
-    return None
+    return mapping(event.get("entry")) if kind == "entry_appended" else None
 
 
 def _is_header(record: Json) -> bool:
     return record.get("type") == "session" and isinstance(record.get("id"), str)
+
+
+def _repeats(header: Json, earlier: Json) -> bool:
+    """A stage writes one header for each session, even where two sessions share an id."""
+    return header["id"] == earlier["id"] and STAGED_KEY not in header | earlier
 
 
 def _opens_session(record: Json) -> bool:

@@ -64,12 +64,11 @@ def recover(line: bytes) -> tuple[list[Json], list[str]]:
     except json.JSONDecodeError:
         value, end = None, 0
     if end < len(text):
-        entries = _entries_within(text)
-        faults.append(
-            "a torn line is fused to a whole entry, which was recovered"
-            if entries
-            else "the line is cut short or is not JSON, and was skipped"
-        )
+        entries, torn = _entries_within(text)
+        if not entries:
+            faults.append("the line is cut short or is not JSON, and was skipped")
+        elif torn:
+            faults.append("a torn line is fused to a whole entry, which was recovered")
         return entries, faults
     if not isinstance(value, dict):
         return [], [*faults, "the line is not a JSON object, and was skipped"]
@@ -82,9 +81,16 @@ def _has_lone_surrogate(value: Json) -> bool:
     return re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False)) is not None
 
 
-def _entries_within(text: str) -> list[Json]:
-    entries = []
-    position = false_starts = 0
+def _entries_within(text: str) -> tuple[list[Json], bool]:
+    """The whole entries at either end of a line, and whether anything else is in it.
+
+    An object in the middle of the torn part is no entry, however much it looks like one: a
+    subagent's result may hold a whole transcript.
+    """
+    leading: list[Json] = []
+    trailing: list[Json] = []
+    position = end = false_starts = 0
+    torn = False
     while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT_START.search(text, position)):
         try:
             value, position = decode_at(text, start.start())
@@ -94,5 +100,8 @@ def _entries_within(text: str) -> list[Json]:
             continue
         # Content blocks have a type too, but no time; messages have a time, but no type.
         if isinstance(value, dict) and "type" in value and value.keys() & {"timestamp", "message"}:
-            entries.append(value)
-    return entries
+            if text[end : start.start()].strip("\ufeff \t\r"):
+                torn, trailing = True, []
+            (trailing if torn else leading).append(value)
+            end = position
+    return (leading, True) if end < len(text) else (leading + trailing, torn)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from siftkit.session.jsontext import Json, dumps
+from siftkit.session.jsontext import Json, dumps, inert
 
 
 def json_lines(objects: Iterable[Json]) -> bytes:
-    return b"\n".join([*map(dumps, objects), b""])
+    return inert(b"\n".join([*map(dumps, objects), b""]))
 
 
 @contextmanager
@@ -17,6 +17,8 @@ def whole_file(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[Bina
     """A file that appears under its name only once it is complete."""
     folder, name = os.path.split(os.path.realpath(path))
     partial = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.part")
+    with suppress(FileNotFoundError):
+        mode &= os.stat(path).st_mode  # a private file stays private
     try:
         with open(partial, "xb", opener=lambda file, flags: os.open(file, flags, mode)) as stream:
             yield stream

@@ -16,6 +16,7 @@ _NOT_PER_SCENARIO = ("price", "tokenizer")
 
 
 class Config(Struct, frozen=True):
+    file: str = ""
     settings: Values = {}
     scenarios: dict[str, Values] = {}
     budgets: Values = {}
@@ -24,7 +25,9 @@ class Config(Struct, frozen=True):
 def load_config(path: Path | None = None) -> Config:
     """That file; else the nearest one, here or above, but not outside this repository."""
     if path:
-        return _parse(path, _table(path) or {})
+        if (table := _table(path)) is None:
+            raise SettingError(f"{path}: it has no [tool.siftkit] table")
+        return _parse(path, table)
     for folder in (Path.cwd(), *Path.cwd().parents):
         for file in (folder / "siftkit.toml", folder / "pyproject.toml"):
             if file.is_file() and (table := _table(file)) is not None:
@@ -37,13 +40,13 @@ def load_config(path: Path | None = None) -> Config:
 def _table(path: Path) -> dict[str, Any] | None:
     shared = path.name == "pyproject.toml"
     text = path.read_text("utf-8-sig", "replace")
-    if shared and "tool.siftkit" not in text:
+    if shared and "siftkit" not in text:
         return None
     import tomllib
 
     try:
         document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise SettingError(f"{path}: not valid TOML in UTF-8: {error}") from None
     own = mapping(document.get("tool")).get("siftkit", None if shared else document)
     return None if own is None else _subtable(own, f"{path}: tool.siftkit")
@@ -70,7 +73,7 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
     for key in table:
         if key.replace("-", "_") in only_budgets:
             raise SettingError(f"{path}: {key} is a budget; put it under [check]")
-    return Config(parse_values(table, ALL, f"{path}: "), scenarios, budgets)
+    return Config(str(path), parse_values(table, ALL, f"{path}: "), scenarios, budgets)
 
 
 def parse_scenario(raw: dict[str, Any], where: str) -> Values:

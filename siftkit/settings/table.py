@@ -120,6 +120,8 @@ def parse_values(
         setting = by_name.get(key.lower().replace("-", "_"))
         if setting is None:
             raise SettingError(f"{where}unknown setting {key!r}{_suggestion(key, by_name)}")
+        if setting.name in parsed:
+            raise SettingError(f"{where}{key} is set twice, in two spellings; remove one")
         parsed[setting.name] = setting.parse(value, where + key)
     return parsed
 
@@ -131,22 +133,25 @@ def _suggestion(key: str, known: Iterable[str]) -> str:
     return f"; did you mean {near[0].replace('_', '-')!r}?" if near else ""
 
 
-def from_environment(environ: Mapping[str, str]) -> Values:
-    """The extensions' variables. sift's are read as sift reads them, which refuses nothing."""
-    found: Values = {}
+def with_variables(configured: Values, environ: Mapping[str, str]) -> Values:
+    """The extensions' variables over a file's settings. An empty variable counts as unset."""
+    found = dict(configured)
+    given = {name: text for name, text in environ.items() if text.strip()}
     for setting in DP:
-        variable = setting.name.upper()
-        if environ.get(variable, "").strip():
-            found[setting.name] = setting.parse(environ[variable], variable)
-    if any(name.startswith("SIFT_") for name in environ):
-        from siftkit.sift import settings as sift
+        if (variable := setting.name.upper()) in given:
+            found[setting.name] = setting.parse(given[variable], variable)
+    if any(name.startswith("SIFT_") for name in given):
+        from siftkit.sift import settings as sift  # which, like the extension, refuses nothing
 
-        if "SIFT_ENABLED" in environ and not sift.parse_enabled(environ["SIFT_ENABLED"]):
-            found["sift"] = False
-        if "SIFT_MIN_LENGTH" in environ:
-            found["sift_min_length"] = sift.parse_min_length(environ["SIFT_MIN_LENGTH"])
-        if "SIFT_EXCLUDED_TOOLS" in environ:
-            found["sift_excluded_tools"] = parse.names(
-                sift.parse_excluded(environ["SIFT_EXCLUDED_TOOLS"])
-            )
+        if "SIFT_ENABLED" in given:
+            if not sift.parse_enabled(given["SIFT_ENABLED"]):
+                found["sift"] = False
+            elif not found.get("sift"):  # it allows sift, but does not add it to a command
+                found.pop("sift", None)
+        if "SIFT_MIN_LENGTH" in given:
+            length = sift.parse_min_length(given["SIFT_MIN_LENGTH"])
+            found["sift_min_length"] = min(max(length, 1.0), parse.LARGEST)
+        if "SIFT_EXCLUDED_TOOLS" in given:
+            excluded = sift.parse_excluded(given["SIFT_EXCLUDED_TOOLS"])
+            found["sift_excluded_tools"] = parse.names(excluded)
     return found

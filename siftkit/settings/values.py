@@ -11,7 +11,7 @@ from siftkit.ledger.trace import Tier
 from siftkit.session.jsontext import well_formed
 
 Parser = Callable[[object], object]
-_LARGEST = 1e12
+LARGEST = 1e12
 PRICE_EXAMPLE = "input=3,output=15,cache_read=0.3,cache_write=3.75"
 
 
@@ -22,11 +22,15 @@ def _as_float(value: object) -> float:
         return math.nan
 
 
-def number(least: float = 0, most: float = _LARGEST) -> Callable[[object], float]:
+def _span(least: float, most: float, given: float) -> str:
+    has_top = most < LARGEST or given > most
+    return f"from {least:g} to {most:g}" if has_top else f"of {least:g} or more"
+
+
+def number(least: float = 0, most: float = LARGEST) -> Callable[[object], float]:
     def parse(value: object) -> float:
         if not least <= (parsed := _as_float(value)) <= most:
-            span = f"from {least:g} to {most:g}" if most < _LARGEST else f"of {least:g} or more"
-            raise ValueError(f"must be a number {span}, not {value!r}")
+            raise ValueError(f"must be a number {_span(least, most, parsed)}, not {value!r}")
         return parsed
 
     return parse
@@ -35,8 +39,9 @@ def number(least: float = 0, most: float = _LARGEST) -> Callable[[object], float
 def whole(least: int = 0) -> Callable[[object], int]:
     def parse(value: object) -> int:
         parsed = _as_float(value)
-        if not (least <= parsed <= _LARGEST and parsed.is_integer()):
-            raise ValueError(f"must be a whole number of {least} or more, not {value!r}")
+        if not (least <= parsed <= LARGEST and parsed.is_integer()):
+            span = _span(least, LARGEST, parsed)
+            raise ValueError(f"must be a whole number {span}, not {value!r}")
         return int(parsed)
 
     return parse
@@ -81,14 +86,17 @@ def pairs(value: object) -> dict[str, object]:
     split = [item.rpartition("=") for item in names(value)]
     if not all(name for name, _, _ in split):
         raise ValueError(f"must be written as NAME=NUMBER, not {value!r}")
-    return {name.strip(): item for name, _, item in split}
+    found: dict[str, object] = {}
+    for name, _, item in split:
+        if found.setdefault(name.strip(), item) != item:
+            raise ValueError(f"has two values for {name.strip()}")
+    return found
 
 
 def price(value: object) -> Tier:
-    try:
-        rates = {name.replace("-", "_"): rate for name, rate in pairs(value).items()}
-    except ValueError:
-        rates = {}
+    written_as_pairs = isinstance(value, dict) or "=" in str(value)
+    given = pairs(value) if written_as_pairs else {}
+    rates = {name.replace("-", "_"): rate for name, rate in given.items()}
     if set(rates) != set(RATE_NAMES):
         missing = ", ".join(name for name in RATE_NAMES if name not in rates)
         fault = f"lacks {missing}" if missing else "has an unknown rate"
