@@ -124,6 +124,17 @@ def diff(
     return _report(lambda history: diff(history, line, count, riskiest), inputs, options)
 
 
+def report(
+    inputs: Inputs, scenarios: Scenarios | None = None, full_paths: bool = False, **options: Any
+) -> str:
+    """The HTML page. As it is made to be shared, it leaves out the warnings, which name files."""
+    from siftkit.render.html.document import as_html
+    from siftkit.reports.page import page
+
+    history = _history(inputs, options, [])
+    return as_html(page(history, _scenarios(scenarios), {}, {}, full_paths))
+
+
 def check(
     inputs: Inputs, budgets: Mapping[str, Any], scenarios: Scenarios | None = None, **options: Any
 ) -> Report:

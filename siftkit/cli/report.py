@@ -1,0 +1,47 @@
+import sys
+from typing import Any
+
+import click
+
+from siftkit.cli import options
+from siftkit.cli.console import is_terminal
+from siftkit.cli.run import Run
+from siftkit.errors import SettingError
+from siftkit.session.find import pi_settings
+
+
+@click.command()
+@options.output_file
+@click.option("--full-paths", is_flag=True, help="Name sessions by path, not by file name alone.")
+@options.inputs
+@options.settings(options.SCENARIO)
+def report(**given: Any) -> None:
+    """Write one HTML page of savings, risks and charts, to keep or share.
+
+    It has the figures of savings, sections, compare and tune, and the context size of the
+    dearest sessions. It works offline, and holds no transcript text, commands or folder names.
+
+    \b
+    Examples:
+      siftkit report -o report.html
+      siftkit report --since 2026-10-01 --no-sift -o october.html
+      siftkit sift session.jsonl | siftkit compact | siftkit report > report.html
+    """
+    from siftkit.render.html.document import as_html
+    from siftkit.reports.page import page
+
+    if not given["output"] and is_terminal(sys.stdout):
+        raise SettingError("the report is an HTML page; give -o report.html to write it to a file")
+    run = Run(given)
+    with run.history() as history:
+        content = page(
+            history,
+            run.config.scenarios,
+            pi_settings(run.environ),
+            run.environ,
+            given["full_paths"],
+        )
+    document = as_html(content).encode()
+    with run.output() as stream:
+        stream.write(document)
+    run.finish()

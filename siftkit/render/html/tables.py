@@ -1,0 +1,52 @@
+"""A report's table, laid out for the page."""
+
+from msgspec import Struct
+
+from siftkit.render.cells import TEXT_STYLES, cells
+from siftkit.reports.report import Table
+
+MOST_ROWS = 40
+
+
+class Line(Struct):
+    cells: list[str]
+    chosen: bool = False
+    bar: float = 0.0  # in percent of the longest
+
+
+class Grid(Struct):
+    titles: list[str]
+    numeric: list[bool]
+    lines: list[Line]
+    total: list[str] | None
+    hidden: int
+    bar_column: int | None
+
+
+def grid(table: Table, bar: str | None = None) -> Grid:
+    """`bar` is the key of a column to draw as bars too."""
+    texts, keys = cells(table), [column.key for column in table.columns]
+    sizes = [max(row.get(bar or "") or 0, 0) for row in table.rows]
+    longest = max(sizes, default=0) or 1
+    lines = [
+        Line(text, bool(row.get("wins") or row.get("recommended")), round(100 * size / longest, 1))
+        for row, text, size in zip(table.rows[:MOST_ROWS], texts, sizes, strict=False)
+    ]
+    return Grid(
+        _titles(table),
+        [column.style not in TEXT_STYLES for column in table.columns],
+        lines,
+        None if table.total is None else texts[-1],
+        len(table.rows) - len(lines),
+        keys.index(bar) if bar in keys and any(sizes) else None,
+    )
+
+
+def _titles(table: Table) -> list[str]:
+    """On a terminal, a title with an empty first line shares that of the column before."""
+    titles, heading = [], ""
+    for column in table.columns:
+        first, _, second = column.title.replace("-\n", "").partition("\n")
+        heading = first or heading
+        titles.append(f"{heading} {second}".strip())
+    return titles
