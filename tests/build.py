@@ -145,6 +145,10 @@ class Builder:
         before, self.context = self.prompt, self.context[ids.index(first_kept) :]
         self.context = [("summary", summary_tokens + SUMMARY_WRAPPER), *self.context]
         self.cached = self.head
+        if prompts := [
+            each["message"] for each in self.entries if "sections" in each.get("message", {})
+        ]:
+            fields["systemMessage"] = prompts[0]
         return self.add(
             "compaction",
             summary=prose(summary_tokens),

@@ -157,12 +157,12 @@ class Branch:
         return [depth for depth, kind in enumerate(self.kinds) if kind in kinds.CUT_POINTS]
 
     @cached_property
-    def openers(self) -> list[int]:
+    def openers(self) -> Any:
         """The latest turn opener at or before each depth, or -1."""
         marks = (
             depth if kind in kinds.TURN_OPENERS else -1 for depth, kind in enumerate(self.kinds)
         )
-        return list(accumulate(marks, max))
+        return np.array(list(accumulate(marks, max)), int)
 
     @cached_property
     def turns(self) -> list[int]:
@@ -179,7 +179,7 @@ class Branch:
     def same_cut(self, one: int, other: int) -> bool:
         return bisect_left(self.cuts, one) == bisect_left(self.cuts, other)
 
-    def splits_turn(self, kept: Any, cut: int) -> Any:
+    def splits_turn(self, kept: Any, cut: Any) -> Any:
         return (self.openers[cut] != cut) & (self.openers[cut] >= kept)
 
     def prompt_estimate(self, position: int) -> int:
@@ -188,7 +188,7 @@ class Branch:
         chars = sum(part.chars for part in self.ledger.prompts[latest].values())
         return estimate(chars + self.timeline.changes.prompt_chars.get(latest, 0))
 
-    def summary_request(self, now: int, kept: Any, start: Any, cut: int, summary: Any) -> Any:
+    def summary_request(self, now: int, kept: Any, start: Any, cut: Any, summary: Any) -> Any:
         """Input tokens to summarise from `start` to `cut`, for one context or for many."""
         spoken, splits = self.spoken.sums(now), self.splits_turn(kept, cut)
         history_end = np.where(splits, self.openers[cut], cut)

@@ -78,7 +78,7 @@ class Evaluation:
 
     def _allowed(self, index: int) -> bool:
         cut = self._branch.cuts[index]
-        return self._parameters.cut_at != "user" or self._branch.openers[cut] == cut
+        return self._parameters.cut_at != "user" or bool(self._branch.openers[cut] == cut)
 
     def _candidate(self, cut: int) -> Candidate:
         branch, p, stats, window = self._branch, self._parameters, self.statistics, self._window

@@ -15,12 +15,11 @@ from siftkit.compaction.parameters import Parameters
 from siftkit.compaction.policy import Context, Decision, Policy
 from siftkit.compaction.replay import SummarySize
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.cost import INTACT, SIMULATED, TURN_PREFIX_TOKENS, Contexts, price_rows
+from siftkit.ledger.cost import INTACT, MOST_INSTRUCTION_TOKENS, SIMULATED, Contexts, price_rows
 
 _OVERFLOW_PENALTY = 1e5  # dollars: fewer overflows always win, and none is required if possible
-_EARLIER_CUTS_TRIED = 16
-_EARLIER_CUTS_KEPT = 3
-_PRUNE_EVERY = 8
+_CUTS_TRIED = 12
+_PRUNE_EVERY = 3
 _KEPT, _DROPPED, _START, _SUMMARY, _REWRITTEN, _SPENT, _ID, _LATEST = range(8)
 
 Schedule = dict[int, int]  # the depth of each compaction, and of its cut
@@ -77,7 +76,7 @@ class _Search:
         return rows, sorted(depth for depth in rows if not all(active for _, active in rows[depth]))
 
     def _matters(self, point: Checkpoint) -> bool:
-        """Waiting for the next request is never worse, unless something is billed meanwhile."""
+        """Waiting for the next request is never worse, unless a charge or an edit comes first."""
         if point.kind != RUN_END:
             return True
         end = (
@@ -86,7 +85,11 @@ class _Search:
             else len(self.branch.steps)
         )
         billed = any(depth in self.rows_at for depth in range(point.depth + 1, end))
-        return billed or point.depth in self.fork_depths
+        return (
+            billed
+            or point.depth in self.fork_depths
+            or self.branch.edited_between(point.depth, end)
+        )
 
     def run(self) -> Schedule:
         request = None
@@ -124,50 +127,52 @@ class _Search:
         states[_SPENT] += priced.cost + _OVERFLOW_PENALTY * overflows
 
     def _compact(self, now: int, request: int) -> None:
-        states, timeline, positions = self.states, self.timeline, self.branch.positions
+        """Add a state for each promising cut here, reached from its cheapest predecessor."""
+        cuts, dropped = self._promising_cuts(now, request)
+        if not len(cuts):
+            return
+        states, cut = self.states, cuts[:, None]
         kept, start = states[_KEPT].astype(int), states[_START].astype(int)
-        totals = self.entry[:-1] + states[_SPENT]
-        layers = np.arange(len(totals))
-        new_states, new_entries = [], []
-        cuts = self._promising_cuts(now, request)
-        for cut in cuts:
-            tokens = self.branch.summary_request(now, kept, start, cut, states[_SUMMARY])
-            price = self.ledger.price(request, tokens, self.summary.output, 0, 0)
-            reached = totals + np.where(kept < cut, price, np.inf)
-            best = reached.argmin(axis=1)
-            new_entries.append([np.inf, *reached[layers, best]])
-            dropped = timeline.dropped(positions[cut], positions[now])
-            state_id, is_latest = len(self.origins), cut == cuts[-1]
-            new_states.append(
-                (cut, dropped, now + 1, self.summary.tokens, SIMULATED, 0, state_id, is_latest)
-            )
-            self.origins.append((now, cut, states[_ID, best].astype(np.int32)))
-        if cuts:
-            self.states = np.hstack([states, np.array(new_states).T])
-            self.entry = np.hstack([self.entry, np.array(new_entries).T])
+        tokens = self.branch.summary_request(now, kept, start, cut, states[_SUMMARY])
+        price = self.ledger.price(request, tokens, self.summary.output, 0, 0)
+        # Two compactions with no request between would drop the first one's tail for nothing.
+        allowed = (states[_REWRITTEN] == INTACT) & (kept < cut)
+        reached = self.entry[:-1, None] + np.where(allowed, price + states[_SPENT], np.inf)
+        best = reached.argmin(axis=2)  # by layer and cut
+        entry = np.full((len(self.entry), len(cuts)), np.inf)
+        entry[1:] = np.take_along_axis(reached, best[..., None], axis=2)[..., 0]
+        new = np.zeros((len(states), len(cuts)))
+        new[_KEPT], new[_DROPPED], new[_START] = cuts, dropped, now + 1
+        new[_SUMMARY], new[_REWRITTEN] = self.summary.tokens, SIMULATED
+        new[_ID], new[_LATEST, -1] = len(self.origins) + np.arange(len(cuts)), True
+        predecessors = states[_ID, best].astype(np.int32).T
+        self.origins += [
+            (now, each, row) for each, row in zip(cuts.tolist(), predecessors, strict=True)
+        ]
+        self.states = np.concatenate([states, new], axis=1)
+        self.entry = np.concatenate([self.entry, entry], axis=1)
 
-    def _promising_cuts(self, now: int, request: int) -> list[int]:
-        """The latest cut that keeps enough, and earlier ones that are cheaper by the next request.
+    def _promising_cuts(self, now: int, request: int) -> tuple[Any, Any]:
+        """The latest cut that keeps enough, and earlier ones that may be cheaper at once.
 
-        An earlier cut only makes later requests dearer, so it must win at once or never.
+        An earlier cut only makes later requests dearer, so it must win by the next or never.
+        Returns their depths, and the tokens that each drops.
         """
-        branch, ledger = self.branch, self.ledger
+        branch, ledger, positions = self.branch, self.ledger, self.branch.positions
         estimates, spoken = branch.estimates.sums(now), branch.spoken.sums(now)
         reach = int(estimates.searchsorted(estimates[now + 1] - self.keep, side="right")) - 1
         end = bisect_right(self.cuts, min(reach, now))
-        tried = self.cuts[max(0, end - _EARLIER_CUTS_TRIED) : end][::-1]
-        to_summarise = float(ledger.price(request, 1, 0, 0, 0))
-        to_keep = (
-            float(ledger.price(request, 0, 0, 0, 1)) if ledger.writes[request] else to_summarise
+        tried = self.cuts[max(0, end - _CUTS_TRIED) : end]
+        dropped, by_next_request = (
+            np.array([self.timeline.dropped(positions[cut], moment) for cut in tried])
+            for moment in (positions[now], self.points[now].next_reply or positions[now])
         )
-        promising, least = [], np.inf
-        for cut in tried:
-            asked = spoken[cut] + TURN_PREFIX_TOKENS * (branch.openers[cut] != cut)
-            cost = to_summarise * asked - to_keep * self.timeline.before[branch.positions[cut]]
-            if cost < least:
-                promising.append(cut)
-                least = cost
-        return sorted({*promising[:1], *promising[-_EARLIER_CUTS_KEPT:]})
+        to_summarise = ledger.price(request, 1, 0, 0, 0)
+        to_keep = ledger.price(request, 0, 0, 0, 1) if ledger.writes[request] else to_summarise
+        costs = to_summarise * spoken[tried] - to_keep * by_next_request
+        least_later = np.minimum.accumulate(costs[::-1])[::-1]
+        promising = costs <= least_later + to_summarise * MOST_INSTRUCTION_TOKENS
+        return np.array(tried, int)[promising], dropped[promising]
 
     def _prune(self) -> None:
         """Forget a state once a newer one, whose context is no larger, has cost no more so far."""

@@ -18,7 +18,8 @@ RECORDED: Final = 2
 # Pi's instructions around the conversation in a summary request, at 4.5 characters a token.
 _FIRST_SUMMARY_TOKENS = (912 + 310) / 4.5
 _NEXT_SUMMARY_TOKENS = (1331 + 310) / 4.5
-TURN_PREFIX_TOKENS = (696 + 310) / 4.5
+_TURN_PREFIX_TOKENS = (696 + 310) / 4.5
+MOST_INSTRUCTION_TOKENS = _FIRST_SUMMARY_TOKENS + _TURN_PREFIX_TOKENS  # that a cut can avoid
 
 
 class Contexts(Struct):
@@ -80,7 +81,7 @@ def summary_input(spoken: Any, previous_summary: Any, has_history: Any, splits_t
     """Tokens sent to have a summary written. None of them is cached."""
     updating = previous_summary - SUMMARY_WRAPPER_TOKENS + _NEXT_SUMMARY_TOKENS
     history = np.where(previous_summary > 0, updating, _FIRST_SUMMARY_TOKENS * has_history)
-    return np.rint(spoken + history + TURN_PREFIX_TOKENS * splits_turn)
+    return np.rint(spoken + history + _TURN_PREFIX_TOKENS * splits_turn)
 
 
 class Compaction(Struct):

@@ -116,11 +116,12 @@ class Stage(Struct, frozen=True):
         return before | done | after | own
 
     def _stash_folder(self, session: Session) -> Path | None:
-        return (
-            stash.session_folder(Path(self.stash_root), session.header["id"])
-            if self.stash_root
-            else None
-        )
+        if not self.stash_root:
+            return None
+        try:
+            return stash.session_folder(Path(self.stash_root), session.header["id"])
+        except stash.StashError as error:
+            raise SettingError(f"--stash: {error}") from None
 
     def _sift(
         self, session: Session, ledger: Ledger, settings: Settings, compression: Compression

@@ -19,7 +19,7 @@ function describe(file) {
       entries: session.getEntries().length,
       leafId: session.getLeafId(),
       messages,
-      estimate: messages.reduce((sum, message) => sum + estimateTokens(message), 0),
+      estimates: messages.map((message) => estimateTokens(message)),
     };
   } finally {
     rmSync(folder, { recursive: true, force: true });

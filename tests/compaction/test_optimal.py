@@ -1,0 +1,113 @@
+import random
+from itertools import combinations, product
+
+import pytest
+from msgspec.structs import replace
+
+from siftkit.compaction.optimal import Scheduled
+from siftkit.compaction.policies import on_active_branch, run_policy
+from siftkit.compaction.replay import kept_estimate, replay, summary_size
+from siftkit.settings.model import Settings
+from tests.cli import rows
+from tests.generate import session_tree
+from tests.simulate import simulation
+
+
+def rank(outcome):
+    return int(outcome.overflows.sum()), float(outcome.costs.sum())
+
+
+def every_schedule(branch, limit, keep):
+    """Every moment at which a policy may compact, once per request, with every cut allowed."""
+    choices = {}
+    for point in branch.checkpoints:
+        sums = branch.estimates.sums(point.depth)
+        choices[point.depth] = [
+            cut
+            for cut in branch.cuts
+            if 0 < cut <= point.depth and sums[point.depth + 1] - sums[cut] >= keep
+        ]
+    for count in range(limit + 1):
+        for depths in combinations(sorted(choices), count):
+            for cuts in product(*(choices[depth] for depth in depths)):
+                if (
+                    list(cuts) == sorted(set(cuts))
+                    and len({branch.replies[each] for each in depths}) == count
+                ):
+                    yield dict(zip(depths, cuts, strict=True))
+
+
+@pytest.mark.parametrize("seed", [*range(40), 73, 117, 118, 150])
+def test_the_optimum_equals_brute_force(seed):
+    chance = random.Random(seed)
+    limit = 1 + seed % 2
+    settings = Settings(
+        policy="optimal",
+        max_compactions=limit,
+        keep_recent_tokens=chance.choice([0, 300, 1500]),
+        summary_tokens=chance.choice([20, 150]),
+        window=chance.choice([9000, 14_000, 200_000]),
+        sift=seed % 4 == 0,
+        mask=seed % 5 == 0,
+        mask_keep=1,
+        mask_trigger=0,
+        mask_min_free=2000,
+    )
+    model = simulation(session_tree(seed, turns=7 if limit == 1 else 2).data(), sift=True)
+    branch = model.branch(settings, retrievals=True)
+    summary = summary_size(branch.ledger, settings.summary_tokens)
+    schedules = every_schedule(branch, limit, settings.keep_recent_tokens)
+    best = min(rank(replay(Scheduled(branch, each), summary)) for each in schedules)
+    assert rank(run_policy(branch, settings)) == pytest.approx(
+        min(best, _recorded_rank(branch, settings)), abs=1e-9
+    )
+
+
+def _recorded_rank(branch, settings):
+    recorded = run_policy(branch, replace(settings, policy="recorded"))
+    tails = [kept_estimate(branch, each) for each in on_active_branch(recorded)]
+    fits = len(tails) <= settings.max_compactions and all(
+        tail >= settings.keep_recent_tokens for tail in tails
+    )
+    return rank(recorded) if fits else (float("inf"), 0)
+
+
+@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("policy", ["dp", "pi", "recorded"])
+def test_no_policy_beats_it_within_its_limits(seed, policy):
+    settings = Settings(
+        policy=policy, window=30_000, reserve_tokens=10_000, keep_recent_tokens=2500
+    )
+    branch = simulation(session_tree(seed, turns=30).data()).branch(settings)
+    outcome = run_policy(branch, settings)
+    tails = [kept_estimate(branch, each) for each in on_active_branch(outcome)]
+    limits = replace(
+        settings,
+        policy="optimal",
+        max_compactions=len(tails),
+        keep_recent_tokens=min(tails, default=0),
+    )
+    best = run_policy(branch, limits)
+    overflows, cost = rank(outcome)
+    assert rank(best) <= (overflows, cost + 1e-9)
+    assert len(on_active_branch(best)) <= len(tails)
+    assert all(kept_estimate(branch, each) >= min(tails) for each in on_active_branch(best))
+
+
+def test_the_command_keeps_to_the_limits():
+    path = session_tree(1, turns=30).write()
+    found = rows(
+        "replay",
+        path,
+        "--policy",
+        "optimal",
+        "--max-compactions",
+        2,
+        "--keep-recent-tokens",
+        4000,
+        "--summary-tokens",
+        200,
+    )
+    made = [row for row in found if row["decision"] == "compact"]
+    assert len(made) == 2
+    assert min(row["kept_tokens"] for row in made) >= 4000

@@ -1,0 +1,126 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from siftkit.history import task
+from siftkit.history.cache import Cache
+from tests.build import Builder, source_code
+from tests.cli import COMMAND, rows, run
+from tests.generate import session_tree
+
+
+@pytest.fixture
+def folder():
+    return Path(os.environ["SIFTKIT_CACHE_DIR"])
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The files that get parsed."""
+    files, read = [], task.read_sessions
+    monkeypatch.setattr(
+        task,
+        "read_sessions",
+        lambda stream, file, **more: files.append(file) or read(stream, file, **more),
+    )
+    return files
+
+
+def test_a_second_run_parses_only_what_is_new(parsed):
+    paths = [session_tree(seed).write(f"{seed}.jsonl") for seed in (1, 2)]
+    first = rows("savings", *paths)
+    assert rows("savings", *paths) == first
+    rows("compare", *paths, "--dp-check-threshold", 0.1, "--sift-exclude", "read")
+    assert parsed == paths
+    session_tree(3).write(paths[1])
+    assert rows("savings", *paths) == rows("savings", *paths, "--no-cache") != first
+    assert parsed[2:] == [paths[1], *paths]
+
+
+def test_a_change_that_keeps_the_size_and_time_is_seen():
+    path = Path(session_tree(1).write())
+    first, status = rows("stats", path), path.stat()
+    path.write_bytes(path.read_bytes().replace(b'"input":0', b'"input":7'))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert rows("stats", path) != first
+
+
+def test_settings_are_part_of_the_key(monkeypatch):
+    path = session_tree(1).write()
+    first = rows("savings", path)
+    monkeypatch.setenv("SIFT_EXCLUDED_TOOLS", "read")
+    assert first != rows("savings", path) == rows("savings", path, "--no-cache")
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:-1] + b"\xff"]
+)
+def test_damage_changes_no_result(folder, damage):
+    path = session_tree(1).write()
+    first = run("savings", path)
+    for record in folder.iterdir():
+        record.write_bytes(damage(record.read_bytes()))
+    assert run("savings", path) == first
+
+
+def test_records_that_were_swapped_are_ignored(folder):
+    paths = [session_tree(seed).write(f"{seed}.jsonl") for seed in (1, 2)]
+    first = rows("stats", *paths)
+    one, other = folder.iterdir()
+    one.write_bytes(other.read_bytes())
+    assert rows("stats", *paths) == first
+
+
+def test_an_unwritable_cache_changes_no_result(folder):
+    path = session_tree(1).write()
+    expected = run("savings", path, "--no-cache")
+    assert not folder.exists()
+    folder.write_text("a file in the way")
+    assert run("savings", path) == expected
+
+
+def test_it_holds_no_transcript_text(folder):
+    session = Builder("hush-id", cwd="/hush-project")
+    session.system({"docs": "hush in the prompt"})
+    session.user("hush from the user")
+    session.tool("read", {"path": "hush.py"}, source_code().replace("order", "hush"))
+    session.tool(
+        "edit", {"oldText": "hush.total += rate(0, 7, 11) * hush.amount", "newText": "hush"}, "hush"
+    )
+    session.reply("hush from the model")
+    for command in (
+        ["savings", "--by-tool"],
+        ["replay"],
+        ["compare"],
+        ["stats"],
+        ["sections"],
+        ["tune"],
+    ):
+        assert run(*command, session.write()).status == 0
+    records = [record.read_bytes() for record in folder.iterdir()]
+    assert len(records) > 6
+    assert not any(b"hush" in data for data in records)
+
+
+def test_it_is_bounded_and_keeps_what_was_used_last(folder):
+    cache = Cache(str(folder))
+    for number in range(10):
+        cache.put(f"key{number}", bytes(10_000))
+        os.utime(folder / f"key{number}.record", (number, number))
+    cache.get("key0")
+    cache.trim(35_000)
+    assert sorted(record.stem for record in folder.iterdir()) == ["key0", "key8", "key9"]
+
+
+def test_runs_at_the_same_time_agree():
+    path = session_tree(1).write()
+    command = [*COMMAND, "savings", path, "--format", "jsonl"]
+    runs = [
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        for _ in range(4)
+    ]
+    assert {each.communicate()[0] for each in runs} == {
+        run("savings", path, "--format", "jsonl", "--no-cache").data
+    }

@@ -1,0 +1,108 @@
+"""Pi's own SessionManager finds the same context in a stage's output as siftkit does."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from siftkit.compaction.policies import on_active_branch
+from siftkit.ledger import trace as kinds
+from siftkit.settings.model import Settings
+from tests.cli import pipe
+from tests.generate import session_tree
+from tests.shared import SAMPLES, SHARED, needs_shared
+from tests.simulate import entries, simulation
+
+HERE = Path(__file__).parent
+SMALL = {"window": 40_000, "keep_recent_tokens": 3000, "reserve_tokens": 15_000}
+OPTIONS = [item for name, value in SMALL.items() for item in ("--" + name.replace("_", "-"), value)]
+MASK = {"mask": True, "mask_keep": 3, "mask_trigger": 5000, "mask_min_free": 2000}
+MASK_STAGE = ["mask", "--mask-keep", 3, "--mask-trigger", 5000, "--mask-min-free", 2000]
+PIPES = [
+    ([["sift"]], {"sift": True}),
+    ([["slim"]], {"slim": True}),
+    ([MASK_STAGE], MASK),
+    ([["compact", "--policy", "none"]], {"policy": "none"}),
+    ([["compact", "--policy", "pi", *OPTIONS]], {"policy": "pi"} | SMALL),
+    (
+        [["sift"], ["slim"], MASK_STAGE, ["compact", *OPTIONS]],
+        {"sift": True, "slim": True, "policy": "dp"} | MASK | SMALL,
+    ),
+]
+
+
+def _node_is_ready():
+    if not shutil.which("node") or not (HERE / "node_modules").is_dir():
+        return False
+    version = subprocess.run(["node", "--version"], capture_output=True, text=True).stdout
+    return tuple(map(int, version.strip("v\n").split(".")[:2])) >= (22, 19)
+
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("CI") and not _node_is_ready(),
+    reason="needs Node 22.19+ and `npm install` in tests/pi",
+)
+
+
+def _own_context(model, settings):
+    """The number of messages at the leaf, Pi's estimate of them, and whether there is a summary."""
+    branch, made = model.branch(settings), on_active_branch(model.outcome(settings))
+    first = model.ledger.tree.depths[made[-1].first_kept] if made else 0
+    sums = branch.estimates.sums(len(branch.steps))
+    removed = {edit.target for step in branch.steps for edit in step.edits if not edit.bulk.chars}
+    messages = [
+        position
+        for position, step in zip(branch.positions[first:], branch.steps[first:], strict=True)
+        if step.kind in kinds.MESSAGES and position not in removed
+    ]
+    return len(messages), int(sums[-1] - sums[first]), bool(made)
+
+
+def _check(path):
+    files = [Path(f"staged-{number}.jsonl").resolve() for number in range(len(PIPES))]
+    for file, (stages, _) in zip(files, PIPES, strict=True):
+        file.write_bytes(pipe(path, *stages))
+    done = subprocess.run(["node", HERE / "context.mjs", *files], capture_output=True, check=True)
+    model = simulation(Path(path).read_bytes(), sift=True)
+    has_prompt = any(step.kind == kinds.SYSTEM for step in model.trace.steps)
+    for file, (_, values), line in zip(files, PIPES, done.stdout.split(b"\n"), strict=False):
+        pis = json.loads(line)
+        roles = [message["role"] for message in pis["messages"]]
+        sizes = [
+            size
+            for role, size in zip(roles, pis["estimates"], strict=True)
+            if role not in ("system", "compactionSummary")
+        ]
+        assert pis["entries"] == len(entries(file.read_bytes())) - 1
+        assert (len(sizes), sum(sizes), "compactionSummary" in roles) == _own_context(
+            model, Settings(**values)
+        ), values
+        assert ("system" in roles) == has_prompt
+
+
+@pytest.mark.parametrize("name", ["refactor", "compacted-migration"])
+def test_samples(name):
+    _check(SAMPLES / f"{name}.jsonl")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_generated_trees(seed):
+    _check(session_tree(seed, turns=25).write())
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "name",
+    [
+        "recorded/tree",
+        "recorded/autocompact",
+        "recorded/sections",
+        "recorded/events",
+        "real/opus-two-compactions",
+    ],
+)
+def test_recorded_sessions(name):
+    _check(SHARED / f"sessions/{name}.jsonl")
