@@ -1,0 +1,1 @@
+"""The man pages and the command reference, made from the click definitions."""
