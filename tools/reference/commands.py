@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 import click
 
-from siftkit.cli.main import BAD_INPUT, COMMANDS, INTERRUPTED, OWN_FAULT, PIPE_CLOSED, siftkit
+from siftkit.cli.main import (
+    BAD_INPUT,
+    COMMANDS,
+    INTERRUPTED,
+    OWN_FAULT,
+    PIPE_CLOSED,
+    TERMINATED,
+    siftkit,
+)
 from siftkit.settings import table
 
 _EXAMPLES_HEADING = "\b\nExamples:\n"
@@ -57,6 +65,7 @@ _STATUSES = {
     OWN_FAULT: "A fault in siftkit itself.",
     INTERRUPTED: "Interrupted.",
     PIPE_CLOSED: "The reader of the output closed the pipe.",
+    TERMINATED: "Ended by SIGTERM.",
 }
 
 
