@@ -9,7 +9,6 @@ from importlib import import_module
 
 import click
 
-from siftkit.cli.console import discard, tell, write_error
 from siftkit.errors import SiftkitError
 from siftkit.version import VERSION
 
@@ -80,10 +79,9 @@ def main() -> None:
     except Exception as error:  # Python would end with status 1, which means a failed check
         if os.environ.get("SIFTKIT_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        tell(
-            "error",
+        _fail(
             f"a fault in siftkit ({type(error).__name__}); please report it, with the traceback"
-            " that SIFTKIT_DEBUG=1 shows",
+            " that SIFTKIT_DEBUG=1 shows"
         )
         sys.exit(OWN_FAULT)
 
@@ -111,23 +109,33 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
+        from siftkit.cli.console import write_error
+
         error.show(usage := io.StringIO())
         write_error(usage.getvalue().rstrip())
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        discard(sys.stdout)
+        _discard_output()
         return PIPE_CLOSED
     except SiftkitError as error:
         return _fail(str(error))
     except MemoryError:
         return _fail("out of memory; try --jobs 1, or fewer sessions at a time")
     except OSError as error:
-        discard(sys.stdout)
+        _discard_output()
         return _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
 
 
 def _fail(message: str) -> int:
+    from siftkit.cli.console import tell
+
     tell("error", message)
     return BAD_INPUT
+
+
+def _discard_output() -> None:
+    from siftkit.cli.console import discard
+
+    discard(sys.stdout)

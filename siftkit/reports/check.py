@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from siftkit.errors import InputError, SettingError
 from siftkit.history.history import History, Surveyed
+from siftkit.ledger.ledger import DEFAULT_WINDOW
 from siftkit.reports import baseline, scenarios, words
 from siftkit.reports.check_job import CheckJob, Reading, Readings
 from siftkit.reports.report import Column, Report, Row, Table
@@ -43,6 +44,7 @@ _LABELS = {
     "back_to_back_compactions": "back-to-back compactions",
     "damaged_lines": "damaged lines",
 }
+_NEED_A_WINDOW = ("context_percent", "overflows", "savings_percent")
 
 Sessions = list[Surveyed[Readings]]
 
@@ -101,6 +103,12 @@ def check(
     gate = _Gate([STAGED_NOTE] * sessions[0].staged)
     for limit in limits:
         gate.judge_all(sessions, limit)
+    unlisted = sorted({model for each in sessions for model in each.result.without_window})
+    if unlisted and any(limit.measure in _NEED_A_WINDOW for limit in limits):
+        gate.notes.append(
+            f"The window of {words.some(unlisted)} is assumed to be {DEFAULT_WINDOW:,}; --window"
+            " sets it."
+        )
     if budgets.max_total_cost is not None:
         gate.judge_total(sessions, budgets.max_total_cost)
     if before is not None:

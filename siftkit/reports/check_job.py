@@ -34,6 +34,7 @@ class Readings(Struct):
     values: dict[str, list[Reading]]
     unjudgeable: dict[str, str]  # why
     has_requests: bool
+    without_window: list[str] = []  # models that no catalogue lists
 
 
 class CheckJob(Job[Readings], frozen=True):
@@ -138,6 +139,9 @@ def _context(case: Case, budgets: Budgets, readings: Readings) -> None:
         step.line for step in own if step.too_long
     ]
     values["overflows"] = _tally(sorted(overflows), 0)
+    readings.without_window = [
+        name for name, window in ledger.windows.items() if window.source == "default"
+    ]
     if any(window.source == "disproved" for window in ledger.windows.values()):
         why = (
             "a prompt is larger than the window that is listed or assumed for its model; give"

@@ -2,7 +2,7 @@
 
 from siftkit.errors import InputError
 from siftkit.session import limits
-from siftkit.session.entries import epoch_seconds, mapping, string, tool_calls
+from siftkit.session.entries import blocks, epoch_seconds, mapping, string, tool_calls
 from siftkit.session.jsontext import Json, dumps
 from siftkit.session.model import ROOT, Problem, Session
 from siftkit.session.usage import parse_usage
@@ -62,6 +62,8 @@ class Assembler:
                 self._resolve_first_kept(entry)
             if kind == "usage" or entry.get("usage") is not None:
                 self._take_usage(line, position, entry)
+        elif "role" in mapping(entry.get("message")):
+            self.report(Problem(line, "the entry holds a message, but its type is not 'message'"))
 
     def mark_leaf(self, leaf_id: object) -> None:
         self.session.leaf = self._latest.get(string(leaf_id), self.session.leaf)
@@ -123,6 +125,8 @@ class Assembler:
                     self._open_calls[string(call.get("id"))] = line
         elif role == "toolResult":
             self._open_calls.pop(string(message.get("toolCallId")), None)
+            if type(message.get("content")) is str:  # sift looks for blocks
+                message["content"] = blocks(message["content"])
             if message.get("usage") is not None:
                 self._take_usage(line, position, message)
         elif role == "hookMessage":

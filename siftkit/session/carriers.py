@@ -20,12 +20,12 @@ LEAF_MARK = "siftkit:leaf"
 _SNIFF_BYTES = 64 * 1024
 _PADDING = b"\xef\xbb\xbf\0 \t\r\n"
 _ARCHIVES = {
-    "zip": (0, b"PK\3\4"),
-    "tar": (257, b"ustar\0"),
-    "GNU tar": (257, b"ustar  \0"),
-    "zstd": (0, b"\x28\xb5\x2f\xfd"),
-    "xz": (0, b"\xfd7zXZ"),
-    "bzip2": (4, b"1AY&SY"),
+    "a zip": (0, b"PK\3\4"),
+    "a tar": (257, b"ustar\0"),
+    "a GNU tar": (257, b"ustar  \0"),
+    "a zstd": (0, b"\x28\xb5\x2f\xfd"),
+    "an xz": (0, b"\xfd7zXZ"),
+    "a bzip2": (4, b"1AY&SY"),
 }
 
 
@@ -54,7 +54,7 @@ def _from_plain(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
         raise NotASession("it seems to be UTF-16 text; save it as UTF-8")
     for name, (offset, magic) in _ARCHIVES.items():
         if start.startswith(magic, offset):
-            raise NotASession(f"it seems to be a {name} archive; unpack it first")
+            raise NotASession(f"it seems to be {name} archive; unpack it first")
     if opening.startswith(b"<"):
         return _from_html(_whole(stream))
     if not opening.startswith(b'{"') and re.match(rb'\{\s*\n\s*"|\[\s*\{', opening):

@@ -10,8 +10,8 @@ from siftkit.session.entries import mapping, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import STAGED_KEY, Problem, Session
 
-# As long as a real id, because the id's length affects what sift writes.
-_ID_WITHOUT_HEADER = "00000000-0000-0000-0000-000000000000"
+# Shaped like a real id, because sift writes the id into its results.
+ID_WITHOUT_HEADER = "019a4c7e-52d1-7b36-9f08-6e3c1d47a2b5"
 _RECORDS_BEFORE_GIVING_UP = 50
 _OPENING_TYPES = ("model_change", "thinking_level_change", "compaction", "agent_start")
 _EVENT_PREFIXES = (
@@ -95,7 +95,7 @@ def _opens_session(record: Json) -> bool:
 def _made_up_header(first: Json) -> Json:
     if STAGED_KEY in first:
         raise InputError("this simulated session has lost its header; run the stage again")
-    return {"type": "session", "id": _ID_WITHOUT_HEADER, "timestamp": first.get("timestamp")}
+    return {"type": "session", "id": ID_WITHOUT_HEADER, "timestamp": first.get("timestamp")}
 
 
 def _what_it_seems(objects: list[Json]) -> str:

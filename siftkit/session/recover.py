@@ -5,6 +5,7 @@ import re
 
 from siftkit.errors import InputError
 from siftkit.session.jsontext import MAX_NESTING, Json, allow_deepest_nesting
+from siftkit.session.limits import MAX_LINE_BYTES
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -91,7 +92,9 @@ def _entries_within(text: str) -> tuple[list[Json], bool]:
     trailing: list[Json] = []
     position = end = false_starts = 0
     torn = False
-    while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT_START.search(text, position)):
+    # Each false start may scan the whole line, so a huge line gets few.
+    patience = min(_MAX_FALSE_STARTS, 4 * MAX_LINE_BYTES // len(text))
+    while false_starts < patience and (start := _OBJECT_START.search(text, position)):
         try:
             value, position = decode_at(text, start.start())
         except json.JSONDecodeError:

@@ -13,7 +13,7 @@ from siftkit.session.entries import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.model import STAGED_KEY, Session
 from siftkit.settings.model import Settings, Values
-from siftkit.settings.table import parse_values
+from siftkit.settings.table import SIFT, SLIM, parse_values
 
 FORMAT_VERSION = 1
 ADDED = "added"  # marks an entry that a stage made
@@ -109,6 +109,9 @@ def unstage(session: Session) -> tuple[Session, Trace, Staging]:
 
 
 def _typed_settings(raw: dict[str, Any]) -> Values:
+    for stage, own in (("sift", SIFT), ("slim", SLIM)):
+        if raw.get(stage) and any(each.name not in raw for each in own):
+            raise SettingError(f"the settings of {stage} are incomplete")
     optional = {name for name in raw if getattr(Settings(), name, 0) is None}
     unset = {name: None for name in optional if raw[name] is None}
     return unset | parse_values({name: value for name, value in raw.items() if name not in unset})
