@@ -1,0 +1,98 @@
+"""Where the page goes, and what stays off it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from siftkit.reports.page_privacy import file_names, without_folders
+from tests.build import Builder
+from tests.cli import pipe, run
+from tests.report.pages import headline, html_of, part, session, table_rows
+
+
+@pytest.fixture
+def private_folder():
+    """Everything private holds "secret". It earns warnings, and notes that name its file."""
+    folder = Path("--home-secret-client--")
+    folder.mkdir()
+    built = session(cwd="/home/secret/client", model="/home/secret/models/local.gguf", turns=30)
+    built.system({"project_context": "secret instructions"})
+    first = built.user("a secret prompt")
+    built.tool("bash", {"command": "cat /home/secret/key"}, "secret output")
+    built.reply("a secret reply")
+    built.compaction(first, details={"readFiles": ["/home/secret/key"]})
+    built.entries[-1]["summary"] = "a secret summary"
+    built.add("session_info", name="a secret title")
+    built.turn()
+    (folder / "one.jsonl").write_bytes(built.data() + b'{"secret damage\n')
+    return folder.resolve()
+
+
+def test_nothing_private_is_on_the_page(private_folder):
+    options = ["--window", "30000", "--policy", "none", "--project", "/home/secret"]
+    result = run("report", private_folder, *options)
+    assert "secret" in result.err
+    assumptions = part(result.out, "assumptions")
+    assert "one.jsonl is shaky" in assumptions
+    assert "overflowed the window: one.jsonl:" in assumptions
+    assert "local.gguf" in result.out
+    assert "secret" not in result.out
+    assert private_folder.parent.name not in result.out
+
+
+def test_nor_from_a_staged_stream(private_folder):
+    data = pipe(private_folder, ["sift"])
+    assert b"secret-client" in data
+    assert "secret" not in html_of(stdin=data)
+
+
+def test_full_paths_are_shown_when_asked_for_but_still_no_text(private_folder):
+    html = html_of(private_folder, "--full-paths")
+    assert table_rows(part(html, "dearest"))[0][0] == str(private_folder / "one.jsonl")
+    assert not re.search(r"secret \w|secret/key", html)
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("llama//home/ann lee/models/q.gguf", "llama/…/q.gguf"),
+        ("local/C:\\Users\\ann\\q.gguf", "local/…/q.gguf"),
+        ("local/~/models/q.gguf", "local/…/q.gguf"),
+        ("openrouter/anthropic/claude", "openrouter/anthropic/claude"),
+    ],
+)
+def test_folders_inside_names(name, shown):
+    assert without_folders(name) == shown
+
+
+def test_file_names_from_any_system():
+    assert file_names(["/a/b.jsonl", "C:\\a\\c.jsonl"]) == ["b.jsonl", "c.jsonl"]
+
+
+def test_a_terminal_is_told_to_give_a_file(monkeypatch):
+    monkeypatch.setattr("siftkit.cli.report.is_terminal", lambda stream: True)
+    path = session().write()
+    result = run("report", path)
+    assert (result.status, result.out) == (2, "")
+    assert "give -o report.html" in result.err
+    assert run("report", path, "-o", "report.html").status == 0
+
+
+def test_an_unreadable_input_is_counted_on_the_page_and_fails_the_command():
+    Path("secret.jsonl").write_text("not a session\n")
+    result = run("report", session().write(), "secret.jsonl")
+    assert result.status == 2
+    assert "Left out: 1 file" in result.out
+    assert "secret" not in result.out
+
+
+def test_a_session_without_requests_still_gives_a_page():
+    built = Builder()
+    built.user()
+    assert headline(html_of(built.write())).startswith("1 session cost $0.00;")
+
+
+def test_with_every_extension_off():
+    html = html_of(session().write(), "--no-sift", "--no-slim", "--policy", "recorded")
+    assert headline(html).endswith("no extension is switched on, so nothing changes.")
