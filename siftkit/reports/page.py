@@ -20,6 +20,7 @@ from siftkit.reports.savings import _SOURCE_NAMES, POLICY_NAMES, savings
 from siftkit.reports.sections import sections
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Settings, Values
+from siftkit.settings.table import MASK
 
 Result = TypeVar("Result")
 Sessions = list[Surveyed[SessionPage]]
@@ -46,7 +47,7 @@ class Page(Struct):
     sources: Report  # its rows also have a `label`
     tools: Report | None  # None with sift off
     sections: Report
-    comparison: Report
+    comparison: Report  # without the best costs
     curve: Report
     dearest: Table
     contexts: list[ContextSizes]  # for the first rows of `dearest`
@@ -92,6 +93,9 @@ def page(
         row["label"] = _label(row["name"], results)
     assumed = caveats.notes((each.file, each.result.savings["source"].caveats) for each in sessions)
     sources.notes = [note for note in sources.notes if note not in assumed]
+    comparison = compare(_Answered(history, sessions, lambda each: each.comparison), own_scenarios)
+    for table in comparison.tables:
+        table.columns = [column for column in table.columns if column.key != "best_cost"]
     risks = _risks(results, sources, by_session)
     dearest = sorted(zip(sessions, by_session.rows, strict=True), key=lambda pair: _rank(pair[0]))
     started = sorted(each.started for each in sessions if each.started)
@@ -104,7 +108,7 @@ def page(
         sources,
         saved("tool") if any(each.settings.sift for each in results) else None,
         sections(_Answered(history, sessions, lambda each: each.sections)),
-        compare(_Answered(history, sessions, lambda each: each.comparison), own_scenarios),
+        comparison,
         bounded_tune(history, found, pi_settings, environ),
         Table("rows", _DEAREST_COLUMNS, [_row(*pair) for pair in dearest[:DEAREST_LISTED]]),
         [session.result.context for session, _ in dearest[:DEAREST_DRAWN]],
@@ -159,7 +163,7 @@ def _input_notes(first: Surveyed[SessionPage], scope: Scope, left_out: int) -> l
         for name, value in tune_output.variables(settings).items()
         if value != usual[name]
     ]
-    options = tune_output.replay_options(settings) + ["--mask"] * settings.mask
+    options = tune_output.replay_options(settings) + _mask_options(settings)
     notes = [f"Simulated with `{' '.join(changed + options)}`."]
     if first.staged:
         notes.append("The input had been through stages; the bill is as recorded before them.")
@@ -169,3 +173,15 @@ def _input_notes(first: Surveyed[SessionPage], scope: Scope, left_out: int) -> l
     if left_out:
         notes.append(f"Left out: {words.counted(left_out, 'file')} that could not be read.")
     return notes
+
+
+def _mask_options(settings: Settings) -> list[str]:
+    """`tune` never masks, so its options leave these out."""
+    if not settings.mask:
+        return []
+    options = ["--mask"]
+    for setting in MASK:
+        if (value := getattr(settings, setting.name)) != getattr(Settings(), setting.name):
+            text = ",".join(value) if isinstance(value, tuple) else str(value)
+            options += [setting.option] if value is True else [setting.option, text]
+    return options

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 # The folders of an absolute path inside a name, such as the id of a local model.
-_FOLDERS = re.compile(r"""(?<![\w.<])(?:~|[A-Za-z]:)?[/\\](?:[^/\\<>"',;]+[/\\]+)+""")
+_FOLDERS = re.compile(r"(?<![\w.<])(?:~|[A-Za-z]:)?[/\\](?:[^/\\<>]+[/\\]+)+")
 
 
 def without_folders(text: str) -> str:

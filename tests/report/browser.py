@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from selenium import webdriver
@@ -12,7 +13,14 @@ from selenium.webdriver.support.wait import WebDriverWait
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DRIVER = shutil.which("chromedriver")
 _FLAGS = (
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *(
+        "--headless",
+        "--hide-scrollbars",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+    ),
     *("--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage"),
     "--host-resolver-rules=MAP * ~NOTFOUND",  # a request is still logged, but goes nowhere
 )
@@ -68,3 +76,12 @@ class Browser:
             "Page.captureScreenshot", {"clip": clip, "captureBeyondViewport": True}
         )
         Path(path).write_bytes(base64.b64decode(shot["data"]))
+
+
+if __name__ == "__main__":  # the picture in the manual, from a page and to a PNG file
+    browser = Browser()
+    try:
+        browser.open(sys.argv[1])
+        browser.screenshot(sys.argv[2], down_to="#context")
+    finally:
+        browser.driver.quit()

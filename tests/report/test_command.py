@@ -56,7 +56,7 @@ def test_full_paths_are_shown_when_asked_for_but_still_no_text(private_folder):
 @pytest.mark.parametrize(
     ("name", "shown"),
     [
-        ("llama//home/ann lee/models/q.gguf", "llama/…/q.gguf"),
+        ("llama//home/o'lee, ann/models/q.gguf", "llama/…/q.gguf"),
         ("local/C:\\Users\\ann\\q.gguf", "local/…/q.gguf"),
         ("local/~/models/q.gguf", "local/…/q.gguf"),
         ("openrouter/anthropic/claude", "openrouter/anthropic/claude"),

@@ -36,6 +36,8 @@ def assert_same_tables(html, *arguments, stdin=None, parts=COMMANDS):
     for name in parts:
         expected = markdown_rows(*COMMANDS[name], *arguments, stdin=stdin)
         assert expected, name
+        if name == "scenarios":  # the page leaves out the best cost
+            expected = [line[:3] + line[4:] for line in expected]
         assert table_rows(part(html, name)) == expected, name
 
 
@@ -114,6 +116,12 @@ def test_the_switches_choose_what_to_simulate_and_leave_the_curve_alone():
     assert_same_tables(html, path, *switches, parts=["path"])
     assert_same_tables(html, path, parts=["scenarios", "curve"])
     assert "sift is off" in part(html, "tools")
+
+
+def test_masking_is_named_among_the_risks_and_the_settings():
+    html = html_of(session().write(), "--mask", "--mask-keep", "1", "--mask-when-cold")
+    assert "losing the masked results" in headline(html)
+    assert "--mask --mask-keep 1 --mask-when-cold" in part(html, "assumptions")
 
 
 def test_standard_input_with_several_sessions():

@@ -35,12 +35,12 @@ function countAxis(title, more) {
   return { ...counts, grid: { display: false }, ticks: { ...counts.ticks, precision: 0 } };
 }
 
-function write({ ctx }, text, x, y, { align = "left", tone = "ink", weight = 600 } = {}) {
+function write({ ctx }, text, x, y, { tone = "ink", weight = 600 } = {}) {
   ctx.save();
   ctx.font = `${weight} 12px ${Chart.defaults.font.family}`;
-  Object.assign(ctx, { textAlign: align, textBaseline: "middle", lineJoin: "round", lineWidth: 4 });
-  Object.assign(ctx, { strokeStyle: colour("card"), fillStyle: colour(tone) });
-  ctx.strokeText(text, x, y);
+  ctx.fillStyle = `${colour("card")}d9`; // so that it can be read over a dense line
+  ctx.fillRect(x - 2, y - 6, ctx.measureText(text).width + 4, 12);
+  Object.assign(ctx, { textAlign: "left", textBaseline: "middle", fillStyle: colour(tone) });
   ctx.fillText(text, x, y);
   ctx.restore();
 }
@@ -199,7 +199,7 @@ function curveChart(settings) {
       layout: { padding: { top: 8, right: 8 } },
       plugins: { tooltip: { callbacks, displayColors: false, filter: (_, at) => at === 0 } },
       scales: {
-        x: countAxis("compactions, over all sessions", { min: 0 }),
+        x: countAxis("compactions in total", { min: 0 }),
         y: axis(dollarTick, { min: 0 }),
       },
     },
