@@ -42,9 +42,10 @@ class Job(Struct, Generic[Result], frozen=True):
     result: ClassVar[Any]
     defaults: ClassVar[Values] = {}
     needs_sizes: ClassVar[bool] = True
+    staged_defaults: ClassVar[tuple[str, ...]] = ()  # those that hold on a staged session too
 
     def needs_sift(self, settings: Settings) -> bool:
-        return settings.sift
+        return False
 
     def run(self, case: Case) -> Result:
         raise NotImplementedError

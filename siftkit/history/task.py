@@ -38,6 +38,9 @@ class Plan(Struct, frozen=True):
     scope: Scope
 
     def settings(self, staged: Values | None) -> Settings:
+        if staged is not None:
+            plain = self.job.defaults | self.choices.ambient
+            staged = {name: plain[name] for name in self.job.staged_defaults} | staged
         return self.choices.resolve(self.job.defaults, staged)
 
 

@@ -34,9 +34,6 @@ class SessionAccuracy(Struct):
 class AccuracyJob(Job[SessionAccuracy], frozen=True):
     result = SessionAccuracy
 
-    def needs_sift(self, settings: object) -> bool:
-        return False
-
     def run(self, case: Case) -> SessionAccuracy:
         estimated, total = map(round, estimated_prompt_tokens(case))
         unexplained = round(sum(abs(step.unexplained) for step in case.trace.steps))

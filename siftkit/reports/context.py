@@ -47,9 +47,6 @@ def _portions(step: Step) -> dict[str, float]:
 class ContextJob(Job[SessionContext], frozen=True):
     result = SessionContext
 
-    def needs_sift(self, settings: object) -> bool:
-        return False
-
     def run(self, case: Case) -> SessionContext:
         simulation = case.simulation
         without: dict[str, dict[int, Bulk]] = {}

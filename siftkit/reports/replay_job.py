@@ -13,6 +13,7 @@ from siftkit.history.job import Case, Job
 from siftkit.ledger.cost import INTACT, Compaction, Contexts, Outcome, price_rows
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.report import Row
+from siftkit.settings.model import Settings
 
 TERMS = (
     "future_savings",
@@ -66,6 +67,10 @@ class ReplayJob(Job[SessionReplay], frozen=True):
     explain: int | None = None
     result = SessionReplay
     defaults = {"policy": "dp"}  # noqa: RUF012
+    staged_defaults = ("policy",)
+
+    def needs_sift(self, settings: Settings) -> bool:
+        return settings.sift
 
     def run(self, case: Case) -> SessionReplay:
         settings, simulation = case.settings, case.simulation

@@ -37,6 +37,9 @@ class SavingsJob(Job[SessionSavings], frozen=True):
     result = SessionSavings
     defaults = ALL_THREE
 
+    def needs_sift(self, settings: Settings) -> bool:
+        return settings.sift
+
     def run(self, case: Case) -> SessionSavings:
         settings, recorded = case.settings, case.simulation.recorded
         scenarios = []

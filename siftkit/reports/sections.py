@@ -31,9 +31,6 @@ class SessionSections(Struct):
 class SectionsJob(Job[SessionSections], frozen=True):
     result = SessionSections
 
-    def needs_sift(self, settings: object) -> bool:
-        return False
-
     def run(self, case: Case) -> SessionSections:
         simulation = case.simulation
         ledger, recorded = simulation.ledger, simulation.recorded

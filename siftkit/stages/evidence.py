@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.trace import Need, Step, Trace
@@ -31,7 +33,7 @@ class _Cut:
         self.position = position
         kept = set(map(str.strip, compressed.split("\n")))
         self.lines = set(map(str.strip, original.split("\n"))) - kept
-        self.text = "\n".join(self.lines)
+        self.text = "\n".join(sorted(self.lines))
         self.lines.update(_LINE_PREFIX.sub("", self.text).split("\n"))
         self.words = words_in(self.text)
 
@@ -42,10 +44,24 @@ class _View(Struct):
     prompt: list[str] = []
     visible: list[tuple[int, str]] = []
     cuts: list[tuple[int, _Cut]] = []
+    cut_lines: set[str] = set()  # of all the cuts, to rule most quotes out at once
+    cut_words: set[str] = set()
     seen: set[str] = set()  # known to be visible
 
     def fork(self) -> "_View":
-        return _View(self.prompt[:], self.visible[:], self.cuts[:], set(self.seen))
+        return _View(*map(copy, astuple(self)))
+
+    def add_cut(self, depth: int, cut: _Cut) -> None:
+        self.cuts.append((depth, cut))
+        self.cut_lines |= cut.lines
+        self.cut_words |= cut.words
+
+    def forget_before(self, depth: int) -> None:
+        self.visible = [item for item in self.visible if item[0] >= depth]
+        kept = [item for item in self.cuts if item[0] >= depth]
+        self.cuts, self.cut_lines, self.cut_words, self.seen = [], set(), set(), set()
+        for item in kept:
+            self.add_cut(*item)
 
     def shows(self, text: str) -> bool:
         if text not in self.seen:
@@ -73,10 +89,7 @@ def find_needs(session: Session, trace: Trace, outcomes: dict[int, Outcome]) -> 
             step.needs = tuple(dict.fromkeys(each.need for each in own))
             found += own
         elif step.kind == kinds.COMPACTION:
-            kept = tree.depths[step.first_kept] if step.first_kept >= 0 else depth
-            view.visible = [item for item in view.visible if item[0] >= kept]
-            view.cuts = [item for item in view.cuts if item[0] >= kept]
-            view.seen = set()
+            view.forget_before(tree.depths[step.first_kept] if step.first_kept >= 0 else depth)
         elif step.kind == kinds.SYSTEM:
             # Without the docs, so that slim gives the same figures before sift as after it.
             view.prompt += [
@@ -85,7 +98,7 @@ def find_needs(session: Session, trace: Trace, outcomes: dict[int, Outcome]) -> 
             continue
         outcome = outcomes.get(position)
         if outcome and outcome.text and outcome.label == "lossy":
-            view.cuts.append((depth, _Cut(position, text_of(message.get("content")), outcome.text)))
+            view.add_cut(depth, _Cut(position, text_of(message.get("content")), outcome.text))
             view.visible.append((depth, outcome.text))
         elif text := _sent_text(entry, step):
             view.visible.append((depth, text))
@@ -106,14 +119,10 @@ def _sent_text(entry: Json, step: Step) -> str:
 def _needs(reply: Json, view: _View) -> Iterator[tuple[Need, str]]:
     for number, call in enumerate(tool_calls(reply)):
         quotes = quotes_in(call)
-        holders: dict[tuple[str, bool], list[int]] = {}
-        for _, cut in view.cuts:
-            old = cut.lines.intersection(quotes.old_lines)
-            old.update(end for end in quotes.old_ends if end not in view.seen and end in cut.text)
-            other = cut.lines & quotes.lines
-            other.update(filter(is_distinctive, (cut.words & quotes.words) - view.seen))
-            for text in old | other:
-                holders.setdefault((text, text in old), []).append(cut.position)
-        for (text, is_old), results in sorted(holders.items()):
+        old = view.cut_lines.intersection(quotes.old_lines).union(quotes.old_ends)
+        words = filter(is_distinctive, (view.cut_words & quotes.words) - view.seen)
+        for text in sorted(old.union(view.cut_lines & quotes.lines, words)):
             if not view.shows(text):
-                yield Need(tuple(results), number if is_old else None), text
+                results = tuple(cut.position for _, cut in view.cuts if text in cut.text)
+                if results:
+                    yield Need(results, number if text in old else None), text

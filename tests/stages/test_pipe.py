@@ -100,3 +100,10 @@ def test_a_session_staged_in_format_1_opens_whole():
         run("compact", "--keep-recent-tokens", 500, "--summary-tokens", 100, FORMAT_1).data
     )
     assert [entry["type"] for entry in again] == [entry["type"] for entry in entries(staged)]
+
+
+def test_replay_adds_its_policy_to_the_stages_that_ran(path):
+    options = ["--window", 30_000, "--keep-recent-tokens", 2000]
+    expected = rows("replay", path, "--sift", *options)
+    assert rows("replay", *options, stdin=pipe(path, ["sift"])) == expected
+    assert any(row["reason"] == "benefit" for row in expected)
