@@ -98,13 +98,19 @@ def sections(inputs: Inputs, **options: Any) -> Report:
 
 
 def compare(
-    inputs: Inputs, scenarios: Scenarios | None = None, only: Iterable[str] = (), **options: Any
+    inputs: Inputs,
+    scenarios: Scenarios | None = None,
+    only: Iterable[str] = (),
+    best_cost: bool = True,
+    **options: Any,
 ) -> Report:
     """The built-in scenarios and your own, by name; or `only` some of them."""
     from siftkit.reports.compare import compare
 
     return _report(
-        lambda history: compare(history, _scenarios(scenarios), list(only)), inputs, options
+        lambda history: compare(history, _scenarios(scenarios), list(only), best_cost),
+        inputs,
+        options,
     )
 
 

@@ -11,6 +11,11 @@ from siftkit.settings import table
 @click.option(
     "--scenario", multiple=True, metavar="NAME", help="Only this scenario; may be repeated."
 )
+@click.option(
+    "--no-best-cost",
+    is_flag=True,
+    help="Skip the search for best cost, which takes most of the time.",
+)
 @options.output()
 @options.inputs
 @options.settings((*table.LEDGER, *options.STAGE_SETTINGS))
@@ -30,5 +35,7 @@ def compare(**given: Any) -> None:
 
     run = Run(given)
     with run.history() as history:
-        report = compare(history, run.config.scenarios, given["scenario"])
+        report = compare(
+            history, run.config.scenarios, given["scenario"], not given["no_best_cost"]
+        )
     run.show(report)

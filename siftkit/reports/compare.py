@@ -15,6 +15,9 @@ from siftkit.reports.scenarios import Score
 from siftkit.settings.model import Settings, Values
 
 _NOTICEABLE_DOLLARS = 1e-9
+_BEST_COST_NOTE = (
+    " Best cost is the cheapest schedule in hindsight with no more compactions and no shorter tail."
+)
 _COLUMNS = [
     Column("label", "scenario"),
     Column("cost", "cost", "dollars"),
@@ -46,6 +49,7 @@ class SessionComparison(Struct):
 
 class CompareJob(Job[SessionComparison], frozen=True):
     scenarios: dict[str, Values]
+    best_cost: bool = True  # its search takes longer than all the rest
     result = SessionComparison
 
     def needs_sift(self, settings: Settings) -> bool:
@@ -57,7 +61,9 @@ class CompareJob(Job[SessionComparison], frozen=True):
             name: scenarios.settings_of(values, case.settings)
             for name, values in self.scenarios.items()
         }
-        standings = {name: _standing(case, settings) for name, settings in chosen.items()}
+        standings = {
+            name: _standing(case, settings, self.best_cost) for name, settings in chosen.items()
+        }
         outcomes = [simulation.outcome(settings, retrievals=True) for settings in chosen.values()]
         found = caveats.caveats(
             case, simulation.recorded, *outcomes, slim=any(each.slim for each in chosen.values())
@@ -65,15 +71,15 @@ class CompareJob(Job[SessionComparison], frozen=True):
         return SessionComparison(case.total(simulation.recorded.costs), standings, found)
 
 
-def _standing(case: Case, settings: Settings) -> Standing:
+def _standing(case: Case, settings: Settings, best_cost: bool) -> Standing:
     simulation = case.simulation
     branch, outcome = (
         simulation.branch(settings, retrievals=True),
         simulation.outcome(settings, retrievals=True),
     )
     own = scenarios.score(case, branch, outcome)
-    rivals = [own]  # its own schedule is within its own limits
-    if tails := [kept_estimate(branch, each) for each in on_active_branch(outcome)]:
+    rivals = [own] if best_cost else []  # its own schedule is within its own limits
+    if best_cost and (tails := [kept_estimate(branch, each) for each in on_active_branch(outcome)]):
         limits = replace(
             settings,
             policy="optimal",
@@ -94,10 +100,13 @@ def _standing(case: Case, settings: Settings) -> Standing:
 
 
 def compare(
-    history: History, own: dict[str, Values] | None = None, names: Iterable[str] = ()
+    history: History,
+    own: dict[str, Values] | None = None,
+    names: Iterable[str] = (),
+    best_cost: bool = True,
 ) -> Report:
     chosen = scenarios.choose(names, own or {})
-    sessions = history.survey(CompareJob(chosen))
+    sessions = history.survey(CompareJob(chosen, best_cost))
     results = [each.result for each in sessions]
     bill = sum(each.bill for each in results)
     rows = [_row(name, results, bill) for name in chosen]
@@ -111,11 +120,11 @@ def compare(
         for row in rows
     ]
     notes = [
-        "Costs are after retrievals. Best cost is the cheapest schedule in hindsight with no more"
-        " compactions and no shorter tail.",
+        "Costs are after retrievals." + _BEST_COST_NOTE * best_cost,
         *caveats.notes((each.file, each.result.caveats) for each in sessions),
     ]
-    return Report(rows, [Table("rows", _COLUMNS, shown)], None, _verdict(rows, winner, bill), notes)
+    columns = [each for each in _COLUMNS if best_cost or each.key != "best_cost"]
+    return Report(rows, [Table("rows", columns, shown)], None, _verdict(rows, winner, bill), notes)
 
 
 def _row(name: str, sessions: list[SessionComparison], bill: float) -> Row:

@@ -16,7 +16,7 @@ from siftkit.reports.page_job import PageJob, SessionPage
 from siftkit.reports.page_tune import bounded_tune
 from siftkit.reports.page_verdict import Risks, Verdict, verdict
 from siftkit.reports.report import Column, Report, Row, Table, ratio
-from siftkit.reports.savings import _SOURCE_NAMES, POLICY_NAMES, savings
+from siftkit.reports.savings import POLICY_NAMES, SOURCE_NAMES, savings
 from siftkit.reports.sections import sections
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Settings, Values
@@ -93,9 +93,9 @@ def page(
         row["label"] = _label(row["name"], results)
     assumed = caveats.notes((each.file, each.result.savings["source"].caveats) for each in sessions)
     sources.notes = [note for note in sources.notes if note not in assumed]
-    comparison = compare(_Answered(history, sessions, lambda each: each.comparison), own_scenarios)
-    for table in comparison.tables:
-        table.columns = [column for column in table.columns if column.key != "best_cost"]
+    comparison = compare(
+        _Answered(history, sessions, lambda each: each.comparison), own_scenarios, best_cost=False
+    )
     risks = _risks(results, sources, by_session)
     dearest = sorted(zip(sessions, by_session.rows, strict=True), key=lambda pair: _rank(pair[0]))
     started = sorted(each.started for each in sessions if each.started)
@@ -119,7 +119,7 @@ def page(
 
 def _label(source: str, results: list[SessionPage]) -> str:
     policies = (each.settings.policy for each in results if each.settings.policy != "recorded")
-    return _SOURCE_NAMES.get(source) or POLICY_NAMES[next(policies)]
+    return SOURCE_NAMES.get(source) or POLICY_NAMES[next(policies)]
 
 
 def _risks(results: list[SessionPage], sources: Report, by_session: Report) -> Risks:

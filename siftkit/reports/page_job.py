@@ -5,9 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from siftkit.history.job import Case, Job
-from siftkit.reports import scenarios
-from siftkit.reports.caveats import caveats
-from siftkit.reports.compare import SessionComparison, Standing
+from siftkit.reports.compare import CompareJob, SessionComparison
 from siftkit.reports.page_context import ContextSizes, context_sizes
 from siftkit.reports.savings_job import SavingsJob, SessionSavings
 from siftkit.reports.sections import SectionsJob, SessionSections
@@ -48,24 +46,6 @@ class PageJob(Job[SessionPage], frozen=True):
             max(models, key=models.__getitem__, default=""),
             {by: SavingsJob(by).run(case) for by in ("source", "tool", "session")},
             SectionsJob().run(case),
-            _comparison(case, self.scenarios),
+            CompareJob(self.scenarios, best_cost=False).run(case),
             context_sizes(case),
         )
-
-
-def _comparison(case: Case, chosen: dict[str, Values]) -> SessionComparison:
-    """As `CompareJob`, but with no best cost, whose search takes longer than all the rest."""
-    simulation, standings = case.simulation, {}
-    for name, values in chosen.items():
-        settings = scenarios.settings_of(values, case.settings)
-        outcome = simulation.outcome(settings, retrievals=True)
-        prompts = outcome.priced.prompt[case.mask[outcome.timeline.rows.step]]
-        standings[name] = Standing(
-            score=scenarios.score(case, simulation.branch(settings, retrievals=True), outcome),
-            cost_before_retrievals=case.total(simulation.outcome(settings).costs),
-            best_cost=None,
-            peak=int(prompts.max(initial=0)),
-            prompt_tokens=int(prompts.sum()),
-            requests=len(prompts),
-        )
-    return SessionComparison(case.total(simulation.recorded.costs), standings, caveats(case))

@@ -16,7 +16,7 @@ POLICY_NAMES = {
     "optimal": "the optimal schedule",
     "recorded": "the recorded compactions",
 }
-_SOURCE_NAMES = {"sift": "sift", "docs": "docs-slim", "mask": "masking"}
+SOURCE_NAMES = {"sift": "sift", "docs": "docs-slim", "mask": "masking"}
 _NEEDS_STAGE = {"tool": "sift", "kind": "sift", "section": "slim"}
 
 
@@ -147,7 +147,7 @@ def _verdict(
     policy = next(
         (each.result.policy for each in sessions if "compaction" in each.result.sources), "dp"
     )
-    names = [_SOURCE_NAMES.get(source) or POLICY_NAMES[policy] for source in sources]
+    names = [SOURCE_NAMES.get(source) or POLICY_NAMES[policy] for source in sources]
     subject = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     if unpriced and not bill:
         return (

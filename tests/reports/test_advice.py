@@ -117,3 +117,8 @@ def test_tune_reads_a_stream():
     assert document("tune", stdin=data)["cost"] == pytest.approx(
         document("tune", "sessions")["cost"]
     )
+
+
+def test_the_search_for_best_cost_can_be_skipped():
+    full, quick = (rows("compare", history(1), *more) for more in ([], ["--no-best-cost"]))
+    assert quick == [row | {"best_cost": None} for row in full] != full
