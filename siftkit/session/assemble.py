@@ -29,8 +29,11 @@ class Assembler:
         session = self.session
         position = len(session.entries)
         kind = entry.get("type")
-        if not self._keep_images:
-            _drop_images(entry.get("message") if kind == "message" else entry)
+        holder = mapping(entry.get("message")) if kind == "message" else entry
+        if not self._keep_images and type(content := holder.get("content")) is list:
+            for block in content:
+                if type(block) is dict and "data" in block and block.get("type") == "image":
+                    block["data"] = ""
         own_id = entry.get("id")
         if type(own_id) is not str or not own_id:
             if self._repeats_idless(entry, position):
@@ -54,7 +57,7 @@ class Assembler:
         if own_id is not None:
             self._latest[own_id] = position
         if kind == "message":
-            self._check_message(line, position, mapping(entry.get("message")))
+            self._check_message(line, position, holder)
         elif kind == "context_edit":
             self._resolve(entry, "targetId")
         elif kind in _TYPES_WITH_USAGE:
@@ -152,10 +155,3 @@ def fresh_id(seed: int, taken: dict[str, int] | set[str]) -> str:
 def _same(entry: Json, earlier: Json) -> bool:
     links = {"id": None, "parentId": None}
     return dumps(entry | links, sort_keys=True) == dumps(earlier | links, sort_keys=True)
-
-
-def _drop_images(holder: object) -> None:
-    if type(holder) is dict and type(content := holder.get("content")) is list:
-        for block in content:
-            if type(block) is dict and "data" in block and block.get("type") == "image":
-                block["data"] = ""

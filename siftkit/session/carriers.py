@@ -89,13 +89,12 @@ def _from_lines(stream: io.BufferedIOBase) -> Iterator[Record]:
     readline, longest = stream.readline, limits.MAX_LINE_BYTES
     for number in range(1, limits.MAX_LINES + 2):
         line = readline(longest + 1)
-        if len(line) < 3:
-            if not line:
-                return
-            if line.isspace():
-                continue
-        elif len(line) > longest:
+        if len(line) > longest:
             raise InputError(f"line {number} is over the limit of {longest // limits.MIB} MiB")
+        if not line:
+            return
+        if line.isspace():
+            continue
         try:
             value = orjson.loads(line)
         except orjson.JSONDecodeError:
@@ -141,6 +140,8 @@ def _from_document(data: bytes) -> Iterator[Record]:
         try:
             end = decode_at(text, start)[1]
         except ValueError:
+            if start > limits.MIB:  # each error would count the lines before it again
+                text, start = text[start:], 0
             end = text.find(next_entry, start) + 1 or len(text)
             yield number, Problem(number, "the entry is cut short or is not JSON, and was skipped")
         else:

@@ -168,9 +168,10 @@ def test_a_damaged_header():
     assert result.rows == rows("stats", saved(CLEAN))
 
 
-@pytest.mark.parametrize("indent", [2, 4])
-def test_damage_in_an_indented_array(indent):
-    text = json.dumps([*ENTRIES[:3], {"type": "BROKEN"}, *ENTRIES[3:]], indent=indent)
+@pytest.mark.parametrize(("indent", "size"), [(2, 0), (4, 2**21)])
+def test_damage_in_an_indented_array(indent, size):
+    header = ENTRIES[0] | {"filler": "x" * size}
+    text = json.dumps([header, *ENTRIES[1:3], {"type": "BROKEN"}, *ENTRIES[3:]], indent=indent)
     line = text[: text.index("BROKEN")].count("\n")
     result = run("stats", "--format", "jsonl", saved(text.replace('"BROKEN"', "?").encode()))
     assert result.err.startswith(f"warning: session.jsonl:{line}: the entry is cut short")
