@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from subprocess import PIPE
 
 import pytest
@@ -93,15 +94,19 @@ def large_files():
     return sorted(os.listdir())
 
 
-def start(*arguments, **streams):
-    return subprocess.Popen(
+@contextmanager
+def start(*arguments):
+    with subprocess.Popen(
         [*COMMAND, *arguments],
         stdout=PIPE,
         stderr=PIPE,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        **streams,
-    )
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()  # so that a hang fails the test instead of stalling the run
 
 
 # Each worker holds standard error open, so reading it to its end shows that none is left.
@@ -109,7 +114,7 @@ def test_head_with_workers_running(large_files):
     with start("slim", "--jobs", "2", *large_files) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 141)
+        assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 141)
 
 
 @pytest.mark.parametrize(
