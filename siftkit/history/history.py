@@ -179,6 +179,9 @@ class History:
         if hidden := len(lines[_PROBLEMS_SHOWN_PER_FILE:]):
             self.warn(f"{file}: {hidden} more problems like these")
 
+    def leave_out_simulated(self, source: Source) -> None:
+        self.warn(f"{source.label}: simulated by siftkit, so left out of the recorded sessions")
+
     def nothing_found(self) -> InputError:
         places = ", ".join(
             "standard input" if path == "-" else display_path(path) for path in self.paths[:3]
@@ -204,9 +207,7 @@ class History:
                     " recorded ones; read them apart"
                 )
             for source in simulated:
-                self.warn(
-                    f"{source.label}: simulated by siftkit, so left out of the recorded sessions"
-                )
+                self.leave_out_simulated(source)
             sessions = {key: each for key, each in sessions.items() if each.original is None}
         return _Chosen(sessions, findings)
 

@@ -67,7 +67,7 @@ class Scope(Struct, frozen=True):
         with open(path, "rb") as file:
             start = file.read(_PEEK_BYTES)
             header = start.partition(b"\n")[0]
-            if not header.startswith(_PLAIN_HEADER) or b'"siftkit"' in header:
+            if _header_is_staged(header) is not False:
                 return False
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 if self.model and not all(_may_hold(data, part) for part in self.model.split("/")):
@@ -85,6 +85,19 @@ class Scope(Struct, frozen=True):
         )
         too_old = self.since is not None and bool(last) and max(last) < self.since - _MARGIN_SECONDS
         return too_new or too_old
+
+
+def is_staged(path: str) -> bool | None:
+    """By a look at the first line. None where that is not a header as Pi writes it."""
+    try:
+        with open(path, "rb") as file:
+            return _header_is_staged(file.readline(_PEEK_BYTES))
+    except OSError:
+        return None
+
+
+def _header_is_staged(line: bytes) -> bool | None:
+    return b'"siftkit":' in line if line.startswith(_PLAIN_HEADER) else None
 
 
 def parse_scope(

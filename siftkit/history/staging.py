@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from siftkit.errors import InputError
 from siftkit.history.history import History
-from siftkit.history.scope import Scope
+from siftkit.history.scope import Scope, is_staged
 from siftkit.history.task import sessions_in
 from siftkit.history.workers import Workers
 from siftkit.session.find import Source
@@ -71,7 +71,17 @@ def _by_source(
             )
 
 
+def _leave_out_simulated(history: History) -> None:
+    """As a report does with those in a folder; but a stage must know before it starts to write."""
+    staged = {source: is_staged(source.path) for source in history.sources if source.size}
+    if False in staged.values():
+        for source in [each for each in staged if staged[each] and not each.named]:
+            history.leave_out_simulated(source)
+            history.sources.remove(source)
+
+
 def run_stage(history: History, stage: Stage) -> Generator[bytes, None, None]:
+    _leave_out_simulated(history)
     failures: dict[Source, InputError | None] = {}
     kinds: set[bool] = set()
     with Workers(history.jobs) as workers:

@@ -1,15 +1,20 @@
-"""Worker processes, started only when there is enough work to repay them."""
+"""Worker processes, started only when there is enough work to repay them.
+
+Each has a pipe of its own. The standard pools share one, and hang if a worker is stopped or
+killed while it writes, which `| head` and Ctrl-C both bring about.
+"""
 
 import os
 import signal
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from siftkit.errors import SiftkitError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ProcessPoolExecutor
+    from multiprocessing import Process
+    from multiprocessing.connection import Connection
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,48 +28,84 @@ def default_jobs() -> int:
     return min(cores or 1, _MOST_BY_DEFAULT)
 
 
-def _start_worker() -> None:
+def _serve(pipe: "Connection", other_end: "Connection") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
+    other_end.close()  # so that this worker ends if the main process dies
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, batch = pipe.recv()
+            try:
+                answer: object = [function(item) for item in batch]
+            except Exception as error:  # raised again in the main process
+                import traceback
 
-
-def _run_batch(function: Callable[[Any], Any], batch: list[Any]) -> list[Any]:
-    return [function(item) for item in batch]
+                error.add_note(traceback.format_exc())
+                answer = error
+            pipe.send(answer)
 
 
 class Workers:
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
-        self._pool: ProcessPoolExecutor | None = None
+        self._processes: dict[Connection, Process] = {}
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, failure: object, *_: object) -> None:
-        if self._pool:
-            if failure:
-                for process in list(self._pool._processes.values()):
-                    process.terminate()
-            self._pool.shutdown(cancel_futures=True)
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def _start_one(self) -> "Connection":
+        from multiprocessing import Pipe, Process
+
+        own_end, its_end = Pipe()
+        process = Process(target=_serve, args=(its_end, own_end), daemon=True)
+        process.start()
+        self._processes[own_end] = process
+        its_end.close()
+        return own_end
+
+    def _stop(self) -> None:
+        processes, self._processes = self._processes, {}
+        for process in processes.values():
+            process.kill()
+        for pipe, process in processes.items():
+            process.join()
+            pipe.close()
 
     def map(
         self, function: Callable[[Item], Result], batches: Iterable[list[Item]], ahead: int
     ) -> Iterator[Result]:
         """Results in order. At most `ahead` batches wait, which bounds the memory."""
-        from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+        from multiprocessing.connection import wait
 
-        self._pool = self._pool or ProcessPoolExecutor(self.jobs, initializer=_start_worker)
-        waiting: deque[Future[list[Result]]] = deque()
+        waiting = enumerate(batches)
+        busy: dict[Any, int] = {}
+        done: dict[int, list[Result]] = {}
+        due = 0
         try:
-            for batch in batches:
-                waiting.append(self._pool.submit(_run_batch, function, batch))
-                if len(waiting) > ahead:
-                    yield from waiting.popleft().result()
-            while waiting:
-                yield from waiting.popleft().result()
-        except BrokenExecutor:
-            raise SiftkitError(
-                "a worker process died, perhaps out of memory; try --jobs 1"
-            ) from None
+            while True:
+                while len(busy) < self.jobs and len(busy) + len(done) < ahead:
+                    if (numbered := next(waiting, None)) is None:
+                        break
+                    pipe = (
+                        next(iter(self._processes.keys() - busy.keys()), None) or self._start_one()
+                    )
+                    busy[pipe] = numbered[0]
+                    _talk(pipe.send, (function, numbered[1]))
+                if due in done:
+                    yield from done.pop(due)
+                    due += 1
+                elif not busy:
+                    return
+                else:
+                    ready: Any = wait(list(busy))[0]
+                    done[busy.pop(ready)] = answer = _talk(ready.recv)
+                    if isinstance(answer, Exception):
+                        raise answer
+        finally:
+            if busy:  # their answers must not reach the next caller
+                self._stop()
 
     def share(self, function: Callable[[Item], Result], items: list[Item]) -> Iterable[Result]:
         """Spread the tool results of one session over the workers."""
@@ -73,3 +114,10 @@ class Workers:
         size = min(len(items) // (8 * self.jobs) + 1, 200)
         batches = (items[start : start + size] for start in range(0, len(items), size))
         return self.map(function, batches, ahead=4 * self.jobs)
+
+
+def _talk(operation: Callable[..., Any], *arguments: object) -> Any:
+    try:
+        return operation(*arguments)
+    except (EOFError, OSError):
+        raise SiftkitError("a worker process died, perhaps out of memory; try --jobs 1") from None

@@ -107,3 +107,11 @@ def test_replay_adds_its_policy_to_the_stages_that_ran(path):
     expected = rows("replay", path, "--sift", *options)
     assert rows("replay", *options, stdin=pipe(path, ["sift"])) == expected
     assert any(row["reason"] == "benefit" for row in expected)
+
+
+def test_a_stage_leaves_out_simulated_sessions_in_a_folder_of_recorded_ones():
+    Path("sessions").mkdir()
+    expected = pipe(session_tree(1).write("sessions/b.jsonl"), ["slim"])
+    Path("sessions/a.jsonl").write_bytes(expected)
+    result = run("slim", "sessions")
+    assert (result.status, result.data, "a.jsonl: simulated" in result.err) == (0, expected, True)
