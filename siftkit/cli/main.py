@@ -75,7 +75,9 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 100)
     _unwind_when_terminated()
     try:
-        sys.exit(run(sys.argv[1:]))
+        status = run(sys.argv[1:])
+        gc.freeze()  # or Python scans every object once more on its way out
+        sys.exit(status)
     except Exception as error:  # Python would end with status 1, which means a failed check
         if os.environ.get("SIFTKIT_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)

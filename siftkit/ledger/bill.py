@@ -44,8 +44,7 @@ class Prices:
 
 def model_label(step: Step) -> str:
     """As in Pi's own breakdown."""
-    own_request = step.kind in (kinds.REPLY, kinds.USAGE, kinds.WARM)
-    return step.model if own_request else TOOLS_AND_SUMMARIES
+    return step.model if step.kind in kinds.OWN_REQUESTS else TOOLS_AND_SUMMARIES
 
 
 def cache_misses(trace: Trace, prices: Prices) -> Iterator[tuple[int, int, float]]:

@@ -4,8 +4,8 @@ from siftkit.ledger import trace as kinds
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.prices import learn_tiers
 from siftkit.ledger.trace import Model, Step, Trace
-from siftkit.session.entries import epoch_seconds, mapping, name_of, string
-from siftkit.session.jsontext import Json, well_formed
+from siftkit.session.entries import epoch_seconds, name_of, string
+from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.session.usage import Usage
 
@@ -29,39 +29,42 @@ _TYPES = {
     "context_edit": kinds.EDIT,
     "usage": kinds.USAGE,
 }
-_STOPS = ("stop", "length", "toolUse", "error", "aborted", "deferred")
+_SUMMARIES = (kinds.COMPACTION, kinds.BRANCH_SUMMARY)
+_STOPS = ("toolUse", "stop", "length", "error", "aborted", "deferred")
 
 
 def outline(session: Session, catalogue: Catalogue) -> Trace:
     steps: list[Step] = []
     models = _Models()
     time = started = epoch_seconds(session.header.get("timestamp"))
-    for position, entry in enumerate(session.entries):
-        if entry["type"] == "message":
-            holder = mapping(entry.get("message"))
-            kind = _ROLES.get(string(holder.get("role")), kinds.METADATA)
-        else:
+    usages, without_id = session.usages, session.without_id
+    rows = zip(session.entries, session.lines, session.parents, strict=True)
+    for position, (entry, line, parent) in enumerate(rows):
+        holder = entry.get("message")
+        if entry["type"] != "message":
             holder, kind = entry, _kind_of_entry(entry)
-        sent = holder.get("timestamp")
-        time = epoch_seconds(sent) or epoch_seconds(entry.get("timestamp")) or time
-        parent = session.parents[position]
-        step = Step(kind, session.lines[position], parent, time)
-        usage = step.usage = session.usages.get(position)
-        if kind in (kinds.REPLY, kinds.USAGE, kinds.WARM):
+        elif type(holder) is dict and type(role := holder.get("role")) is str:
+            kind = _ROLES.get(role, kinds.METADATA)
+        else:
+            holder, kind = {}, kinds.METADATA
+        sent = epoch_seconds(holder.get("timestamp"))
+        time = sent or epoch_seconds(entry.get("timestamp")) or time
+        step = Step(kind, line, parent, time)
+        usage = step.usage = usages.get(position)
+        if kind == kinds.RESULT:
+            step.tool = name_of(holder.get("toolName"))
+        elif kind in kinds.OWN_REQUESTS:
             step.model = models.note(holder, usage)
             if kind == kinds.REPLY:
                 stop = holder.get("stopReason")
                 step.stop = stop if stop in _STOPS else "stop"
-        elif kind == kinds.RESULT:
-            step.tool = name_of(holder.get("toolName"))
-        elif kind in (kinds.COMPACTION, kinds.BRANCH_SUMMARY):
+        elif kind in _SUMMARIES:
             step.model = _model_before(steps, parent)
         if usage is not None or kind == kinds.COMPACTION:
-            step.stamp = str(epoch_seconds(sent) or "")
-            if position not in session.without_id:
-                step.identity = well_formed(
-                    f"{entry['id'][:64]}@{epoch_seconds(entry.get('timestamp'))}"
-                )
+            if sent:
+                step.stamp = str(round(1000 * sent))
+            if position not in without_id:
+                step.identity = name_of(f"{entry['id']}@{string(entry.get('timestamp'))}")
         steps.append(step)
     return Trace(steps, session.leaf, models.priced(catalogue), started, session.problems)
 
@@ -82,25 +85,21 @@ def _model_before(steps: list[Step], position: int) -> str:
 
 class _Models:
     def __init__(self) -> None:
-        self._keys: dict[tuple[str, ...], str] = {}
+        self._last_raw: object = None  # the model seldom changes
+        self._key = NO_MODEL
         self._names: dict[str, tuple[str, tuple[str, ...]]] = {}
         self._usages: dict[str, list[Usage]] = {}
 
     def note(self, holder: Json, usage: Usage | None) -> str:
-        raw = (
-            string(holder.get("provider")),
-            string(holder.get("responseModel")),
-            string(holder.get("model")),
-        )
-        key = self._keys.get(raw)
-        if key is None:
-            provider, ids = name_of(raw[0]), (name_of(raw[1] or raw[2]), name_of(raw[2]))
-            key = self._keys[raw] = f"{provider}/{ids[0]}"
-            self._names.setdefault(key, (provider, ids))
-            self._usages.setdefault(key, [])
+        raw = holder.get("provider"), holder.get("responseModel"), holder.get("model")
+        if raw != self._last_raw:
+            provider, ids = name_of(raw[0]), (name_of(string(raw[1]) or raw[2]), name_of(raw[2]))
+            self._last_raw, self._key = raw, f"{provider}/{ids[0]}"
+            self._names.setdefault(self._key, (provider, ids))
+            self._usages.setdefault(self._key, [])
         if usage is not None:
-            self._usages[key].append(usage)
-        return key
+            self._usages[self._key].append(usage)
+        return self._key
 
     def priced(self, catalogue: Catalogue) -> dict[str, Model]:
         models = {}

@@ -16,7 +16,7 @@ class Assembler:
         self.session = Session(file, header)
         self._keep_images = keep_images
         self._latest: dict[str, int] = {}  # by the id in the file, which may repeat
-        self._idless: dict[tuple[str, float], list[int]] = {}
+        self._idless: dict[float, int] = {}  # the first reply sent at each time
         self._open_calls: dict[str, int] = {}
         self._orphans: list[tuple[int, str]] = []
 
@@ -98,14 +98,11 @@ class Assembler:
     def _repeats_idless(self, entry: Json, position: int) -> bool:
         """Without ids, only a billed reply is sure to be a repeat when it is the same again."""
         message = entry.get("message")
-        if type(message) is not dict or "usage" not in message or "timestamp" not in message:
+        if type(message) is not dict or "usage" not in message:
             return False
-        key = (string(entry.get("timestamp")), epoch_seconds(message["timestamp"]))
-        earlier = self._idless.setdefault(key, [])
-        if earlier and _same(entry, self.session.entries[earlier[-1]]):
-            return True
-        earlier.append(position)
-        return False
+        sent = epoch_seconds(message.get("timestamp"))
+        earlier = self._idless.setdefault(sent, position) if sent else position
+        return earlier != position and _same(entry, self.session.entries[earlier])
 
     def _resolve(self, entry: Json, key: str) -> None:
         target = self._latest.get(string(entry.get(key)))

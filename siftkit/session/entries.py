@@ -6,7 +6,7 @@ from typing import Any
 from siftkit.session.jsontext import Json, well_formed
 
 _MAX_NAME_LENGTH = 200
-_LAST_EPOCH_SECOND = 253_402_000_000  # the year 9999
+_LAST_MILLISECOND = 253_402_000_000_000  # the year 9999
 
 
 def mapping(value: object) -> Json:
@@ -45,18 +45,20 @@ def text_of(content: object) -> str:
 
 
 def tool_calls(message: Json) -> list[Json]:
-    return [block for block in blocks(message.get("content")) if block.get("type") == "toolCall"]
+    content = listed(message.get("content"))
+    return [block for block in content if type(block) is dict and block.get("type") == "toolCall"]
 
 
 def epoch_seconds(stamp: object) -> float:
     """An entry's ISO time or a message's milliseconds, as seconds; 0 when it is neither."""
-    seconds = 0.0
-    if isinstance(stamp, str):
-        try:
-            moment = datetime.fromisoformat(stamp)
-        except ValueError:
-            return 0.0
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    elif isinstance(stamp, int | float) and 0 < stamp < _LAST_EPOCH_SECOND * 1000:
-        seconds = stamp / 1000
-    return seconds if 0 < seconds < _LAST_EPOCH_SECOND else 0.0
+    if type(stamp) is int or type(stamp) is float:
+        return stamp / 1000 if 0 < stamp < _LAST_MILLISECOND else 0.0
+    if type(stamp) is not str:
+        return 0.0
+    try:
+        moment = datetime.fromisoformat(stamp)
+    except ValueError:
+        return 0.0
+    return epoch_seconds(
+        1000 * (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    )
