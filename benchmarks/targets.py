@@ -42,6 +42,10 @@ def _floors(results: Results, case: Case) -> float:
     return results.in_floors(results.first[case], case[0])
 
 
+def _others_floors(results: Results, case: Case, other: Case) -> float:
+    return results.in_floors(results.first[case], other[0])
+
+
 def _floors_again(results: Results, case: Case) -> float:
     return results.in_floors(results.again[case], case[0])
 
@@ -71,7 +75,13 @@ TARGETS = (
     Target("the same on the real sessions", (("real", "savings"),), _floors, 9, "floors"),
     Target("`savings` again, 49 MB", (("49mb", "all-savings"),), _floors_again, 3.6, "floors"),
     Target("`stats`, first run, 49 MB", (("49mb", "stats"),), _floors, 1.8, "floors"),
-    Target("`replay` of opus-two-compactions", (("compacted", "replay"),), _floors, 3.4, "floors"),
+    Target(
+        "`replay` of opus-two-compactions, in floors of 49 MB",
+        (("compacted", "replay"), ("49mb", "stats")),
+        _others_floors,
+        3.4,
+        "floors",
+    ),
     Target("memory of `savings`, 1 GB history", (("1gb", "savings"),), _megabytes, 500, "MB"),
     Target(
         "memory of `savings`, 1 GB of images", (("images", "all-savings"),), _megabytes, 500, "MB"

@@ -112,7 +112,13 @@ def output(*more_formats: str) -> Decorator:
     choice = click.Choice([*FORMATS, *more_formats])
     return _together(
         [
-            click.option("--format", "form", type=choice, default="table", help="[default: table]"),
+            click.option(
+                "--format",
+                "form",
+                type=choice,
+                default="table",
+                help="How to write the result. [default: table]",
+            ),
             output_file,
         ]
     )

@@ -47,7 +47,7 @@ def learn_tiers(
     usages: Sequence[Usage], listed: tuple[Tier, ...]
 ) -> tuple[tuple[Tier, ...], tuple[str, ...]]:
     """The tiers, and the names of the rates that had to be assumed."""
-    paid = [usage for usage in usages if usage.cost.billed > 0]
+    paid = [usage for usage in usages if usage.cost.total or usage.cost.billed]
     if not paid:
         return listed, ()
     floors = [tier.above for tier in listed] if len(listed) > 1 else _floors(paid, bool(listed))
@@ -107,11 +107,15 @@ def _completed(rates: Rates, guide: Tier, drift: float | None) -> Any:
 
 def _floors(paid: Sequence[Usage], is_listed: bool) -> list[int]:
     """Tier floors that no catalogue gives: all prompts above some size cost more."""
-    rated = [(round(each.cost.output / each.output * 1e6, 4), each) for each in paid if each.output]
-    levels = sorted({rate for rate, _ in rated})
+    rated = [each for each in paid if each.output]
+    rates = [each.cost.output / each.output for each in rated]
+    levels = sorted({round(rate, 10) for rate in set(rates)})
     if len(levels) != 2:
         return [0]
-    low, high = ([each for rate, each in rated if rate == level] for level in levels)
+    low, high = (
+        [each for each, rate in zip(rated, rates, strict=True) if round(rate, 10) == level]
+        for level in levels
+    )
     largest_low, least_high = max(each.prompt for each in low), min(each.prompt for each in high)
     if largest_low >= least_high or (is_listed and _uniformly_dearer(low, high)):
         return [0]

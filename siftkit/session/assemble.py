@@ -27,9 +27,12 @@ class Assembler:
 
     def add(self, line: int, entry: Json) -> None:
         session = self.session
-        position = len(session.entries)
+        entries = session.entries
+        position = len(entries)
         kind = entry.get("type")
-        holder = mapping(entry.get("message")) if kind == "message" else entry
+        holder = entry.get("message") if kind == "message" else entry
+        if type(holder) is not dict:
+            holder = {}
         if not self._keep_images and type(content := holder.get("content")) is list:
             for block in content:
                 if type(block) is dict and "data" in block and block.get("type") == "image":
@@ -46,11 +49,13 @@ class Assembler:
                 self.report(Problem(line, "duplicate id: the repeated entry was skipped"))
                 return
             self.report(Problem(line, "duplicate id: later entries follow this one"))
-        parent = self._parent(entry, position, has_id=own_id is not None)
+        parent = position - 1
+        if own_id is None or not position or entry.get("parentId") != entries[parent]["id"]:
+            parent = self._parent(entry, position, has_id=own_id is not None)
+            entry["parentId"] = entries[parent]["id"] if parent != ROOT else None
         if own_id is None or own_id in session.positions:
             entry["id"] = fresh_id(position, session.positions)
-        entry["parentId"] = session.entries[parent]["id"] if parent != ROOT else None
-        session.entries.append(entry)
+        entries.append(entry)
         session.lines.append(line)
         session.parents.append(parent)
         session.positions[entry["id"]] = session.leaf = position

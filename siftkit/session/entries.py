@@ -23,7 +23,9 @@ def listed(value: object) -> list[Any]:
 
 def name_of(value: object) -> str:
     """A tool, model or section name, fit to be a label."""
-    return well_formed(string(value)[:_MAX_NAME_LENGTH]) or "unknown"
+    if type(value) is not str or not value:
+        return "unknown"
+    return value[:_MAX_NAME_LENGTH] if value.isascii() else well_formed(value[:_MAX_NAME_LENGTH])
 
 
 def message_of(entry: Json) -> Json:

@@ -120,7 +120,9 @@ def _needs(reply: Json, view: _View) -> Iterator[tuple[Need, str]]:
     for number, call in enumerate(tool_calls(reply)):
         quotes = quotes_in(call)
         old = view.cut_lines.intersection(quotes.old_lines).union(quotes.old_ends)
-        words = filter(is_distinctive, (view.cut_words & quotes.words) - view.seen)
+        shared = view.cut_words & quotes.words
+        words = set(filter(is_distinctive, shared))
+        view.cut_words -= shared - words  # plain words need no second look
         for text in sorted(old.union(view.cut_lines & quotes.lines, words)):
             if not view.shows(text):
                 results = tuple(cut.position for _, cut in view.cuts if text in cut.text)

@@ -11,8 +11,7 @@ from siftkit.session.jsontext import Json
 
 SHORTEST_EDIT_LINE = 8
 _SHORTEST_QUOTED_LINE = 40  # a model writes shorter lines the same way without having seen them
-_WORDS = re.compile(r"[\w.-]{6,}")
-_PLAIN_WORDS = re.compile(r"\w{8,}")
+_SHORTEST_FILE_NAME, _SHORTEST_IDENTIFIER = 6, 8
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[^\W_]_[^\W_]|[A-Za-z]\d|\d[A-Za-z]")
 _FILE_NAME = re.compile(r"\w\.[a-z]{1,5}\Z")
 _DEEPEST_ARGUMENT = 4
@@ -25,19 +24,29 @@ class Quotes(Struct):
     words: set[str] = set()
 
 
+def _splitter(joiners: bytes) -> bytes:
+    """A table that turns all but the bytes of words into spaces: far quicker than a pattern."""
+    kept = (byte > 127 or chr(byte).isalnum() or byte in joiners for byte in range(256))
+    return bytes(byte if keep else 32 for byte, keep in enumerate(kept))
+
+
+_IDENTIFIERS, _FILE_NAMES = _splitter(b"_"), _splitter(b"_.-")
+
+
+def _split(text: str, table: bytes) -> set[str]:
+    return set(text.encode(errors="replace").translate(table).decode().split())
+
+
 def words_in(text: str) -> set[str]:
-    """Candidates for file names and identifiers."""
-    words = {word.strip(".-") for word in set(_WORDS.findall(text))}
-    return words | set(_PLAIN_WORDS.findall(" ".join(words)))
+    """All that might be file names or identifiers."""
+    return _split(text, _IDENTIFIERS) | _split(text.replace(". ", " "), _FILE_NAMES)
 
 
 def is_distinctive(word: str) -> bool:
     """Unlike a plain word, this would not be guessed."""
-    return bool(
-        _IDENTIFIER.search(word)
-        if word.isidentifier()
-        else _FILE_NAME.search(word) or _IDENTIFIER.search(word)
-    )
+    if "." in word and _FILE_NAME.search(word):
+        return len(word) >= _SHORTEST_FILE_NAME
+    return len(word) >= _SHORTEST_IDENTIFIER and bool(_IDENTIFIER.search(word))
 
 
 def quotes_in(call: Json) -> Quotes:
@@ -48,7 +57,7 @@ def quotes_in(call: Json) -> Quotes:
         quotes.old_ends += [line for line in {old[0], old[-1]} if len(line) >= SHORTEST_EDIT_LINE]
         new = string(replacement.get("newText"))
         quotes.lines |= _long_lines(new)
-        quotes.words.update(_PLAIN_WORDS.findall(new))
+        quotes.words |= _split(new, _IDENTIFIERS)
     for name, value in arguments.items():
         if name not in ("edits", "oldText", "newText"):
             for text in strings_in(value):
