@@ -81,7 +81,7 @@ class _Replay:
         states: list[tuple[float, float, float, float]] = []
         for position, context in ledger.tree.walk(Context(), copy):
             step = steps[position]
-            if context.kept and position in resizes:
+            if position in resizes and context.kept:
                 context.dropped += float(resizes[position].before(context.kept))
             if position in heads:
                 states.append((context.kept, context.dropped, context.summary, context.rewritten))

@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 _PROBLEMS_SHOWN_PER_FILE = 20
 # Below these sizes, starting workers takes longer than the work.
 _BYTES_WORTH_WORKERS = {False: 12 * 2**20, True: 2**20}
+_DOMINANT = 1.5  # times a worker's fair share
 
 
 class Surveyed(Struct, Generic[Result]):
@@ -130,18 +131,26 @@ class History:
     def _results(
         self, tasks: list[Task], total: int, workers: Workers
     ) -> Iterator[tuple[Task, Done]]:
-        files = [task for task in tasks if task.source.size is not None]
+        """Files go to the workers whole; one that would outlast the rest is shared by result."""
+        files = [
+            task for task in tasks if 0 < (task.source.size or 0) <= _DOMINANT * total / self.jobs
+        ]
         files.sort(key=lambda task: -(task.source.size or 0))
-        shared = (
-            self.jobs > 1
-            and len(files) > 1
-            and total > _BYTES_WORTH_WORKERS[files[0].plan.job.needs_sizes]
-        )
-        if shared:
-            batches = _batches(files, total // (12 * self.jobs))
+        size = sum(task.source.size or 0 for task in files)
+        if (
+            self.jobs == 1
+            or len(files) < 2
+            or size < _BYTES_WORTH_WORKERS[files[0].plan.job.needs_sizes]
+        ):
+            files = []
+        if files:
+            batches = _batches(files, size // (12 * self.jobs))
             yield from zip(files, workers.map(work, batches, ahead=len(files)), strict=True)
+        done = {task.source for task in files}
         for task in tasks:
-            if not shared or task.source.size is None:
+            if task.source not in done:
+                if task.plan.job.needs_sift(task.plan.settings(None)):
+                    workers.prepare_to_share(task.source.size)
                 yield task, work(task, workers.share)
 
     def sort_failures(self, failures: dict[Source, InputError | None]) -> None:

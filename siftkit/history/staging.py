@@ -66,9 +66,10 @@ def _by_source(
             )
             yield from zip(sources, map(iter, results), strict=True)
         else:
-            yield from (
-                (each, _pieces(stage, history.scope, each, workers.share)) for each in sources
-            )
+            for source in sources:
+                if stage.name == "sift":
+                    workers.prepare_to_share(source.size)
+                yield source, _pieces(stage, history.scope, source, workers.share)
 
 
 def _leave_out_simulated(history: History) -> None:

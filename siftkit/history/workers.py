@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 _MOST_BY_DEFAULT = 8  # each may hold a whole session
 _LEAST_RESULTS_TO_SHARE = 150
+_LARGE_BYTES = 8 * 2**20
 
 
 def default_jobs() -> int:
@@ -54,6 +55,13 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         self._stop()
+
+    def prepare_to_share(self, file_bytes: int | None) -> None:
+        """Start now for a large file, or the workers would be forked with all of it in memory."""
+        while (
+            self.jobs > 1 and (file_bytes or 0) > _LARGE_BYTES and len(self._processes) < self.jobs
+        ):
+            self._start_one()
 
     def _start_one(self) -> "Connection":
         from multiprocessing import Pipe, Process

@@ -1,6 +1,7 @@
 """`diff`: what the model saw in a tool result, against what it would have seen."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
@@ -8,8 +9,10 @@ from msgspec import Struct
 
 from siftkit.errors import InputError, SettingError
 from siftkit.history.history import History
+from siftkit.history.job import Case, Job
 from siftkit.history.task import sessions_in
 from siftkit.history.workers import Workers
+from siftkit.ledger.trace import Trace
 from siftkit.reports import words
 from siftkit.reports.report import Report, Row
 from siftkit.session.find import Source
@@ -23,32 +26,77 @@ from siftkit.stages.prepare import traced
 KEPT, CUT, NEW, NEEDED, GAP = " ", "-", "+", "!", "@"
 _CONTEXT_LINES = 2
 
+Rank = tuple[int, int, int]
+
 
 class _Result(Struct):
     row: Row
     original: str
     compressed: str
     needed: set[str]
+    rank: Rank
+
+
+def _ranks(
+    trace: Trace, settings: Settings, counted: list[bool], riskiest: bool
+) -> dict[int, Rank]:
+    """By position, the results that qualify; the highest rank comes first."""
+    steps = trace.steps
+    changed = sift.compressed(steps, settings)
+    edits = Counter(sift.risky_edits(steps, changed).values())
+    uses = Counter(result for _, need in sift.live_needs(steps, changed) for result in need.results)
+    return {
+        at: (
+            edits[at] * riskiest,
+            uses[at] * riskiest,
+            round(steps[at].bulk.tokens) - round(bulk.tokens),
+        )
+        for at, bulk in changed.items()
+        if counted[at] and (uses[at] or not riskiest)
+    }
+
+
+class _TopJob(Job[list[Rank]], frozen=True):
+    count: int
+    riskiest: bool
+    result = list[Rank]
+
+    def needs_sift(self, settings: Settings) -> bool:
+        return True
+
+    def run(self, case: Case) -> list[Rank]:
+        ranks = _ranks(case.trace, case.settings, case.counted, self.riskiest)
+        return heapq.nlargest(self.count, ranks.values())
+
+
+def _holding_the_top(history: History, count: int, riskiest: bool) -> list[Source]:
+    """Ranking needs only numbers, which are cached; the texts are then read for a few files."""
+    sources = history.sources
+    if len(sources) <= count or any(source.size is None for source in sources):
+        return sources
+    sessions = history.survey(_TopJob(count, riskiest))
+    if sessions[0].staged:  # these bear the names of other files
+        return sources
+    ranked = [(rank, each.file) for each in sessions for rank in each.result]
+    top = heapq.nlargest(count, ranked, key=lambda item: item[0])
+    files = {file for _, file in top} or {sessions[0].file}
+    return [source for source in sources if source.label in files]
 
 
 def diff(
     history: History, line: int | None = None, count: int = 3, riskiest: bool = False
 ) -> Report:
     settings = history.choices.resolve({})
-    results = _results(history, settings, line)
+    sources = history.sources if line is not None else _holding_the_top(history, count, riskiest)
+    results = _results(history, sources, settings, line, riskiest)
     if line is not None:
         chosen = list(results)
         if not chosen:
             raise SettingError(
                 f"--line {line} is not a tool result; `siftkit diff --largest 10` lists some"
             )
-    elif riskiest:
-        risky = (each for each in results if each.needed)
-        chosen = heapq.nlargest(
-            count, risky, key=lambda each: (each.row["risky_edits"], len(each.needed))
-        )
     else:
-        chosen = heapq.nlargest(count, results, key=lambda each: each.row["removed_tokens"])
+        chosen = heapq.nlargest(count, results, key=lambda each: each.rank)
     rows: list[Row] = [each.row | {"diff": well_formed("\n".join(_lines(each)))} for each in chosen]
     if not rows:
         verdict = (
@@ -68,23 +116,28 @@ def diff(
     return Report(rows, [], None, verdict)
 
 
-def _results(history: History, settings: Settings, line: int | None) -> Iterator[_Result]:
+def _results(
+    history: History, sources: list[Source], settings: Settings, line: int | None, riskiest: bool
+) -> Iterator[_Result]:
     failures: dict[Source, InputError | None] = {}
     seen: set[object] = set()  # a fork repeats its parent's results
     sessions = 0
     with Workers(history.jobs) as workers:
-        for done, source in enumerate(history.sources, 1):
+        for done, source in enumerate(sources, 1):
+            workers.prepare_to_share(source.size)
             try:
                 for session in sessions_in(source, history.scope):
                     sessions += 1
                     if line is not None and sessions > 1:
                         raise SettingError("--line needs one session; name its file")
-                    yield from _of_session(history, session, settings, line, workers, seen)
+                    yield from _of_session(
+                        history, session, settings, line, riskiest, workers, seen
+                    )
             except InputError as failure:
                 if history.strict:
                     raise
                 failures[source] = failure
-            history.progress(done / len(history.sources))
+            history.progress(done / len(sources))
     history.sort_failures(failures)
     if not sessions:
         raise history.nothing_found()
@@ -95,6 +148,7 @@ def _of_session(
     session: Session,
     settings: Settings,
     line: int | None,
+    riskiest: bool,
     workers: Workers,
     seen: set[object],
 ) -> Iterator[_Result]:
@@ -107,7 +161,7 @@ def _of_session(
     history.report_problems(file, trace.problems, staged=bool(staging))
     compression = Compression(session, trace, mapper=workers.share)
     changed = sift.compressed(steps, settings)
-    counted = history.scope.counted(trace)
+    ranks = _ranks(trace, settings, history.scope.counted(trace), riskiest)
     risky = list(sift.risky_edits(steps, changed).values())
     evidence = [
         each
@@ -115,11 +169,7 @@ def _of_session(
         if all(result in changed for result in each.need.results)
     ]
     for position, step in enumerate(steps):
-        wanted = (
-            position in changed and counted[position]
-            if line is None
-            else step.line == line and step.sifted
-        )
+        wanted = position in ranks if line is None else step.line == line and step.sifted
         original = compression.originals.get(position, "")
         if not wanted or not step.sifted or (identity := (step.time, hash(original))) in seen:
             continue
@@ -139,7 +189,13 @@ def _of_session(
             "first_needed_at_line": min((steps[each.reply].line for each in uses), default=None),
         }
         text = compression.outcomes[position].text if position in changed else None
-        yield _Result(row, original, text or original, {each.text for each in uses})
+        yield _Result(
+            row,
+            original,
+            text or original,
+            {each.text for each in uses},
+            ranks.get(position, (0, 0, 0)),
+        )
 
 
 def _lines(result: _Result) -> Iterator[str]:

@@ -4,15 +4,16 @@ Groups are added one at a time and each gets the difference, so the rows add up 
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
 from siftkit.history.job import Case
 from siftkit.ledger.changes import Changes, Retrieval
-from siftkit.ledger.trace import Step
+from siftkit.ledger.cost import Outcome
+from siftkit.ledger.trace import Bulk, Step
 from siftkit.reports.saving import Priced, Saving, between
-from siftkit.settings.model import Settings
+from siftkit.settings.model import AS_RECORDED, Settings
 from siftkit.sift.settings import RETRIEVE_TOOL
 from siftkit.stages import achieved, sift
 
@@ -46,6 +47,10 @@ def sift_savings(case: Case, by: str, excluded: tuple[str, ...] | None = None) -
     counts = _counts(case, settings, group_of, needed, sift.risky_edits(steps, results))
 
     fixed = sift.fixed_cost(ledger)
+
+    def priced(bulks: dict[int, Bulk], plan: Plan) -> Outcome:
+        return simulation.price(fixed + Changes(bulks=bulks, retrievals=_only(plan, bulks)))
+
     previous = Priced(*[simulation.price(fixed)] * 2)
     worst_before = previous.best
     rows = {FIXED_COST: between(case, Priced(simulation.recorded, simulation.recorded), previous)}
@@ -53,13 +58,14 @@ def sift_savings(case: Case, by: str, excluded: tuple[str, ...] | None = None) -
     for name in sorted({group_of(steps[position]) for position in results}):
         included |= {position for position in results if group_of(steps[position]) == name}
         bulks = {position: results[position] for position in included}
-        best = simulation.price(fixed + Changes(bulks=bulks))
-        after, worst = (
-            simulation.price(fixed + Changes(bulks=bulks, retrievals=own))
-            if (own := _only(plan, included))
-            else best
-            for plan in (needed, every)
-        )
+
+        if len(bulks) == len(results):  # all of sift, which other rows have priced already
+            alone = replace(settings, **AS_RECORDED | {"sift": True})
+            best, after = simulation.outcome(alone), simulation.outcome(alone, retrievals=True)
+        else:
+            best = priced(bulks, {})
+            after = priced(bulks, needed) if _only(needed, bulks) else best
+        worst = priced(bulks, every)
         rows[name] = between(case, previous, Priced(best, after))
         rows[name].if_all_retrieved = case.total(worst_before.costs - worst.costs)
         previous, worst_before = Priced(best, after), worst
@@ -70,7 +76,7 @@ def sift_savings(case: Case, by: str, excluded: tuple[str, ...] | None = None) -
     return rows
 
 
-def _only(plan: Plan, results: set[int]) -> Plan:
+def _only(plan: Plan, results: Collection[int]) -> Plan:
     own = {
         reply: tuple(each for each in fetches if each.result in results)
         for reply, fetches in plan.items()

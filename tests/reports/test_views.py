@@ -101,3 +101,10 @@ def test_the_api_stages_checks_and_refuses():
 
 def test_every_public_name_is_documented():
     assert all(getattr(siftkit, name).__doc__ for name in siftkit.__all__)
+
+
+@pytest.mark.parametrize("ranking", ["--largest", "--riskiest"])
+def test_diff_over_many_sessions_finds_the_top_of_all(ranking):
+    every = rows("diff", SAMPLES, ranking, 1000)
+    assert rows("diff", SAMPLES, ranking, 2) == every[:2]
+    assert len(every) > 2
