@@ -64,7 +64,7 @@ def siftkit() -> None:
     Examples:
       siftkit savings --by-tool
       siftkit replay session.jsonl
-      siftkit sift session.jsonl | siftkit slim | siftkit compact | siftkit savings
+      siftkit sift run.jsonl | siftkit slim | siftkit compact | siftkit savings
     """
 
 

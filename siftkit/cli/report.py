@@ -16,7 +16,7 @@ from siftkit.session.find import pi_settings
 @options.inputs
 @options.settings(options.SCENARIO)
 def report(**given: Any) -> None:
-    """Write one HTML page of savings, risks and charts, to keep or share.
+    """Write one HTML page of savings, risks and charts.
 
     It has the figures of savings, sections, compare and tune, and the context size of the
     dearest sessions. It works offline, and holds no transcript text, commands or folder names.

@@ -21,7 +21,7 @@ from siftkit.cli.run import Run
 @options.inputs
 @options.settings(options.SCENARIO)
 def savings(**given: Any) -> None:
-    """Show the tokens and dollars that the extensions would have saved.
+    """Show what the extensions would have saved.
 
     On recorded sessions it applies sift, docs-slim and DP compaction, in that order. On a pipe
     of stages it reports the stages that ran. Each saving is given as the best case, and after

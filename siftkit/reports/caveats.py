@@ -103,8 +103,6 @@ def shaky_reasons(case: Case) -> list[str]:
         )
     if not ledger.requests and any(step.kind == kinds.REPLY for step in steps):
         reasons.append("no reply records its usage")
-    if damaged := len({problem.line for problem in case.trace.problems if problem.damage}):
-        reasons.append(f"it has {words.counted(damaged, 'damaged line')}")
     return reasons
 
 

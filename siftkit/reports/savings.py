@@ -151,8 +151,8 @@ def _verdict(
     subject = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     if unpriced and not bill:
         return (
-            f"The usage is unpriced; {subject} would have saved {words.tokens(total.tokens)}"
-            " tokens in the best case."
+            f"The usage is unpriced; {subject} would have {words.saves_tokens(total.tokens)}"
+            " in the best case."
         )
     sentence = (
         f"Over {words.counted(len(sessions), 'session')}, {subject} would have"

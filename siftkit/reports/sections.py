@@ -113,7 +113,7 @@ def _verdict(docs: Section | None, bill: float) -> str:
     assumed = " (its size is assumed)" if docs.assumed_sessions else ""
     if not bill:
         return (
-            f"The usage is unpriced; dropping the docs section{assumed} would have saved"
-            f" {words.tokens(docs.saved_tokens)} tokens."
+            f"The usage is unpriced; dropping the docs section{assumed} would have"
+            f" {words.saves_tokens(docs.saved_tokens)}."
         )
     return f"Dropping the docs section{assumed} would have {words.saves(docs.saved_cost, bill)}."

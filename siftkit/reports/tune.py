@@ -127,6 +127,7 @@ def tune(history: History, pi_settings: Json, environ: Mapping[str, str]) -> Rep
         f" {words.counted(limit, 'compaction')} in a session (--max-compactions).",
     )
     report = Report(rows, [Table("rows", _COLUMNS, shown)], None, _verdict(now, chosen, limit))
+    report.verdict += tune_output.extensions_to_change(current, settings)
     report.notes = notes + caveats.notes((each.file, each.result.caveats) for each in profiles)
     report.snippets = {
         "In your shell's profile": tune_output.export_lines(settings),

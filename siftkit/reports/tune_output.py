@@ -55,6 +55,16 @@ def replay_command(settings: Settings) -> str:
     return f"siftkit replay SESSIONS {join(replay_options(settings))}"
 
 
+def extensions_to_change(current: Settings, settings: Settings) -> str:
+    """Switching Pi's compaction off without the DP extension would leave nothing to compact."""
+    steps = []
+    if (settings.policy == "dp") != (current.policy == "dp"):
+        steps.append(f"{'install' if settings.policy == 'dp' else 'remove'} pi-better-compact")
+    if settings.sift and not current.sift:
+        steps.append("install @agent-context/pi-sift")
+    return f" First {' and '.join(steps)}." if steps else ""
+
+
 def describe(settings: Settings) -> str:
     if settings.policy == "pi":
         policy = f"pi reserve {settings.reserve_tokens:,} keep {settings.keep_recent_tokens:,}"

@@ -8,7 +8,7 @@ def dollars(amount: float) -> str:
     size = abs(amount)
     digits = (
         0
-        if size >= 10_000
+        if size >= 999.995
         else 2
         if size >= 0.095 or size < 0.00005
         else 3
@@ -42,6 +42,10 @@ def some(names: Sequence[str], most: int = 3) -> str:
 def day(seconds: float) -> str:
     """In UTC, so that a report is the same everywhere."""
     return time.strftime("%Y-%m-%d", time.gmtime(seconds)) if seconds else "unknown"
+
+
+def saves_tokens(count: float) -> str:
+    return f"{'saved' if count >= 0 else 'added'} {tokens(abs(count))} tokens"
 
 
 def saves(amount: float, bill: float) -> str:

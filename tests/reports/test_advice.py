@@ -67,6 +67,7 @@ def test_replaying_what_tune_printed_gives_the_cost_it_promised(limit, monkeypat
     report = document("tune", history(4), "--max-compactions", limit)
     (chosen,) = [row for row in report["rows"] if row["recommended"]]
     assert report["settings_tried"] >= 500
+    assert ("install pi-better-compact" in report["verdict"]) == (chosen["policy"] == "dp")
     assert (chosen["overflows"], chosen["most_compactions"], chosen["newer_change"] < 0) == (
         0,
         limit,
