@@ -10,8 +10,9 @@ _CJK_RANGES = (
     ("\uac00", "\ud7af"),
     ("\uf900", "\ufaff"),
 )
-# Marks, symbols and characters newer than Python's tables can be alphabetic without being letters.
-_UNDECIDED_CATEGORIES = frozenset({"Mn", "Mc", "So", "Cn"})
+# Marks and characters newer than Python's tables can be alphabetic without being letters.
+_UNDECIDED_CATEGORIES = frozenset({"Mn", "Mc", "Cn"})
+_EMOJI_SELECTOR = "\ufe0f"  # A mark that is common in tool output, and is not alphabetic.
 
 
 def non_ascii_characters(text: str) -> set[str]:
@@ -34,8 +35,14 @@ def is_alphabetic(char: str) -> bool:
 
 
 def is_alphanumeric(char: str) -> bool:
-    return char.isalnum() or (
-        unicodedata.category(char) in _UNDECIDED_CATEGORIES
+    if char.isalnum():
+        return True
+    category = unicodedata.category(char)
+    if category == "So":  # The only alphabetic symbols are enclosed letters, which have a case.
+        return char.isupper() or char.islower()
+    return (
+        category in _UNDECIDED_CATEGORIES
+        and char != _EMOJI_SELECTOR
         and _has_property(char, r"[\p{Alphabetic}\p{N}]")
     )
 

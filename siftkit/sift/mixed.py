@@ -2,16 +2,17 @@
 
 from siftkit.sift.compressors import run_compressor
 from siftkit.sift.content import Hints, Kind
-from siftkit.sift.detection.sections import Section, split_sections
+from siftkit.sift.detection import Survey
+from siftkit.sift.detection.sections import Section, sections_of
 from siftkit.sift.jsondata.scanner import OPENING_BRACKET, ValueScanner
 from siftkit.sift.strings import size
 
 _MIN_EMBEDDED_SIZE = 512
 
 
-def compress_mixed(text: str, hints: Hints) -> str | None:
+def compress_mixed(survey: Survey, hints: Hints) -> str | None:
     """The text with its parts compressed, or None if that gains nothing."""
-    sections = split_sections(text)
+    text, sections = survey.text, sections_of(survey)
     if len(sections) == 1:
         return _compress_embedded_json(text, hints)
     output = _compress_sections(sections, hints)

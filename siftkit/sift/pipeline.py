@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from siftkit.sift.compressors import run_compressor
 from siftkit.sift.content import Candidate, Hints, Kind
-from siftkit.sift.detection import detect
+from siftkit.sift.detection import Survey, detect
 from siftkit.sift.languages import language_of_path
 from siftkit.sift.mixed import compress_mixed
 from siftkit.sift.reformat import SUFFICIENT_RATIO, reformat
@@ -48,7 +48,13 @@ def compress(
         return Result(text)
 
     masking = mask_tags(text)
-    kind = detect(masking.text)
+    survey = Survey(masking.text)
+    names_language = source_path is not None and language_of_path(source_path) is not None
+    is_source_file = names_language and not masking.spans
+    # A source file is compressed as code, so what it looks like matters only to reformatting.
+    kind = (
+        next(filter(survey.is_kind, SUFFICIENT_RATIO), Kind.CODE) if is_source_file else survey.kind
+    )
     fallback = Result(text)
     reformatted = reformat(masking.text, kind)
     if reformatted is not None and size(restored := masking.restore(reformatted)) < size(text):
@@ -59,19 +65,15 @@ def compress(
 
     key = stash_key(text)
     query = well_formed(query)
-    names_language = source_path is not None and language_of_path(source_path) is not None
     if masking.spans:
         hints = Hints(query)
-        working_text = masking.text
         if reformatted is not None:
-            working_text, kind = reformatted, detect(reformatted)
+            survey = Survey(reformatted)
     else:
         hints = Hints(query, source_path, _stash_file(stash_folder, key))
-        working_text = text
-        if names_language:
-            kind = Kind.CODE
 
-    kind, candidate = _make_candidate(working_text, kind, hints, masking)
+    kind = Kind.CODE if is_source_file else survey.kind
+    kind, candidate = _make_candidate(survey, kind, hints, masking)
     if candidate is None:
         return fallback
     output = candidate.text + marker(key)
@@ -97,12 +99,12 @@ def _stash_file(folder: str, key: str) -> str | None:
 
 
 def _make_candidate(
-    text: str, kind: Kind, hints: Hints, masking: Masking
+    survey: Survey, kind: Kind, hints: Hints, masking: Masking
 ) -> tuple[Kind, Candidate | None]:
-    if kind is Kind.TEXT and (mixed := compress_mixed(text, hints)) is not None:
+    if kind is Kind.TEXT and (mixed := compress_mixed(survey, hints)) is not None:
         # Quirk: tags are not restored on this route, so their placeholders reach the model.
         return Kind.MIXED, Candidate(mixed)
-    candidate = run_compressor(kind, text, hints)
+    candidate = run_compressor(kind, survey.text, hints)
     # Side entries of a masked text would be stored with placeholders in them.
     if candidate is None or not candidate.text or (candidate.side_entries and masking.spans):
         return kind, None

@@ -31,9 +31,11 @@ def estimate_tokens(text: str) -> int:
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates by U+FFFD, as happens on the way from JavaScript to Rust."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    try:
+        size(text)  # Fails on a surrogate.
+    except UnicodeEncodeError:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text
 
 
 def ascii_lower(text: str) -> str:

@@ -57,4 +57,4 @@ def test_words():
     ("text", "count"), [("v2 v2 Error", 3), ("__todo_ errors", 1), ("HTTP ℝ", 0), ("ℝℤ", 1)]
 )
 def test_salient_words(text, count):
-    assert count_salient(fold_lines(text)[0].split()) == count
+    assert count_salient(fold_lines(f"{text}\nplain\n{text}")) == [count, 0, count]

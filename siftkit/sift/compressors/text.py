@@ -52,11 +52,10 @@ def summarise(text: str, query: str, *, share: float, min_segments: int) -> str 
 
 def _scores(folded: list[bytes], sizes: list[int], query_words: set[bytes]) -> list[float]:
     """Later segments score higher, as do those that match the query or have salient words."""
-    lengths, salient_counts, matches = [], [], {}
+    lengths, matches = [], {}
     # The words of one segment at a time: all at once would take many times the text's memory.
     for number, words in enumerate(map(bytes.split, folded)):
         lengths.append(len(words))
-        salient_counts.append(count_salient(words))
         if not query_words.isdisjoint(words):
             matched = sorted(query_words.intersection(words))
             matches[number] = {word: words.count(word) for word in matched}
@@ -65,7 +64,7 @@ def _scores(folded: list[bytes], sizes: list[int], query_words: set[bytes]) -> l
     return [
         ((number + 1) / count + 2.0 * relevance[number] + 1.5 * (salient / (lengths[number] + 1)))
         * (0.25 if sizes[number] < _SHORT_SEGMENT_SIZE else 1.0)
-        for number, salient in enumerate(salient_counts)
+        for number, salient in enumerate(count_salient(folded))
     ]
 
 
@@ -86,8 +85,8 @@ def _relevance(matches: dict[int, dict[bytes, int]], lengths: list[int]) -> list
     return [total / best for total in totals]
 
 
-def _phrases(folded: bytes) -> set[bytes]:
+def _phrases(folded: bytes) -> set[tuple[bytes, ...]]:
     words = folded.split()
     if len(words) >= 3:
-        return set(map(b" ".join, zip(words, words[1:], words[2:], strict=False)))
-    return {*words, b" ".join(words)} if words else set()
+        return set(zip(words, words[1:], words[2:], strict=False))
+    return {*zip(words), tuple(words)} if words else set()

@@ -4,7 +4,6 @@ import re
 import string
 from collections.abc import Iterable
 from functools import cache
-from itertools import filterfalse
 
 from siftkit.sift.characters import is_alphabetic, is_alphanumeric, is_cjk, non_ascii_characters
 from siftkit.sift.strings import SPACE, WHITESPACE, trim_each
@@ -19,11 +18,12 @@ _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
 _WORD_BYTES = (string.ascii_letters + string.digits + "_\n").encode() + bytes(range(128, 256))
 _FOLD_ASCII = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256)).lower()
 
-_DIGIT = re.compile(rb"[0-9]")
-_SALIENT_KEYWORDS = {
-    *(b"error", b"exception", b"failed", b"failure", b"fail"),
-    *(b"warning", b"traceback", b"assert", b"todo", b"fixme"),
-}
+# Both match a whole word with the space before it: a literal start is found fast.
+_SALIENT_KEYWORD = re.compile(
+    rb" _*+(?:error|exception|fail(?:ed|ure)?|warning|traceback|assert|todo|fixme)_*+(?!\S)"
+)
+_NON_ASCII_WORD = re.compile(rb" [0-9_a-z]*+[\x80-\xff]\S*")
+_ALL_BUT_DIGITS = _WORD_BYTES.translate(None, b"0123456789\n")
 
 
 def split_segments(text: str) -> list[str]:
@@ -50,19 +50,16 @@ def fold_lines(text: str) -> list[bytes]:
     return text.encode().translate(_FOLD_ASCII).split(b"\n")
 
 
-def count_salient(words: list[bytes]) -> int:
-    """How many of the folded words suggest a failure, a figure or an acronym."""
-    count = 0
-    if not _SALIENT_KEYWORDS.isdisjoint(words):
-        count = sum(map(_SALIENT_KEYWORDS.__contains__, words))
-    for word in filterfalse(bytes.isalpha, words):
-        if (
-            _DIGIT.search(word)
-            or word.strip(b"_") in _SALIENT_KEYWORDS
-            or _is_acronym(word.decode())
-        ):
-            count += 1
-    return count
+def count_salient(folded: list[bytes]) -> list[int]:
+    """For each folded line, how many of its words suggest a failure, a figure or an acronym."""
+    # The other salient words are made figures. Then only figures outlast the loss of all letters.
+    text = _SALIENT_KEYWORD.sub(b" 0", b" " + b"\n ".join(folded))
+    if not text.isascii():
+        text = _NON_ASCII_WORD.sub(
+            lambda word: b" 0" if _is_acronym(word[0].decode()) else word[0], text
+        )
+    figures = text.translate(None, _ALL_BUT_DIGITS).split(b"\n")
+    return list(map(len, map(bytes.split, figures)))
 
 
 def _trimmed(parts: Iterable[str]) -> list[str]:

@@ -8,9 +8,15 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from siftkit.sift.content import Kind
-from siftkit.sift.detection.pieces import Pieces, Rule, count_between, ends_sentence, numbers_where
+from siftkit.sift.detection.pieces import (
+    Pieces,
+    Rule,
+    count_between,
+    ends_sentence,
+    numbers_where,
+    stop_for_share,
+)
 
-_IN_BODY = re.compile(r"[^#;]")
 _HEADING = re.compile(r"""\[[\[\]]*+\s*+[\w."'-][\w ."'-]*+\s*+[\[\]]*+(?<=\])\s*\Z""")
 _EQUALS = r"[^\s=]++\s*+=\s*\S"
 _EQUALS_ASSIGNMENT = re.compile(_EQUALS)
@@ -19,6 +25,7 @@ _KEY = re.compile(r"""(?>(?:- )?)\s*+(?:["'][^:]*+|[\w./-]++\s*+):(?!\S)""")
 _FENCE = re.compile(r"(?:---|\.\.\.)\s*\Z")
 _KEY_ITEM_OR_FENCE = re.compile(rf"-\s|{_KEY.pattern}|{_FENCE.pattern}")
 _LONGEST_FRONT_MATTER = 60
+_MIN_SHARE = 0.6
 
 
 class Flavour(Enum):
@@ -37,15 +44,27 @@ class ConfigRule(Rule):
     window = 200
 
     def prepare(self) -> None:
-        self._body = self.lines_where(_IN_BODY.match)
-        self._headings = self.lines_where(_HEADING.match)
+        self._headings = self.lines_where(_HEADING.match) if "[" in self.pieces.text else []
         self._assignments = self.lines_where(_ASSIGNMENT.match) if self._headings else []
         self._yaml_like = self.lines_where(_KEY_ITEM_OR_FENCE.match)
         self._keys = self.narrow(self._yaml_like, _KEY.match)
         self._fences = self.narrow(self._yaml_like, _FENCE.match)
+        # Without a body no stretch qualifies, so it is listed only if one might.
+        is_possible = len(self._assignments) >= 2 or len(self._keys) >= 3
+        # The empty start of a blank line is in any string.
+        self._body = (
+            numbers_where([line[:1] not in "#;" for line in self.lines]) if is_possible else []
+        )
 
     def triggers(self) -> Iterable[int]:
-        return self._body if self._headings or len(self._keys) >= 3 else ()
+        return self._body
+
+    def horizon(self, start: int) -> int:
+        reach = self.reach(start)
+        if not self._body or count_between(self._headings, start, reach):
+            return reach
+        yaml_like = count_between(self._yaml_like, start, reach)
+        return min(stop_for_share(self._body, start, yaml_like, _MIN_SHARE), reach)
 
     def holds(self, start: int, stop: int) -> bool:
         return self.flavour_of(start, stop) is not None
@@ -67,11 +86,11 @@ class ConfigRule(Rule):
         if not headings:
             return False
         assignments = count_between(self._assignments, start, stop)
-        return assignments >= 2 and (headings + assignments) / body >= 0.6
+        return assignments >= 2 and (headings + assignments) / body >= _MIN_SHARE
 
     def _is_yaml(self, start: int, stop: int, body: int) -> bool:
         yaml_like = count_between(self._yaml_like, start, stop)
-        if yaml_like / body < 0.6:
+        if yaml_like / body < _MIN_SHARE:
             return False
         keys = count_between(self._keys, start, stop)
         if keys < 3:

@@ -63,6 +63,10 @@ class Rule(ABC):
         """The first piece that has no say in a stretch that begins at `start`."""
         return min(start + self.window, len(self.pieces.plain))
 
+    def horizon(self, start: int) -> int:
+        """A piece from which on no stretch that begins at `start` can come to be of this kind."""
+        return self.reach(start)
+
     def lines_where(self, test: Callable[[str], object]) -> list[int]:
         """The numbers of the pieces that pass a test once their indentation is gone."""
         return numbers_where(map(test, self.lines))
@@ -91,6 +95,13 @@ def numbers_where(verdicts: Iterable[object]) -> list[int]:
 def count_between(numbers: Sequence[int], start: int, stop: int) -> int:
     """How many of the sorted `numbers` lie in `range(start, stop)`."""
     return bisect_left(numbers, stop) - bisect_left(numbers, start)
+
+
+def stop_for_share(numbers: Sequence[int], start: int, hits: int, share: float) -> int:
+    """How far a stretch can go with `hits` still making up `share` of the `numbers` in it."""
+    first = bisect_left(numbers, start)
+    end = min(first + int(hits / share) + 1, len(numbers))  # One to spare, for rounding.
+    return numbers[end - 1] + 1 if end > first else start
 
 
 def ends_sentence(line: str) -> bool:

@@ -7,8 +7,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from siftkit.sift.content import Kind
-from siftkit.sift.detection import RULES
-from siftkit.sift.detection.pieces import Pieces, Rule, numbers_where
+from siftkit.sift.detection import RULES, Survey
+from siftkit.sift.detection.pieces import Rule, numbers_where
 from siftkit.sift.jsondata.scanner import OPENING_BRACKET, ValueScanner, is_bulk, is_string
 from siftkit.sift.strings import WHITESPACE, indent_of, size, trim
 
@@ -20,7 +20,11 @@ class Section(NamedTuple):
 
 
 def split_sections(text: str) -> list[Section]:
-    splitter = _Splitter(Pieces(text))
+    return sections_of(Survey(text))
+
+
+def sections_of(survey: Survey) -> list[Section]:
+    splitter = _Splitter(survey)
     sections = []
     start = 0
     while start < len(splitter.pieces):
@@ -30,10 +34,10 @@ def split_sections(text: str) -> list[Section]:
 
 
 class _Splitter:
-    def __init__(self, pieces: Pieces) -> None:
-        self.pieces = pieces
+    def __init__(self, survey: Survey) -> None:
+        self.pieces = pieces = survey.pieces
         self._json = _WrappedJsonRule(pieces)
-        self._rules = [self._json, *(rule_type(pieces) for rule_type in RULES)]
+        self._rules = [self._json, *map(survey.whole_rule, RULES)]
         # For each piece, the ranks of the rules that it can make hold.
         self._triggered: list[tuple[int, ...]] = [()] * len(pieces)
         for rank, rule in enumerate(self._rules):
@@ -58,8 +62,8 @@ class _Splitter:
 
     def _end_of_section(self, start: int, own_rank: int) -> int:
         rules, lines, triggered = self._rules, self.pieces.unindented, self._triggered
-        reaches = [rule.reach(start) for rule in rules[: own_rank + 1]]
-        own_reach = reaches[own_rank] if own_rank < len(rules) else start
+        horizons = [rule.horizon(start) for rule in rules[:own_rank]]
+        own_reach = rules[own_rank].reach(start) if own_rank < len(rules) else start
         for number in range(start + 1, len(lines)):
             line = lines[number]
             if not line:
@@ -71,7 +75,7 @@ class _Splitter:
             for rank in triggered[number]:
                 if rank >= own_rank:
                     break
-                if number < reaches[rank] and rules[rank].holds(start, number + 1):
+                if number < horizons[rank] and rules[rank].holds(start, number + 1):
                     return number
         return len(lines)
 

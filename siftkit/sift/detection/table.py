@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from siftkit.sift.content import Kind
-from siftkit.sift.detection.pieces import Pieces, Rule, count_between, ends_sentence
+from siftkit.sift.detection.pieces import Pieces, Rule, count_between, ends_sentence, stop_for_share
 
 MARKDOWN = "markdown"
 RULE_CELL = re.compile(r":*--+:*")
@@ -57,6 +57,18 @@ class TableRule(Rule):
     def triggers(self) -> Iterable[int]:
         return self._filled
 
+    def horizon(self, start: int) -> int:
+        reach = self.reach(start)
+        if count_between(self._markdown_rules, start, reach):
+            return reach
+        first, furthest = bisect_left(self._filled, start), start
+        for delimiter, needed in _AGREEMENT.items():
+            if first < len(self._rows) and delimiter in self._rows[first]:
+                counts = self._counts(delimiter)[first : first + self.window]
+                hits = len(counts) - counts.count(0)
+                furthest = max(furthest, stop_for_share(self._filled, start, hits, needed))
+        return min(furthest, reach)
+
     def holds(self, start: int, stop: int) -> bool:
         return self.format_of(start, stop) is not None
 
@@ -83,14 +95,18 @@ class TableRule(Rule):
             return best
         return None
 
-    def _score(self, delimiter: str, first: int, end: int) -> int:
-        """Above 0 if the delimiter cuts nearly all these rows into as many short cells."""
+    def _counts(self, delimiter: str) -> list[int]:
+        """How often each row has the delimiter outside quotes."""
         if delimiter not in self._delimiter_counts:
             self._delimiter_counts[delimiter] = [
                 ("".join(row.split('"')[::2]) if '"' in row else row).count(delimiter)
                 for row in self._rows
             ]
-        counts = self._delimiter_counts[delimiter][first:end]
+        return self._delimiter_counts[delimiter]
+
+    def _score(self, delimiter: str, first: int, end: int) -> int:
+        """Above 0 if the delimiter cuts nearly all these rows into as many short cells."""
+        counts = self._counts(delimiter)[first:end]
         needed = _AGREEMENT[delimiter]
         if not counts[0] or (len(counts) - counts.count(0)) / len(counts) < needed:
             return 0
