@@ -1,7 +1,6 @@
 """The guard that keeps anything that looks like a credential in the model's sight."""
 
 import math
-import re
 import string
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ _MIN_EVENNESS = 0.85
 # With all token characters made alike, the search for a long run is a fast search for a literal.
 _TOKEN_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _SHAPES = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
-_LONG_RUN = re.compile(b"x" * _MIN_LENGTH + b"x*")
+_LONG_RUN = b"x" * _MIN_LENGTH
 
 
 def lost_secrets(original: str, candidate: Candidate) -> list[bytes]:
@@ -40,8 +39,10 @@ def lines_with_secrets(text: bytes) -> set[int]:
 
 
 def _long_runs(text: bytes) -> Iterator[tuple[int, bytes]]:
-    for run in _LONG_RUN.finditer(text.translate(_SHAPES)):
-        start, end = run.span()
+    shapes = text.translate(_SHAPES) + b" "
+    end = 0
+    while (start := shapes.find(_LONG_RUN, end)) >= 0:
+        end = shapes.index(b" ", start)
         yield start, text[start:end]
 
 

@@ -136,20 +136,19 @@ def _regions(root: Node, language: Language, min_height: int) -> list[_Region]:
 
 
 def _function(rows: Rows, body: Node, language: Language) -> Function:
-    children = _code_children(body)
-    has_docstring = language is PYTHON and children and _is_docstring(children[0])
-    docstring = _rows(children[0]) if has_docstring else None
+    opening = next(_code_children(body), None) if language is PYTHON else None
+    docstring = _rows(opening) if opening is not None and _is_docstring(opening) else None
     statements = (
         statement
-        for child in children
+        for child in _code_children(body)
         for statement in (_code_children(child) if child.type == "statement_list" else [child])
     )
     other_rows = (rows for rows in map(_rows, statements) if rows != docstring)
     return Function(rows, _rows(body), docstring, other_rows)
 
 
-def _code_children(node: Node) -> list[Node]:
-    return [child for child in node.named_children if child.type not in _COMMENTS]
+def _code_children(node: Node) -> Iterator[Node]:
+    return (child for child in node.named_children if child.type not in _COMMENTS)
 
 
 def _is_docstring(node: Node) -> bool:

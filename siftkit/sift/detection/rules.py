@@ -24,8 +24,9 @@ _STRUCTURAL_TAG = (
 # Quirk: matched on bytes, so a file name whose encoding has 85 or A0 in it is not one.
 _SEARCH_HIT = re.compile(rb"[^:\t-\r \x85\xa0]++:[0-9]+:")
 
-_SEVERE_WORDS = ("error", "fail", "failed", "fatal", "critical", "warn", "warning")
-_MILD_WORDS = ("info", "debug", "trace")
+# Each stem, and a pattern for the endings that make a keyword of it.
+_SEVERE_WORDS = {"error": "", "fa": "il|iled|tal", "critical": "", "warn": "|ing"}
+_MILD_WORDS = {"info": "", "debug": "", "trace": ""}
 _LOG_START = re.compile(
     r"===|---|PASSED|FAILED|SKIPPED|npm ERR!|yarn error|cargo error"
     r"|[0-9]{4}-[0-9]{2}-[0-9]{2}|\[[0-9]{2}:[0-9]{2}:[0-9]{2}\]|at\s+[\w.$]+\("
@@ -48,8 +49,8 @@ _ANY_LANGUAGE_START = re.compile("|".join(_LANGUAGE_STARTS.values()))
 
 
 @cache
-def _whole_word(word: str) -> re.Pattern[str]:
-    return re.compile(rf"{word}(?<!\w{word})\b")
+def _whole_word(stem: str, endings: str) -> re.Pattern[str]:
+    return re.compile(rf"{stem}(?<!\w{stem})(?:{endings})\b")
 
 
 class DiffRule(Rule):
@@ -124,13 +125,13 @@ class LogRule(Rule):
             log_like.update(self.lines_where(lambda line: _TRACEBACK in line))
         self._severe, self._log_like = sorted(severe), sorted(log_like)
 
-    def _with_any_word(self, text: str, words: Iterable[str]) -> set[int]:
-        # One search for each word is several times faster than one search for them all.
+    def _with_any_word(self, text: str, words: dict[str, str]) -> set[int]:
+        # One search for each stem is several times faster than one search for them all.
         return {
             self.pieces.number_at(found.start())
-            for word in words
-            if word in text
-            for found in _whole_word(word).finditer(text)
+            for stem, endings in words.items()
+            if (first := text.find(stem)) >= 0
+            for found in _whole_word(stem, endings).finditer(text, first)
         }
 
     def triggers(self) -> Iterable[int]:

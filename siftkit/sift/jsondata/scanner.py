@@ -84,16 +84,16 @@ class Payload(NamedTuple):
 
 def find_payload(text: str) -> Payload | None:
     """The array, object or run of objects that is the text, or the value that is most of it."""
-    bracket = OPENING_BRACKET.search(text)
-    if not bracket:
+    # A search for one character is many times faster than `OPENING_BRACKET`.
+    start = min((text.index(bracket) for bracket in "[{" if bracket in text), default=None)
+    if start is None:
         return None
     scanner = ValueScanner(text)
-    start = bracket.start()
     end = scanner.end_of_value(start)
     if end is None:
         return None
     trimmed = trim(text)
-    if bracket[0] == "{" and start == len(indent_of(text)):
+    if text[start] == "{" and start == len(indent_of(text)):
         stop = start + len(trimmed)
         if objects := _run_of_objects(scanner, text, start, stop):
             return Payload(text[:start], objects, text[stop:])
