@@ -47,6 +47,7 @@ def compress(
     if size(text) < MIN_INPUT_SIZE or MARKER.search(text):
         return Result(text)
 
+    tokens = estimate_tokens(text)
     masking = mask_tags(text)
     survey = Survey(masking.text)
     names_language = source_path is not None and language_of_path(source_path) is not None
@@ -58,9 +59,9 @@ def compress(
     fallback = Result(text)
     reformatted = reformat(masking.text, kind)
     if reformatted is not None and size(restored := masking.restore(reformatted)) < size(text):
-        fallback = Result(restored, kind, estimate_tokens(text) - estimate_tokens(restored))
+        fallback = Result(restored, kind, tokens - estimate_tokens(restored))
         # Quirk: measured with its placeholders, so masked text counts as saved.
-        if estimate_tokens(reformatted) / estimate_tokens(text) <= SUFFICIENT_RATIO[kind]:
+        if estimate_tokens(reformatted) / tokens <= SUFFICIENT_RATIO[kind]:
             return fallback
 
     key = stash_key(text)
@@ -77,7 +78,7 @@ def compress(
     if candidate is None:
         return fallback
     output = candidate.text + marker(key)
-    tokens_saved = estimate_tokens(text) - estimate_tokens(output)
+    tokens_saved = tokens - estimate_tokens(output)
     if tokens_saved <= 0:
         return fallback
 

@@ -35,7 +35,8 @@ def compress(text: str, hints: Hints) -> Candidate | None:
         kept += folder.fold(function)
         copied_to = function.rows.last + 1
     output = "\n".join([*kept, *lines[copied_to:], ""])
-    if estimate_tokens(output) >= tokens or estimate_tokens(output) / tokens < _MIN_TOKEN_RATIO:
+    output_tokens = estimate_tokens(output)
+    if output_tokens >= tokens or output_tokens / tokens < _MIN_TOKEN_RATIO:
         return None
     return Candidate(output, final_check=lambda: not has_syntax_error(output, language))
 
