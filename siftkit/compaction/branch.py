@@ -128,9 +128,17 @@ class Branch:
     @cached_property
     def estimates(self) -> Tally:
         """Pi's estimates of the messages, without the system prompt."""
+        return self._estimates(with_system=False)
+
+    @cached_property
+    def estimates_with_system(self) -> Tally:
+        return self._estimates(with_system=True)
+
+    def _estimates(self, with_system: bool) -> Tally:
+        added = self.timeline.changes.prompt_chars
         sizes: list[float] = [
-            estimate(bulk.chars) if kind != kinds.SYSTEM else 0
-            for bulk, kind in zip(self._bulks, self.kinds, strict=True)
+            estimate(bulk.chars + added.get(at, 0)) if with_system or kind != kinds.SYSTEM else 0
+            for at, bulk, kind in zip(self.positions, self._bulks, self.kinds, strict=True)
         ]
         return Tally(sizes, [(made, at, estimate(bulk.chars)) for made, at, bulk in self._edits])
 
@@ -171,6 +179,12 @@ class Branch:
     @cached_property
     def replies(self) -> list[int]:
         return list(accumulate(int(kind == kinds.REPLY) for kind in self.kinds))
+
+    def payer(self, point: Checkpoint, previous: int | None) -> int | None:
+        """The request that a summary is billed with: the one that waits for it, else the last."""
+        if point.kind == RUN_END or point.next_reply is None:
+            return previous
+        return self.ledger.request_at.get(point.next_reply, previous)
 
     def cuts_between(self, first: int, last: int) -> tuple[int, int]:
         """The slice of `cuts` that lies within these depths."""

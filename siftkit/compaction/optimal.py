@@ -76,7 +76,7 @@ class _Search:
         return rows, sorted(depth for depth in rows if not all(active for _, active in rows[depth]))
 
     def _matters(self, point: Checkpoint) -> bool:
-        """Waiting for the next request is never worse, unless a charge or an edit comes first."""
+        """Waiting for the next request is never worse, unless charges, edits or prices intervene."""
         if point.kind != RUN_END:
             return True
         end = (
@@ -85,11 +85,15 @@ class _Search:
             else len(self.branch.steps)
         )
         billed = any(depth in self.rows_at for depth in range(point.depth + 1, end))
-        return (
-            billed
-            or point.depth in self.fork_depths
-            or self.branch.edited_between(point.depth, end)
-        )
+        edited = self.branch.edited_between(point.depth, end)
+        repriced = self._terms(point.position) != self._terms(point.next_reply or point.position)
+        return billed or edited or repriced or point.depth in self.fork_depths
+
+    def _terms(self, reply: int) -> object:
+        ledger, request = self.ledger, self.ledger.request_at.get(reply)
+        if request is None:
+            return None
+        return ledger.model[request], round(ledger.scale[ledger.typical(request)], 6)
 
     def run(self) -> Schedule:
         request = None
@@ -97,34 +101,26 @@ class _Search:
             if resize := self.timeline.resizes.get(position):
                 self.states[_DROPPED] += resize.before(self.states[_KEPT].astype(int))
             rows = self.rows_at.get(depth, ())
-            for row, active in rows:
-                if active:
-                    self._pay(row, self.states[_REWRITTEN])
-                    request = self.timeline.rows.request[row]
-                    self.states[_REWRITTEN] = INTACT
-                    if row % _PRUNE_EVERY == 0:
-                        self._prune()
-            if depth in self.points and request is not None:
-                self._compact(depth, request)
-            self._pay_side_branches([row for row, active in rows if not active])
+            for row in [row for row, active in rows if active]:
+                self._pay(row)
+                request = int(self.timeline.rows.request[row])
+            payer = self.branch.payer(self.points[depth], request) if depth in self.points else None
+            if payer is not None:
+                self._compact(depth, self.ledger.typical(payer))
+            for row in [row for row, active in rows if not active]:
+                self._pay(row)
         return self._schedule()
 
-    def _pay_side_branches(self, rows: list[int]) -> None:
-        steps, tree = self.ledger.steps, self.ledger.tree
-        for row in rows:
-            above = steps[self.timeline.rows.step[row]].parent
-            while not tree.is_active(above) and above not in self.timeline.heads:
-                above = steps[above].parent
-            self._pay(row, self.states[_REWRITTEN] if tree.is_active(above) else INTACT)
-
-    def _pay(self, row: int, rewritten: Any) -> None:
+    def _pay(self, row: int) -> None:
         states = self.states
-        contexts = Contexts(
-            states[_KEPT].astype(int), states[_DROPPED], states[_SUMMARY], rewritten
-        )
+        kept = states[_KEPT].astype(int)
+        contexts = Contexts(kept, states[_DROPPED], states[_SUMMARY], states[_REWRITTEN])
         priced = price_rows(self.timeline, row, contexts)
         overflows = priced.prompt > self.ledger.window[self.timeline.rows.request[row]]
         states[_SPENT] += priced.cost + _OVERFLOW_PENALTY * overflows
+        states[_REWRITTEN] = INTACT
+        if row % _PRUNE_EVERY == 0:
+            self._prune()
 
     def _compact(self, now: int, request: int) -> None:
         """Add a state for each promising cut here, reached from its cheapest predecessor."""

@@ -20,7 +20,7 @@ class PiThreshold(Policy):
         self._reserve, self._keep = parameters.reserve_tokens, parameters.keep_recent_tokens
 
     def check(self, point: Checkpoint, context: Context) -> Decision:
-        if point.kind != RUN_START and self._over_threshold(point, context):
+        if self._over_threshold(point, context):
             reason = "threshold"
         elif point.kind != RUN_END and self._would_overflow(point, context):
             reason = "overflow"  # the provider refuses the request; Pi compacts and tries again
@@ -30,7 +30,13 @@ class PiThreshold(Policy):
         return NOTHING_TO_COMPACT if cut is None else Decision(reason, cut)
 
     def _over_threshold(self, point: Checkpoint, context: Context) -> bool:
-        if context_tokens(self.branch, point.depth, context) <= point.window - self._reserve:
+        threshold = point.window - self._reserve
+        if point.kind == RUN_START:  # the last usage again, against what may be another model
+            last = self.branch.steps[context.usage_depth]
+            switched = point.window != self.branch.ledger.window_of(last.model)
+            fresh = context.usage_depth > context.compacted_at
+            return fresh and switched and context.usage_tokens > threshold
+        if context_tokens(self.branch, point.depth, context) <= threshold:
             return False
         # After an aborted reply Pi waits for the next prompt, which may never come.
         return point.next_reply is not None or self.branch.steps[point.depth].stop != "aborted"
@@ -48,10 +54,10 @@ def pi_cut(branch: Branch, now: int, context: Context, keep: int) -> int | None:
     first, end = branch.cuts_between(context.kept, now)
     if first == end or context.compacted_at == now:
         return None
-    sums = branch.estimates.sums(now)
+    sums, messages = branch.estimates_with_system.sums(now), branch.estimates.sums(now)
     reached = min(int(sums.searchsorted(sums[now + 1] - keep, side="right")) - 1, now)
     cut = branch.cuts[min(max(bisect_left(branch.cuts, reached), first), end - 1)]
-    if sums[cut] == sums[context.kept]:
+    if messages[cut] == messages[context.kept]:
         return None
     while branch.kinds[cut - 1] not in _GIVES_A_MESSAGE and cut - 1 != context.compacted_at:
         cut -= 1

@@ -57,9 +57,10 @@ class Recorded(Policy):
 
 def context_tokens(branch: Branch, depth: int, context: Context) -> int:
     """Pi's own figure: the last usage plus estimates, or only estimates once that is stale."""
-    sums, since = branch.estimates.sums(depth), context.usage_depth
+    since = context.usage_depth
     if since > context.compacted_at and not branch.edited_between(since, depth):
+        sums = branch.estimates_with_system.sums(depth)
         return context.usage_tokens + int(sums[depth + 1] - sums[since + 1])
-    summary = estimate(round(4 * context.summary))
+    sums, summary = branch.estimates.sums(depth), estimate(round(4 * context.summary))
     messages = int(sums[depth + 1] - sums[context.kept])
     return branch.prompt_estimate(branch.positions[depth]) + summary + messages

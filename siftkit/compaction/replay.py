@@ -44,7 +44,7 @@ def summary_size(ledger: Ledger, given: int | None) -> SummarySize:
             tokens + SUMMARY_WRAPPER_TOKENS, tokens, "default" if given is None else "given"
         )
     outputs = [
-        step.usage.output if step.usage else step.summary - SUMMARY_WRAPPER_TOKENS for step in own
+        (step.usage and step.usage.output) or step.summary - SUMMARY_WRAPPER_TOKENS for step in own
     ]
     return SummarySize(median(step.summary for step in own), round(median(outputs)), "session")
 
@@ -79,11 +79,15 @@ class _Replay:
         checks = policy.checks_run_ends or policy.checks_runs or self.observer
         checkpoints = self.branch.checkpoints_at if checks else {}
         states: list[tuple[float, float, float, float]] = []
+        written: set[int] = set()
         for position, context in ledger.tree.walk(Context(), copy):
             step = steps[position]
             if position in resizes and context.kept:
                 context.dropped += float(resizes[position].before(context.kept))
             if position in heads:
+                if context.rewritten == SIMULATED:  # only one branch pays to write the tail
+                    context.rewritten = INTACT if context.compacted_at in written else SIMULATED
+                    written.add(context.compacted_at)
                 states.append((context.kept, context.dropped, context.summary, context.rewritten))
                 context.rewritten, context.request = INTACT, request_at[position]
             if checks and step.kind == kinds.REPLY and (usage := step.usage):
@@ -138,7 +142,8 @@ class _Replay:
         return None
 
     def _simulated(self, point: Checkpoint, context: Context, cut: int, reason: str) -> None:
-        branch, ledger, request = self.branch, self.ledger, context.request
+        branch, ledger = self.branch, self.ledger
+        request = branch.payer(point, context.request)
         start = context.kept if self.policy.resummarises_tail else context.compacted_at + 1
         tokens = int(branch.summary_request(point.depth, context.kept, start, cut, context.summary))
         output = self.summary.output
@@ -150,7 +155,7 @@ class _Replay:
             summary=self.summary.tokens,
             input_tokens=tokens,
             output_tokens=output,
-            cost=0.0 if request is None else float(ledger.price(request, tokens, output, 0, 0)),
+            cost=self._price(request, tokens, output),
             estimated=True,
             tokens_before=context_tokens(branch, point.depth, context),
             reason=reason,
@@ -167,15 +172,16 @@ class _Replay:
         if self.observer and active and position not in self.reused:
             point = Checkpoint(position, depth, RECORDED_POINT, ledger.window_of(step.model), None)
             self.observer(point, context, Decision("recorded", ledger.tree.depths[first_kept]))
-        if step.usage:
-            change = max(round(self.timeline.summarised[position][1]), -step.usage.input)
-            tokens, output = step.usage.prompt + change, step.usage.output
-            cost = ledger.prices.charge(step.model, step.usage)[0]
+        billed = step.usage if step.usage and step.usage.tokens else None
+        if billed:
+            change = max(round(self.timeline.summarised[position][1]), -billed.input)
+            tokens, output = billed.prompt + change, billed.output
+            cost = ledger.prices.charge(step.model, billed)[0]
             if change and request is not None:
                 cost += float(ledger.price(request, change, 0, 0, 0, tier_prompt=tokens))
         else:
             tokens, output = predicted_summary_request(self.timeline, position, context.summary)
-            cost = 0.0 if request is None else float(ledger.price(request, tokens, output, 0, 0))
+            cost = self._price(request, tokens, output)
         compaction = Compaction(
             after=position,
             first_kept=first_kept,
@@ -185,11 +191,16 @@ class _Replay:
             input_tokens=tokens,
             output_tokens=output,
             cost=cost,
-            estimated=step.usage is None,
+            estimated=billed is None,
             tokens_before=0,
             reason=self.reused.get(position, "recorded"),
         )
         self._apply(compaction, context, RECORDED)
+
+    def _price(self, request: int | None, tokens: int, output: int) -> float:
+        if request is None:
+            return 0.0
+        return float(self.ledger.price(self.ledger.typical(request), tokens, output, 0, 0))
 
     def _apply(self, compaction: Compaction, context: Context, rewritten: int) -> None:
         tree, after = self.ledger.tree, compaction.after

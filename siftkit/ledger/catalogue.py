@@ -68,7 +68,9 @@ class Catalogue(Struct, frozen=True):
         maker = provider.partition("-")[0]  # openai-codex is nearer to openai than to a reseller
         for elsewhere in filter(None, same_id):
             listings = [each for each in elsewhere if each.provider == maker] or elsewhere
-            prices = [each.cost for each in listings if each.tiers] or [_Rates()]
+            # A provider that no catalogue knows may be a local server, with no price at all.
+            sells = _is_bundled(provider) or _is_bundled(maker)
+            prices = [each.cost for each in listings if each.tiers and sells] or [_Rates()]
             windows = [each.context_window for each in listings]
             usual_window = Counter(sorted(windows)).most_common(1)[0][0]
             return Listing(provider, ids[0], usual_window, Counter(prices).most_common(1)[0][0])
@@ -78,6 +80,10 @@ class Catalogue(Struct, frozen=True):
 @cache
 def _bundled_file() -> bytes:
     return BUNDLED.read_bytes()
+
+
+def _is_bundled(provider: str) -> bool:
+    return b'"provider":' + msgspec.json.encode(provider) in _bundled_file()
 
 
 @cache

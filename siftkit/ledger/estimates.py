@@ -13,6 +13,7 @@ IMAGE_TOKENS = 1500
 SUMMARY_WRAPPER_TOKENS = 27  # 107 characters around a compaction's summary
 SPEAKER_LABEL_TOKENS = 6  # "[Tool result]: " and the like, in a summary request
 _SIFT_TOKENS_PER_BYTE = 0.3
+_LEAST_GUIDE_CHARS = 1000
 _PLAIN_GROWTH = kinds.MESSAGES | {kinds.METADATA, kinds.USAGE, kinds.WARM}
 
 
@@ -153,9 +154,19 @@ def _estimate_reply(step: Step, counted: Counted, counter: Counter, survey: Surv
 
 def restore_originals(trace: Trace, survey: Survey) -> None:
     """The size that results had before the real sift, from the bytes that it says it saved."""
+    # What is left is dense with keys and paths, so the tool's other results are a better guide.
+    guides: dict[str, tuple[float, int]] = {}
+    for position, step in enumerate(trace.steps if survey.claimed else ()):
+        if step.tool and position not in survey.claimed and step.bulk.chars >= _LEAST_GUIDE_CHARS:
+            tokens, chars = guides.get(step.tool, (0.0, 0))
+            guides[step.tool] = tokens + step.bulk.tokens, chars + step.bulk.chars
     for position, (claimed, bytes_left) in survey.claimed.items():
         step = trace.steps[position]
-        saved_bytes = claimed / _SIFT_TOKENS_PER_BYTE
-        bulk = step.bulk
-        tokens = round(bulk.tokens * (1 + saved_bytes / bytes_left), 2)
-        step.original = Bulk(tokens, bulk.chars + round(saved_bytes), bulk.spoken)
+        bulk, saved_bytes = step.bulk, claimed / _SIFT_TOKENS_PER_BYTE
+        saved_chars = saved_bytes * bulk.chars / bytes_left
+        tokens, chars = guides.get(step.tool, (bulk.tokens, max(bulk.chars, 1)))
+        step.original = Bulk(
+            round(bulk.tokens + saved_chars * tokens / chars, 2),
+            bulk.chars + round(saved_chars),
+            bulk.spoken,
+        )

@@ -17,6 +17,7 @@ from siftkit.session.prompt import UNSECTIONED
 from siftkit.tokens.local import Floats
 
 DEFAULT_WINDOW = 200_000
+_RECENT_REQUESTS = 5
 _FREE = Tier(0.0, 0.0, 0.0, 0.0)
 
 
@@ -113,6 +114,12 @@ class Ledger:
         if largest > (listed or DEFAULT_WINDOW):
             return Window(largest + reserve, "disproved")
         return Window(listed, "catalogue") if listed else Window(DEFAULT_WINDOW, "default")
+
+    def typical(self, request: int) -> int:
+        """A recent request on the model's usual terms, for pricing one that a scenario adds."""
+        recent = range(max(request - _RECENT_REQUESTS + 1, 0), request + 1)
+        alike = [each for each in recent if self.model[each] == self.model[request]]
+        return sorted(alike, key=self.scale.__getitem__)[(len(alike) - 1) // 2]
 
     def counter_at(self, position: int) -> Counter:
         """How the model that first reads this step counts tokens."""

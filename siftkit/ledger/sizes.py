@@ -14,6 +14,8 @@ _LEAST_SHARE, _MOST_SHARE = 0.6, 1.7
 _SLACK_PER_MESSAGE = 60
 _MOST_IMAGE_TOKENS = 6000
 _ROUNDING = 0.5
+_BLIP_SHARE = 0.5
+_MOST_REGROWTH = 4  # times the messages; more would swell those that never shrank
 
 
 def measure(session: Session, trace: Trace, tokenizer: str | None) -> None:
@@ -32,6 +34,7 @@ class _Path:
         self.sizes: list[float] = []
         self.unsent: list[int] = []  # depths added since the last request
         self.kept = 0
+        self.sent = 0  # depth of the last request
         self.held = 0.0  # messages in context, without the unsent
         self.summary = 0.0
         self.overhead = 0.0
@@ -41,6 +44,7 @@ class _Path:
         self.compaction: Step | None = None  # since the last request
         self.prompt_change: float | None = None  # system text stored since the last request
         self.docs_block: int | None = None
+        self.edited = False  # since the last request
 
     def fork(self) -> "_Path":
         twin = copy(self)
@@ -62,7 +66,8 @@ class _Measurer:
             if step.edits:
                 self._edit(path, step)
             if step.usage and estimates.is_request(step):
-                self._request(path, step, step.usage)
+                if not self._is_blip(path, position, step.usage):
+                    self._request(path, step, step.usage)
             elif step.kind == kinds.WARM and step.usage:
                 self._warm(path, step, step.usage)
             elif step.kind == kinds.COMPACTION:
@@ -76,6 +81,24 @@ class _Measurer:
                 path.unsent.append(len(path.sizes))
             path.positions.append(position)
             path.sizes.append(step.bulk.tokens)
+
+    def _is_blip(self, path: _Path, position: int, usage: Usage) -> bool:
+        """A prompt far too small for the context, which the next one does not bear out."""
+        expected = path.overhead + path.summary + path.held
+        if path.previous is None or path.compaction or usage.prompt > _BLIP_SHARE * expected:
+            return False
+        later = (
+            at
+            for at in range(position + 1, len(self.steps))
+            if estimates.is_request(self.steps[at])
+        )
+        following = next(later, None)
+        if following is None or not self.tree.is_ancestor(position, following):
+            return self.steps[position].failed
+        next_usage = self.steps[following].usage
+        return (
+            bool(next_usage and next_usage.prompt >= 0.9 * expected) or self.steps[position].failed
+        )
 
     def _depth_on(self, path: _Path, position: int) -> int | None:
         depth = self.tree.depths[position]
@@ -98,6 +121,7 @@ class _Measurer:
             return
         if depth in path.unsent:
             self._settle(path, [depth])
+        path.edited = True
         path.held += edit.bulk.tokens - path.sizes[depth]
         path.sizes[depth] = edit.bulk.tokens
 
@@ -133,8 +157,11 @@ class _Measurer:
     def _warm(self, path: _Path, step: Step, usage: Usage) -> None:
         """A cache warm repeats the last request, so a scenario changes it in the same way."""
         last = path.previous.usage if path.previous else None
-        if last and not path.compaction and abs(usage.prompt - last.prompt) <= 0.02 * last.prompt:
-            self._settle(path, path.unsent)
+        if (
+            last
+            and not (path.compaction or path.edited)
+            and abs(usage.prompt - last.prompt) <= 0.02 * last.prompt
+        ):
             self._record(path, step, usage)
 
     def _request(self, path: _Path, step: Step, usage: Usage) -> None:
@@ -152,6 +179,7 @@ class _Measurer:
             path.compaction.predicted_prompt = round(usage.prompt - residual, 2)
         if abs(residual) > _ROUNDING:
             self._explain(path, step, residual)
+        path.sent, path.edited = len(path.sizes), False
         path.overhead = self._record(path, step, usage)
         path.previous, path.compaction, path.prompt_change = step, None, None
 
@@ -208,10 +236,16 @@ class _Measurer:
             to_messages = min(residual + path.overhead / 2, 0.0)
         else:
             to_messages = self._recount(path, path.previous.model, step.model, residual)
+            if to_messages:
+                step.recount = 1 + to_messages / path.held
             rest = residual - to_messages
             step.unexplained = round(rest, 2)
             if rest > 0:
-                regrown = min(rest, path.shrunk) if rest > path.shrunk / 2 else 0.0
+                regrown = (
+                    min(rest, path.shrunk, _MOST_REGROWTH * path.held)
+                    if rest > path.shrunk / 2
+                    else 0.0
+                )
                 path.shrunk, path.surplus = path.shrunk - regrown, path.surplus + rest - regrown
                 to_messages += regrown
             else:
@@ -236,7 +270,7 @@ class _Measurer:
         step.overhead = round(usage.prompt - path.summary - path.held, 3)
         uncached = float(usage.prompt - usage.cache_read)
         if usage.cache_read and uncached <= path.held + _ROUNDING / 2:
-            depth = len(path.sizes)
+            depth = path.sent
             while depth > path.kept and path.sizes[depth - 1] <= uncached + _ROUNDING / 2:
                 depth -= 1
                 uncached -= path.sizes[depth]

@@ -114,8 +114,13 @@ class Survey:
         kept_id = entry.get("firstKeptEntryId")
         if (first_kept := self._earlier(position, kept_id)) is not None:
             step.first_kept = first_kept
-        elif string(kept_id) not in self._session.positions:
+        elif string(kept_id) not in self._session.positions and self._ids_may_be_lost(position):
             step.first_kept = kinds.CUT_UNKNOWN
+
+    def _ids_may_be_lost(self, position: int) -> bool:
+        """An event stream gives none, and a damaged line takes its own with it."""
+        session = self._session
+        return position in session.without_id or any(each.damage for each in session.problems)
 
     def _count_prompt(self, position: int, message: Json) -> None:
         patch = prompt_patch(message)

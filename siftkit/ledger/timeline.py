@@ -62,6 +62,7 @@ class _Path:
         self.sent = 0  # depth of the previous request
         self.cause: float | None = None
         self.excused = False
+        self.waited = 0.0  # seconds that recorded compactions took, since the previous request
         self.breaks: list[int] = []
 
     def fork(self) -> "_Path":
@@ -79,9 +80,8 @@ class Timeline:
         self.whole = [0.0] * count  # and with it
         self.resizes: dict[int, Resize] = {}
         self._last_resize: list[Resize | None] = [None] * count
-        self.summarised: dict[
-            int, tuple[float, float]
-        ] = {}  # spoken tokens, and the change in them
+        # By recorded compaction: the tokens that it summarises, and the change in them.
+        self.summarised: dict[int, tuple[float, float]] = {}
         self.kept_before: dict[int, int] = {}  # by recorded compaction: where the context began
         self.heads: dict[int, float] = {}  # by request step
         self._rows: list[tuple[float, ...]] = []
@@ -145,13 +145,15 @@ class Timeline:
         depth = len(path.sizes)
         touched = [depths[edit.target] for edit in edits]
         if step.rescale != 1.0:
-            touched.append(path.kept)
+            touched.append(path.kept if step.recount == 1.0 else 0)
         if retrievals:
             touched.append(depth - 1)
         start = min(touched, default=depth)
         old = np.array(path.sizes[start:])
         if step.rescale != 1.0:
             path.sizes[path.kept :] = (old[path.kept - start :] * step.rescale).tolist()
+            if step.recount != 1.0:
+                path.sizes[: path.kept] = (old[: path.kept] * step.recount).tolist()
         for number, edit in enumerate(edits):
             self._edit(path, depths[edit.target], edit.bulk, recorded=number < len(step.edits))
         deltas = np.array(path.sizes[start:]) - old
@@ -186,6 +188,9 @@ class Timeline:
         self.kept_before[position], path.kept = path.kept, cut
         if path.cause is None:
             path.cause = _COMPACTION_CAUSE
+        before = self.ledger.steps[step.parent]
+        if step.parent >= 0 and before.kind == kinds.RESULT:  # the run was waiting for it
+            path.waited += max(step.time - before.time, 0.0)
 
     def _request(
         self,
@@ -198,6 +203,8 @@ class Timeline:
         sizes, usage = path.sizes, step.usage
         assert usage is not None
         request = self.ledger.request_at[position]
+        # A cache warm repeats the previous request, without what has come since.
+        unsent = sum(sizes[path.sent :]) if step.kind == kinds.WARM else 0.0
         head = self.heads[position] = overhead + path.head
         if step.reach == kinds.FRONT:
             read = usage.cache_read
@@ -207,7 +214,7 @@ class Timeline:
             partly = (
                 min(step.overreach, sizes[step.reach - 1] + 0.25) if step.reach else step.overreach
             )
-            tail, front = sum(sizes[step.reach :]) + partly, _NOT_FRONT
+            tail, front = sum(sizes[step.reach :]) - unsent + partly, _NOT_FRONT
         cause, healed = NO_CAUSE, 0.0
         if (path.cause is not None or path.excused) and self._would_be_warm(path, step, request):
             healed = sum(sizes[path.sent :]) if front >= 0 else min(tail, sum(sizes[path.sent :]))
@@ -222,7 +229,7 @@ class Timeline:
             if retrievals
             else [usage.output]
         )
-        whole = path.whole
+        whole = path.whole - unsent
         self._rows.append(
             (position, request, whole, head, tail, front, cause, healed, outputs[0], 0)
         )
@@ -233,11 +240,13 @@ class Timeline:
             self._rows.append(
                 (position, request, whole, head, added, front, NO_CAUSE, 0.0, output, 1)
             )
-        path.previous, path.sent, path.cause, path.excused = step, len(sizes), None, False
+        path.previous, path.cause, path.excused, path.waited = step, None, False, 0.0
+        if step.kind != kinds.WARM:
+            path.sent = len(sizes)
 
     def _would_be_warm(self, path: _Path, step: Step, request: int) -> bool:
         return bool(self.ledger.caches[request]) and cache_outlives(
-            self.ledger, path.previous, step
+            self.ledger, path.previous, step, path.waited
         )
 
     def _note_breaks(self, path: _Path) -> None:
@@ -248,8 +257,8 @@ class Timeline:
         path.breaks = []
 
 
-def cache_outlives(ledger: Ledger, previous: Step | None, step: Step) -> bool:
+def cache_outlives(ledger: Ledger, previous: Step | None, step: Step, sooner: float = 0.0) -> bool:
     """Whether what the previous request cached is still there for this one."""
     if previous is None or previous.model != step.model:
         return False
-    return step.time - previous.time <= ledger.trace.models[step.model].cache_seconds
+    return step.time - sooner - previous.time <= ledger.trace.models[step.model].cache_seconds

@@ -107,6 +107,7 @@ class Step(Record):
     # A request:
     overhead: float | None = None  # prompt less messages and summary
     rescale: float = 1.0  # of the messages in context, to explain this prompt
+    recount: float = 1.0  # the part of that which is another tokenizer, and holds for all messages
     unexplained: float = 0.0
     reach: int = FRONT  # depth of the first message that was wholly uncached
     overreach: float = 0.0  # uncached tokens before that message

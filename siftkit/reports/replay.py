@@ -66,7 +66,11 @@ def _shown(row: Row, session: SessionReplay) -> Row:
     return row | {
         "gauge": (row["context_tokens"], row["window"], bool(row["overflows"])),
         "action": f"{'COMPACT' if row['decision'] == 'compact' else 'skip'} {row['reason']}",
-        "payback": f"after {words.counted(paid, 'request')}" if paid else "no",
+        "payback": f"after {words.counted(paid, 'request')}"
+        if paid
+        else "no"
+        if row["summary_cost"]
+        else "unknown",
         "expected": round(row["expected_requests"]),
         "unpriced_tokens": session.caveats.spent.unpriced_tokens * (not session.bill),
     }

@@ -109,6 +109,9 @@ class ReplayJob(Job[SessionReplay], frozen=True):
             sum(case.counted[each.billed_to] for each in run.compactions)
             for run in (after, simulation.recorded)
         ]
+        found = caveats(case, after, outcome, slim=settings.slim)
+        for row in rows:
+            row["unpriced_tokens"] = found.spent.unpriced_tokens
         result = SessionReplay(
             rows,
             settings.policy,
@@ -117,7 +120,7 @@ class ReplayJob(Job[SessionReplay], frozen=True):
             case.total(after.costs),
             counts[0],
             counts[1],
-            caveats(case, after, outcome, slim=settings.slim),
+            found,
         )
         if self.explain is not None and self.explain <= len(turns):
             result.explanation = _explain(case, branch, turns[: self.explain])
@@ -192,7 +195,7 @@ def _compaction_rows(branch: Branch, outcome: Outcome) -> list[Row]:
             kept_estimate(branch, compaction),
             max(int(sums[depths[1]] - sums[previous_cut]), 0),
             compaction.cost,
-            paid_after is not None,
+            paid_after is not None if compaction.cost else None,
             paid_after,
             len(active) - start,
         )

@@ -14,6 +14,7 @@ class Saving(Struct, gc=False):
     if_all_retrieved: float | None = None
     achieved: float | None = None  # by an extension that was really on
     bill: float = 0.0  # of a group that has one
+    unpriced: int = 0  # tokens, likewise
     results: dict[str, int] = {}  # counts of tool results, and token sums, by field name
 
 

@@ -7,6 +7,7 @@ from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, su
 from siftkit.reports.saving import Saving
 from siftkit.reports.savings_job import SOURCES, SavingsJob, SessionSavings
 from siftkit.reports.sift_savings import COUNTS, FIXED_COST, SKIP_REASONS
+from siftkit.reports.spending import GROUPS
 
 GROUPINGS = ("source", "tool", "kind", "section", "session", "model", "day")
 POLICY_NAMES = {
@@ -44,9 +45,12 @@ def savings(history: History, by: str = "source") -> Report:
     else:
         total.if_all_retrieved = None
     total_row = _row(total, bill, with_counts) | {"bill": bill, "unpriced_tokens": unpriced}
-    for row in rows if unpriced and not bill else ():
-        row["unpriced_tokens"] = unpriced
-    tables = [Table("rows", _columns(by, total), rows, total_row)]
+    has_own_bill = by in GROUPS
+    for row, (_, saving) in zip(rows, groups, strict=True):
+        row["unpriced_tokens"] = saving.unpriced if has_own_bill else unpriced
+    # Beside a priced bill, a source that saves nothing is not for that reason unpriced.
+    shown = rows if has_own_bill or not bill else [row | {"unpriced_tokens": 0} for row in rows]
+    tables = [Table("rows", _columns(by, total), shown, total_row)]
     if by in ("tool", "kind"):
         tables.append(_results_table(by, rows, total_row))
     report = Report(rows, tables, total_row, _verdict(sessions, sources, total, bill, unpriced))
@@ -99,7 +103,7 @@ def _row(saving: Saving, bill: float, with_counts: bool) -> Row:
 
 def _columns(by: str, total: Saving) -> list[Column]:
     columns = [Column("name", by, "path" if by == "session" else "text")]
-    if by in ("session", "model", "day"):
+    if by in GROUPS:
         columns.append(Column("bill", "bill", "dollars"))
     columns += [
         Column("saved_tokens", "tokens\nsaved", "tokens"),

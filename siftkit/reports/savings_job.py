@@ -117,7 +117,7 @@ def _by_section(case: Case) -> dict[str, Saving]:
 
 
 def _by_group(case: Case, final: Priced, by: str) -> dict[str, Saving]:
-    recorded = case.simulation.recorded
+    recorded, prices = case.simulation.recorded, case.simulation.ledger.prices
     columns = (*step_savings(Priced(recorded, recorded), final), recorded.costs)
     rows: dict[str, Saving] = {"": Saving()} if by == "session" else {}
     for step, counted, *values in zip(
@@ -131,4 +131,10 @@ def _by_group(case: Case, final: Priced, by: str) -> dict[str, Saving]:
             row.cost += values[1]
             row.after_retrievals += values[2]
             row.bill += values[3]
+            if (
+                step.usage
+                and not values[3]
+                and prices.charge(step.model, step.usage)[1] == "unpriced"
+            ):
+                row.unpriced += step.usage.tokens
     return rows

@@ -85,7 +85,9 @@ def tune(history: History, pi_settings: Json, environ: Mapping[str, str]) -> Rep
     )
     split = len(by_age) - len(by_age) // 3 if len(by_age) >= LEAST_SESSIONS_TO_TEST else len(by_age)
     older, newer = by_age[:split], by_age[split:]
-    changes = candidates(current, [profiles[index].result for index in older])
+    window = min((each.result.window for each in profiles if each.result.window), default=0)
+    changes = candidates(current, [profiles[index].result for index in older], window)
+    ambient = Settings(**history.choices.ambient)
     own = {
         name: value
         for name, value in asdict(current).items()
@@ -110,7 +112,7 @@ def tune(history: History, pi_settings: Json, environ: Mapping[str, str]) -> Rep
         limit = max(_LEAST_DEFAULT_LIMIT, *(each.compactions for each in now.older + now.newer))
     chosen, notes = _choose(points, limit)
     settings = replace(current, **chosen.change)
-    rows = [_row(point, current, now, chosen) for point in _curve(points, now, chosen)]
+    rows = [_row(point, current, ambient, now, chosen) for point in _curve(points, now, chosen)]
     shown = [
         row
         | {
@@ -133,7 +135,9 @@ def tune(history: History, pi_settings: Json, environ: Mapping[str, str]) -> Rep
         "In your shell's profile": tune_output.export_lines(settings),
         "In Pi's settings.json": tune_output.pi_fragment_text(settings),
         "With those exported,"
-        f" this gives {words.dollars(chosen.total.cost)}": tune_output.replay_command(settings),
+        f" this gives {words.dollars(chosen.total.cost)}": tune_output.replay_command(
+            settings, ambient
+        ),
     }
     report.extra = {
         "settings_tried": len(points),
@@ -141,7 +145,7 @@ def tune(history: History, pi_settings: Json, environ: Mapping[str, str]) -> Rep
         "current_cost": now.total.cost,
         "variables": tune_output.variables(settings),
         "pi_settings": tune_output.pi_fragment(settings),
-        "replay_options": tune_output.replay_options(settings),
+        "replay_options": tune_output.replay_options(settings, ambient),
         "older_sessions": [profiles[index].file for index in older],
         "newer_sessions": [profiles[index].file for index in newer],
     }
@@ -196,7 +200,7 @@ def _curve(points: list[_Point], now: _Point, chosen: _Point) -> list[_Point]:
     return sorted(shown.values(), key=lambda point: (point.total.compactions, -point.total.cost))
 
 
-def _row(point: _Point, current: Settings, now: _Point, chosen: _Point) -> Row:
+def _row(point: _Point, current: Settings, ambient: Settings, now: _Point, chosen: _Point) -> Row:
     settings, total = replace(current, **point.change), point.total
     return {
         "settings": tune_output.describe(settings),
@@ -215,7 +219,7 @@ def _row(point: _Point, current: Settings, now: _Point, chosen: _Point) -> Row:
         "variables": " ".join(
             f"{name}={value}" for name, value in tune_output.variables(settings).items()
         ),
-        "options": " ".join(tune_output.replay_options(settings)),
+        "options": " ".join(tune_output.replay_options(settings, ambient)),
     }
 
 

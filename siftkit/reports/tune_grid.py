@@ -74,7 +74,7 @@ class ProfileJob(Job[Profile], frozen=True):
             last = len(ledger.requests) - 1
             profile.prompt_tokens, profile.window = (
                 float(ledger.prompt.sum()),
-                int(ledger.window[last]),
+                int(ledger.window.min()),
             )
             buckets = ((1e6, 0, 0), (0, 1e6, 0), (0, 0, 1e6))
             rates = [
@@ -96,9 +96,11 @@ def _measured(profiles: list[Profile]) -> Values:
     return dict(zip(_MEASURABLE, (*rates, *sizes), strict=True))
 
 
-def candidates(current: Settings, profiles: list[Profile]) -> list[Values]:
-    """Each is a change to the current settings. The first changes nothing."""
-    window = median([each.window for each in profiles if each.window] or [200_000])
+def candidates(current: Settings, profiles: list[Profile], window: int) -> list[Values]:
+    """Each is a change to the current settings. The first changes nothing.
+
+    Pi has one reserve for all models, so `window` is the smallest in the history.
+    """
     reserves = {
         Settings().reserve_tokens,
         *(int(round(window * share, -3)) for share in _RESERVE_SHARES),

@@ -8,6 +8,8 @@ from siftkit.session.jsontext import Json
 from siftkit.settings import table
 from siftkit.settings.model import Settings
 
+_DEFAULTS = Settings()
+
 
 def _text(value: object) -> str:
     return ",".join(value) if isinstance(value, tuple) else str(value).removesuffix(".0")
@@ -37,22 +39,26 @@ def pi_fragment_text(settings: Settings) -> str:
     return json.dumps(pi_fragment(settings), indent=2)
 
 
-def replay_options(settings: Settings) -> list[str]:
+def replay_options(settings: Settings, ambient: Settings = _DEFAULTS) -> list[str]:
     """With the variables exported, these make `siftkit replay` give the promised cost."""
     options = ["--policy", settings.policy]
     options += [f"--{name}" for name in ("sift", "slim") if getattr(settings, name)]
-    usual = Settings()
+    options += [
+        f"--no-{name}"
+        for name in ("slim", "mask")
+        if getattr(ambient, name) > getattr(settings, name)
+    ]
     for setting in (*table.LEDGER, *table.COMPACTION, *table.SLIM):
         value = getattr(settings, setting.name)
-        if value != getattr(usual, setting.name):
+        if {value} != {getattr(_DEFAULTS, setting.name), getattr(ambient, setting.name)}:
             if setting.name == "price":
                 value = tuple(f"{name}={_text(getattr(value, name))}" for name in RATE_NAMES)
             options += [setting.option, _text(value)]
     return options
 
 
-def replay_command(settings: Settings) -> str:
-    return f"siftkit replay SESSIONS {join(replay_options(settings))}"
+def replay_command(settings: Settings, ambient: Settings) -> str:
+    return f"siftkit replay SESSIONS {join(replay_options(settings, ambient))}"
 
 
 def extensions_to_change(current: Settings, settings: Settings) -> str:

@@ -50,7 +50,10 @@ def mask_changes(unmasked: Outcome, settings: Settings) -> Changes:
             trigger = settings.mask_trigger
             if trigger is None:
                 trigger = ledger.window_of(step.model) // 2
-            cold = step.reach == kinds.FRONT and not cache_outlives(ledger, previous, step)
+            warm = ledger.caches[ledger.request_at[position]] and cache_outlives(
+                ledger, previous, step
+            )
+            cold = step.reach == kinds.FRONT and not warm
             large = prompts[position] - masked_tokens > trigger
             if (
                 due

@@ -157,7 +157,7 @@ class _Writer:
             entry["firstKeptEntryId"] = self.session.entries[step.first_kept]["id"]
         if step.usage:
             usage = self._repriced(step.model, step.usage)
-            if compaction and compaction.input_tokens != usage.prompt:
+            if compaction and not compaction.estimated and compaction.input_tokens != usage.prompt:
                 usage = self._summary_usage(compaction, usage)
             self._set_usage(entry, step, usage)
         return entry if compaction else as_replaced(entry)

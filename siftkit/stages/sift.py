@@ -47,14 +47,16 @@ def compressed(steps: list[Step], settings: Settings) -> dict[int, Bulk]:
     }
 
 
-def was_on(steps: list[Step]) -> bool:
-    return any(step.original or step.has_marker or step.tool == RETRIEVE_TOOL for step in steps)
-
-
 def prompts_with_sift(ledger: Ledger) -> set[int]:
     """The system prompts under which the real extension was running."""
-    declared = {at for at, parts in ledger.prompts.items() if RETRIEVE_PART in parts}
-    return declared or (set(ledger.prompts) if was_on(ledger.steps) else set())
+    if declared := {at for at, parts in ledger.prompts.items() if RETRIEVE_PART in parts}:
+        return declared
+    if any(step.original or step.tool == RETRIEVE_TOOL for step in ledger.steps):
+        return set(ledger.prompts)
+    # A marker alone may be quoted text, so a stored prompt without the tool outweighs it.
+    return {FROM_THE_START} & {
+        ledger.prompt_before(at) for at, step in enumerate(ledger.steps) if step.has_marker
+    }
 
 
 @cache

@@ -8,9 +8,10 @@ from tests.cli import run
 RATES = {"input": 10.0, "output": 10.0, "cacheRead": 1.0, "cacheWrite": 10.0}
 
 
-def billed(*requests, name="session.jsonl", model="test-model", rates=RATES):
+def billed(*requests, name="session.jsonl", model="test-model", rates=RATES, provider="test"):
     """For each pair of tokens read and written, a prompt and a reply: lines 3, 5, 7 and so on."""
     session = Builder(name, start=1_790_000_000 + sum(name.encode()) * 1000, model=model)
+    session.provider = provider
     for read, write in requests:
         session.user()
         session.reply(usage=usage(0, 0, read, write, rates))

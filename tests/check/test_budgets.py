@@ -138,9 +138,8 @@ def test_money_cannot_be_judged_on_unpriced_usage(budget):
 
 
 def test_usage_recorded_as_free_is_judged_at_list_price():
-    assert failures(billed((0, 9000), rates=FREE, model="claude-haiku-4-5"), "--max-cost", 0) == [
-        (FILE, 3, 0.01125, 0)
-    ]
+    session = billed((0, 9000), rates=FREE, model="claude-haiku-4-5", provider="anthropic")
+    assert failures(session, "--max-cost", 0) == [(FILE, 3, 0.01125, 0)]
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def every_schedule(branch, limit, keep):
                     yield dict(zip(depths, cuts, strict=True))
 
 
-@pytest.mark.parametrize("seed", [*range(40), 73, 117, 118, 150])
+@pytest.mark.parametrize("seed", [*range(40), 73, 88, 117, 118, 150])
 def test_the_optimum_equals_brute_force(seed):
     chance = random.Random(seed)
     limit = 1 + seed % 2

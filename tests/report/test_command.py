@@ -24,6 +24,7 @@ def private_folder():
     built.compaction(first, details={"readFiles": ["/home/secret/key"]})
     built.entries[-1]["summary"] = "a secret summary"
     built.add("session_info", name="a secret title")
+    built.head += 9000  # unexplained, so that a note names the file
     built.turn()
     (folder / "one.jsonl").write_bytes(built.data() + b'{"secret damage\n')
     return folder.resolve()
