@@ -76,7 +76,7 @@ class _Search:
         return rows, sorted(depth for depth in rows if not all(active for _, active in rows[depth]))
 
     def _matters(self, point: Checkpoint) -> bool:
-        """Waiting for the next request is never worse, unless charges, edits or prices intervene."""
+        """Waiting for the next request is never worse, but for charges, edits or new prices."""
         if point.kind != RUN_END:
             return True
         end = (
