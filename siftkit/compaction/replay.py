@@ -168,7 +168,7 @@ class _Replay:
         if active and not self.policy.keeps_recorded and position not in self.reused:
             return
         depth = ledger.tree.depths[position]
-        first_kept = step.first_kept if step.first_kept >= 0 else position
+        first_kept = step.kept_from(position)
         if self.observer and active and position not in self.reused:
             point = Checkpoint(position, depth, RECORDED_POINT, ledger.window_of(step.model), None)
             self.observer(point, context, Decision("recorded", ledger.tree.depths[first_kept]))

@@ -180,7 +180,7 @@ class Timeline:
         path.sizes[depth], path.spoken[depth] = bulk.tokens, bulk.spoken
 
     def _compaction(self, path: _Path, position: int, step: Step) -> None:
-        cut = self.ledger.tree.depths[step.first_kept if step.first_kept >= 0 else position]
+        cut = self.ledger.tree.depths[step.kept_from(position)]
         self.summarised[position] = (
             sum(path.spoken[path.kept : cut]),
             sum(path.respoken[path.kept : cut]),

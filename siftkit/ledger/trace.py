@@ -129,6 +129,10 @@ class Step(Record):
     original: Bulk | None = None  # before the real sift compressed it
     has_marker: bool = False
 
+    def kept_from(self, own_position: int) -> int:
+        """Where the context starts after this compaction: at itself, if it kept nothing."""
+        return self.first_kept if self.first_kept >= 0 else own_position
+
     @property
     def failed(self) -> bool:
         return self.stop in ("error", "aborted")

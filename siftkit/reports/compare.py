@@ -10,11 +10,10 @@ from siftkit.compaction.replay import kept_estimate
 from siftkit.history.history import History
 from siftkit.history.job import Case, Job
 from siftkit.reports import caveats, scenarios, words
-from siftkit.reports.report import Column, Report, Row, Table, ratio
+from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio
 from siftkit.reports.scenarios import Score
 from siftkit.settings.model import Settings, Values
 
-_NOTICEABLE_DOLLARS = 1e-9
 _BEST_COST_NOTE = (
     " Best cost is the cheapest schedule in hindsight with no more compactions and no shorter tail."
 )
@@ -146,7 +145,7 @@ def _row(name: str, sessions: list[SessionComparison], bill: float) -> Row:
         "overflows": total.overflows,
         "least_kept_tokens": total.least_kept,
         "sessions_dearer": sum(
-            each.standings[name].score.cost > each.bill + _NOTICEABLE_DOLLARS for each in sessions
+            each.standings[name].score.cost > each.bill + NOTICEABLE_DOLLARS for each in sessions
         ),
         "unpriced_tokens": sum(each.caveats.spent.unpriced_tokens for each in sessions),
     }

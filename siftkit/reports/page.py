@@ -15,18 +15,16 @@ from siftkit.reports.page_context import ContextSizes
 from siftkit.reports.page_job import PageJob, SessionPage
 from siftkit.reports.page_tune import bounded_tune
 from siftkit.reports.page_verdict import Risks, Verdict, verdict
-from siftkit.reports.report import Column, Report, Row, Table, ratio
+from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio
 from siftkit.reports.savings import POLICY_NAMES, SOURCE_NAMES, savings
 from siftkit.reports.sections import sections
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Settings, Values
-from siftkit.settings.table import MASK
 
 Result = TypeVar("Result")
 Sessions = list[Surveyed[SessionPage]]
 
 DEAREST_LISTED, DEAREST_DRAWN = 12, 6
-_NOTICEABLE_DOLLARS = 1e-9
 _DEAREST_COLUMNS = [
     Column("name", "session"),
     Column("bill", "bill", "dollars"),
@@ -132,7 +130,7 @@ def _risks(results: list[SessionPage], sources: Report, by_session: Report) -> R
         sum(each.simulated_compactions.count for each in contexts) if "compaction" in names else 0,
         sum(each.recorded_compactions.count for each in contexts),
         sum(len(each.savings["source"].caveats.overflow_lines) for each in results),
-        sum(row["saved_cost_after_retrievals"] < -_NOTICEABLE_DOLLARS for row in by_session.rows),
+        sum(row["saved_cost_after_retrievals"] < -NOTICEABLE_DOLLARS for row in by_session.rows),
     )
 
 
@@ -163,7 +161,7 @@ def _input_notes(first: Surveyed[SessionPage], scope: Scope, left_out: int) -> l
         for name, value in tune_output.variables(settings).items()
         if value != usual[name]
     ]
-    options = tune_output.replay_options(settings) + _mask_options(settings)
+    options = tune_output.replay_options(settings)
     notes = [f"Simulated with `{' '.join(changed + options)}`."]
     if first.staged:
         notes.append("The input had been through stages; the bill is as recorded before them.")
@@ -173,15 +171,3 @@ def _input_notes(first: Surveyed[SessionPage], scope: Scope, left_out: int) -> l
     if left_out:
         notes.append(f"Left out: {words.counted(left_out, 'file')} that could not be read.")
     return notes
-
-
-def _mask_options(settings: Settings) -> list[str]:
-    """`tune` never masks, so its options leave these out."""
-    if not settings.mask:
-        return []
-    options = ["--mask"]
-    for setting in MASK:
-        if (value := getattr(settings, setting.name)) != getattr(Settings(), setting.name):
-            text = ",".join(value) if isinstance(value, tuple) else str(value)
-            options += [setting.option] if value is True else [setting.option, text]
-    return options

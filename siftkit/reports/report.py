@@ -5,6 +5,8 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
+NOTICEABLE_DOLLARS = 1e-9  # less is rounding
+
 Row = dict[str, Any]
 Summable = TypeVar("Summable", bound=Struct)
 

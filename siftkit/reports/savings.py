@@ -3,7 +3,16 @@
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
 from siftkit.reports import caveats, words
-from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
+from siftkit.reports.report import (
+    NOTICEABLE_DOLLARS,
+    Column,
+    Report,
+    Row,
+    Table,
+    add_to,
+    ratio,
+    summed,
+)
 from siftkit.reports.saving import Saving
 from siftkit.reports.savings_job import SOURCES, SavingsJob, SessionSavings
 from siftkit.reports.sift_savings import COUNTS, FIXED_COST, SKIP_REASONS
@@ -37,12 +46,7 @@ def savings(history: History, by: str = "source") -> Report:
     total = summed(Saving(), (saving for _, saving in groups))
     with_counts = by in ("source", "tool", "kind") and "sift" in sources
     rows = [{"name": name} | _row(saving, bill, with_counts) for name, saving in groups]
-    if by in ("tool", "kind"):
-        total.if_all_retrieved = sum(
-            each.cost if each.if_all_retrieved is None else each.if_all_retrieved
-            for _, each in groups
-        )
-    else:
+    if by not in ("tool", "kind"):  # only sift has a break-even rate
         total.if_all_retrieved = None
     total_row = _row(total, bill, with_counts) | {"bill": bill, "unpriced_tokens": unpriced}
     has_own_bill = by in GROUPS
@@ -195,7 +199,7 @@ def tools_that_lose(groups: list[tuple[str, Saving]]) -> list[str]:
     return [
         name
         for name, each in groups
-        if name != FIXED_COST and each.after_retrievals < -1e-9 and "," not in name
+        if name != FIXED_COST and each.after_retrievals < -NOTICEABLE_DOLLARS and "," not in name
     ]
 
 

@@ -95,11 +95,8 @@ def _by_source(case: Case) -> dict[str, Saving]:
     savings = _differences(case, _only(case.settings), scenarios)
     rows = {SOURCES[switch]: saving for switch, saving in zip(switches, savings, strict=True)}
     if "sift" in rows:
-        parts = sift_savings(case, "source").values()
-        rows["sift"].results = summed(Saving(), parts).results
-        rows["sift"].if_all_retrieved = sum(
-            each.cost if each.if_all_retrieved is None else each.if_all_retrieved for each in parts
-        )
+        whole = summed(Saving(), sift_savings(case, "source").values())
+        rows["sift"].results, rows["sift"].if_all_retrieved = whole.results, whole.if_all_retrieved
     for name, row in rows.items():
         if name in _ACHIEVED and (gain := _ACHIEVED[name](case.simulation)) is not None:
             row.achieved = case.total(gain)

@@ -54,6 +54,7 @@ def sift_savings(case: Case, by: str, excluded: tuple[str, ...] | None = None) -
     previous = Priced(*[simulation.price(fixed)] * 2)
     worst_before = previous.best
     rows = {FIXED_COST: between(case, Priced(simulation.recorded, simulation.recorded), previous)}
+    rows[FIXED_COST].if_all_retrieved = rows[FIXED_COST].cost  # it is paid either way
     included: set[int] = set()
     for name in sorted({group_of(steps[position]) for position in results}):
         included |= {position for position in results if group_of(steps[position]) == name}

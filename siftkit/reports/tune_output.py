@@ -48,12 +48,13 @@ def replay_options(settings: Settings, ambient: Settings = _DEFAULTS) -> list[st
         for name in ("slim", "mask")
         if getattr(ambient, name) > getattr(settings, name)
     ]
-    for setting in (*table.LEDGER, *table.COMPACTION, *table.SLIM):
+    masking = (table.STAGE_SWITCHES[-1], *table.MASK) if settings.mask else ()
+    for setting in (*table.LEDGER, *table.COMPACTION, *table.SLIM, *masking):
         value = getattr(settings, setting.name)
         if {value} != {getattr(_DEFAULTS, setting.name), getattr(ambient, setting.name)}:
             if setting.name == "price":
                 value = tuple(f"{name}={_text(getattr(value, name))}" for name in RATE_NAMES)
-            options += [setting.option, _text(value)]
+            options += [setting.option] if value is True else [setting.option, _text(value)]
     return options
 
 

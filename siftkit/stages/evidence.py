@@ -89,7 +89,7 @@ def find_needs(session: Session, trace: Trace, outcomes: dict[int, Outcome]) -> 
             step.needs = tuple(dict.fromkeys(each.need for each in own))
             found += own
         elif step.kind == kinds.COMPACTION:
-            view.forget_before(tree.depths[step.first_kept] if step.first_kept >= 0 else depth)
+            view.forget_before(tree.depths[step.kept_from(position)])
         elif step.kind == kinds.SYSTEM:
             # Without the docs, so that slim gives the same figures before sift as after it.
             view.prompt += [

@@ -31,7 +31,7 @@ def mask_changes(unmasked: Outcome, settings: Settings) -> Changes:
         if step.kind == kinds.RESULT:
             recent.append(position)
         elif step.kind == kinds.COMPACTION:
-            start = step.first_kept if step.first_kept >= 0 else position
+            start = step.kept_from(position)
             recent = deque(at for at in recent if at >= start)
             due, masked = (
                 {at: size for at, size in each.items() if at >= start} for each in (due, masked)
