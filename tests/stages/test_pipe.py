@@ -8,7 +8,7 @@ from tests.cli import pipe, rows, run
 from tests.generate import session_tree
 from tests.simulate import entries
 
-FORMAT_1 = Path(__file__).with_name("staged-format-1.jsonl")
+FORMAT_1 = Path(__file__).parents[1] / "pipe/format1/all-four.jsonl"
 
 
 @pytest.fixture
