@@ -3,9 +3,10 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from siftkit.session.jsontext import Json, well_formed
+from siftkit.session.jsontext import Json
+from siftkit.session.names import model_name as model_name
+from siftkit.session.names import name_of as name_of
 
-_MAX_NAME_LENGTH = 200
 _LAST_MILLISECOND = 253_402_000_000_000  # the year 9999
 
 
@@ -19,13 +20,6 @@ def string(value: object) -> str:
 
 def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
-
-
-def name_of(value: object) -> str:
-    """A tool, model or section name, fit to be a label."""
-    if type(value) is not str or not value:
-        return "unknown"
-    return value[:_MAX_NAME_LENGTH] if value.isascii() else well_formed(value[:_MAX_NAME_LENGTH])
 
 
 def message_of(entry: Json) -> Json:

@@ -2,8 +2,9 @@
 
 import re
 
-from siftkit.session.entries import listed, mapping, name_of, string, text_of
+from siftkit.session.entries import listed, mapping, string, text_of
 from siftkit.session.jsontext import Json, js_json
+from siftkit.session.names import part_name
 
 DOCS = "docs"
 UNSECTIONED = "instructions"
@@ -38,7 +39,7 @@ def prompt_patch(message: Json) -> dict[str, str | None]:
     if docs:
         patch[DOCS] = docs
     for name, value in sorted(mapping(message.get("sections")).items()):
-        patch[name_of(name)] = None if value is None else string(value)
+        patch[part_name(name)] = None if value is None else string(value)
     for tool in listed(message.get("toolsRemoved")):
         patch[tool_part(tool)] = None
     for tool in listed(message.get("toolsAdded")):
@@ -47,7 +48,7 @@ def prompt_patch(message: Json) -> dict[str, str | None]:
 
 
 def tool_part(tool: object) -> str:
-    return TOOL_PREFIX + name_of(tool.get("name") if isinstance(tool, dict) else tool)
+    return TOOL_PREFIX + part_name(tool.get("name") if isinstance(tool, dict) else tool)
 
 
 def replayed(messages: list[Json]) -> Json:

@@ -1,9 +1,11 @@
 """Parsers for setting values, whether typed as text or given in TOML or Python.
 
-Each raises ValueError with the end of a sentence that starts with the setting's name.
+Each takes what people type and what siftkit prints, and raises ValueError with the end of a
+sentence that starts with the setting's name.
 """
 
 import math
+import re
 from collections.abc import Callable
 
 from siftkit.ledger.prices import RATE_NAMES
@@ -14,12 +16,33 @@ Parser = Callable[[object], object]
 LARGEST = 1e12
 PRICE_EXAMPLE = "input=3,output=15,cache_read=0.3,cache_write=3.75"
 
+_POWERS = {"k": 3, "m": 6, "b": 9}
+_GROUPED = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
+_GROUPED_AT_END = r"=\s*\$?\d{1,3}(?:,\d{3})*$"
 
-def _as_float(value: object) -> float:
+
+def _as_float(value: object, unit: str = "") -> float:
+    """NaN for what is no number. Text may have the unit, thousands separators, and k, M or B."""
+    if isinstance(value, str):
+        digits = value.strip().lower()
+        if unit == "$":
+            digits = re.sub(r"^([+-]?)\$", r"\1", digits)
+        elif unit:
+            digits = digits.removesuffix(unit).rstrip()
+        power = _POWERS.get(digits[-1:])
+        if power:
+            digits = digits[:-1].rstrip()
+        if re.fullmatch(_GROUPED, digits):  # not 0,5 or 1,50, whose comma may be a decimal point
+            digits = digits.replace(",", "")
+        value = f"{digits}e{power}" if power else digits  # multiplying would make 1.1k inexact
     try:
         return math.nan if isinstance(value, bool) else float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def _has_percent_sign(value: object) -> bool:
+    return isinstance(value, str) and value.rstrip().endswith("%")
 
 
 def _span(least: float, most: float, given: float) -> str:
@@ -27,9 +50,9 @@ def _span(least: float, most: float, given: float) -> str:
     return f"from {least:g} to {most:g}" if has_top else f"of {least:g} or more"
 
 
-def number(least: float = 0, most: float = LARGEST) -> Callable[[object], float]:
+def number(least: float = 0, most: float = LARGEST, unit: str = "") -> Callable[[object], float]:
     def parse(value: object) -> float:
-        if not least <= (parsed := _as_float(value)) <= most:
+        if not least <= (parsed := _as_float(value, unit)) <= most:
             raise ValueError(f"must be a number {_span(least, most, parsed)}, not {value!r}")
         return parsed
 
@@ -47,11 +70,41 @@ def whole(least: int = 0) -> Callable[[object], int]:
     return parse
 
 
+def dollars(value: object) -> float:
+    return number(unit="$")(value)
+
+
+def share(value: object) -> float:
+    """From 0 to 1, or a percentage with its sign."""
+    parsed = _as_float(value, "%") / (100 if _has_percent_sign(value) else 1)
+    if 0 <= parsed <= 1:
+        return parsed
+    meant_percent = 1 < parsed <= 100 and not _has_percent_sign(value)
+    fix = f"; write {parsed / 100:g} or {parsed:g}%" if meant_percent else ""
+    raise ValueError(f"must be a share from 0 to 1, not {value!r}{fix}")
+
+
+def percent(value: object, least: float = 0, most: float = LARGEST) -> float:
+    return number(least, most, "%")(value)
+
+
+def high_percent(value: object, most: float = 100) -> float:
+    """A percentage that nobody sets as low as 1, so that such a number is a mistaken share."""
+    parsed = percent(value, most=most)
+    if 0 < parsed <= 1 and not _has_percent_sign(value):
+        raise ValueError(
+            f"is a percentage, and {value} looks like a share; write {100 * parsed:g},"
+            f" or {parsed:g}% if you mean that"
+        )
+    return parsed
+
+
 def one_of(*choices: str) -> Parser:
     def parse(value: object) -> object:
-        if value not in choices:
-            raise ValueError(f"must be one of {', '.join(choices)}, not {value!r}")
-        return value
+        for choice in choices:
+            if isinstance(value, str) and value.strip().lower() == choice.lower():
+                return choice
+        raise ValueError(f"must be one of {', '.join(choices)}, not {value!r}")
 
     return parse
 
@@ -72,11 +125,23 @@ def names(value: object) -> tuple[str, ...]:
     items = value if isinstance(value, list | tuple | frozenset) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError(f"must be names, in a list or separated by commas, not {value!r}")
-    return tuple(
-        sorted(
-            {well_formed(name.strip()) for item in items for name in str(item).split(",")} - {""}
-        )
-    )
+    found = {well_formed(name.strip()) for item in items for name in _split(str(item))}
+    return tuple(sorted(found - {""}))
+
+
+def _split(listed: str) -> list[str]:
+    """At commas, but not at those inside the number of `docs=1,200`."""
+    items: list[str] = []
+    for piece in listed.split(","):
+        if (
+            items
+            and re.fullmatch(r"\d{3}(\.\d+)?\s*", piece)
+            and re.search(_GROUPED_AT_END, items[-1])
+        ):
+            items[-1] += "," + piece
+        else:
+            items.append(piece)
+    return items
 
 
 def pairs(value: object) -> dict[str, object]:
@@ -94,9 +159,13 @@ def pairs(value: object) -> dict[str, object]:
 
 
 def price(value: object) -> Tier:
+    """Four rates, named as siftkit or as Pi names them."""
     written_as_pairs = isinstance(value, dict) or "=" in str(value)
-    given = pairs(value) if written_as_pairs else {}
-    rates = {name.replace("-", "_"): rate for name, rate in given.items()}
+    rates: dict[str, object] = {}
+    for written, rate in (pairs(value) if written_as_pairs else {}).items():
+        name = re.sub(r"^cache[-_ ]?", "cache_", written.lower())
+        if rates.setdefault(name, rate) != rate:
+            raise ValueError(f"has two values for {name}")
     if set(rates) != set(RATE_NAMES):
         missing = ", ".join(name for name in RATE_NAMES if name not in rates)
         fault = f"lacks {missing}" if missing else "has an unknown rate"
@@ -104,7 +173,7 @@ def price(value: object) -> Tier:
     parsed = []
     for name in RATE_NAMES:
         try:
-            parsed.append(number(most=1e9)(rates[name]))
+            parsed.append(number(most=1e9, unit="$")(rates[name]))
         except ValueError as error:
             raise ValueError(f"rate {name} {error}") from None
     return Tier(parsed[0], parsed[1], parsed[2], parsed[3])
