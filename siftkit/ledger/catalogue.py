@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from siftkit.errors import InputError
 from siftkit.ledger.trace import Tier
-from siftkit.session.entries import epoch_seconds, listed, mapping, string
+from siftkit.session.entries import epoch_seconds, listed, mapping, model_name, string
 from siftkit.session.find import read_pi_file
 from siftkit.session.jsontext import Json
 
@@ -57,13 +57,10 @@ class Catalogue(Struct, frozen=True):
 
     def find(self, provider: str, ids: tuple[str, ...]) -> Listing | None:
         """The provider's own listing; for a retired model, the usual one of that id elsewhere."""
-        same_id = [
-            [*(each for each in reversed(self.own) if each.id == name), *_bundled(name)]
-            for name in ids
-        ]
+        same_id = [[*self._own_named(name), *_bundled(name)] for name in ids]
         for listings in same_id:
             for listing in listings:
-                if listing.provider == provider:
+                if provider in (listing.provider, model_name(listing.provider)):
                     return listing
         maker = provider.partition("-")[0]  # openai-codex is nearer to openai than to a reseller
         for elsewhere in filter(None, same_id):
@@ -75,6 +72,11 @@ class Catalogue(Struct, frozen=True):
             usual_window = Counter(sorted(windows)).most_common(1)[0][0]
             return Listing(provider, ids[0], usual_window, Counter(prices).most_common(1)[0][0])
         return None
+
+    def _own_named(self, name: str) -> list[Listing]:
+        """The latest first. The name may have lost its folders or its account number."""
+        exact = [each for each in reversed(self.own) if each.id == name]
+        return exact or [each for each in reversed(self.own) if model_name(each.id) == name]
 
 
 @cache
@@ -136,7 +138,9 @@ class _Found:
 
     def add(self, file: Path, provider: str, model: Json) -> None:
         try:
-            self.listings.append(msgspec.convert(model | {"provider": provider}, Listing))
+            # Not strict, since JavaScript makes no difference between 120000.0 and 120000.
+            listing = msgspec.convert(model | {"provider": provider}, Listing, strict=False)
+            self.listings.append(listing)
         except (msgspec.ValidationError, RecursionError):
             self.faults.append(
                 f"{file}: the cost or contextWindow of {provider}/{model['id']} is not a usable"

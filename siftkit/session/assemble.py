@@ -5,6 +5,7 @@ from siftkit.session import limits
 from siftkit.session.entries import blocks, epoch_seconds, mapping, string, tool_calls
 from siftkit.session.jsontext import Json, dumps
 from siftkit.session.model import ROOT, Problem, Session
+from siftkit.session.tail import first_kept
 from siftkit.session.usage import parse_usage
 
 PREVIOUS = object()  # as a parentId: whichever entry came last
@@ -67,7 +68,7 @@ class Assembler:
             self._resolve(entry, "targetId")
         elif kind in _TYPES_WITH_USAGE:
             if kind == "compaction":
-                self._resolve_first_kept(entry)
+                self._resolve_first_kept(line, position, entry)
             if kind == "usage" or entry.get("usage") is not None:
                 self._take_usage(line, position, entry)
         elif "role" in mapping(entry.get("message")):
@@ -114,12 +115,18 @@ class Assembler:
         if target is not None:
             entry[key] = self.session.entries[target]["id"]
 
-    def _resolve_first_kept(self, entry: Json) -> None:
+    def _resolve_first_kept(self, line: int, position: int, entry: Json) -> None:
         index = entry.pop("firstKeptEntryIndex", None)  # v1, where the header is 0
         if isinstance(index, int) and 0 < index <= len(self.session.entries):
             entry["firstKeptEntryId"] = self.session.entries[index - 1]["id"]
-        else:
+        elif string(entry.get("firstKeptEntryId")) in self._latest:
             self._resolve(entry, "firstKeptEntryId")
+        elif type(tail := entry.get("retainedTail")) is list:
+            kept = first_kept(self.session, position, tail)
+            entry["firstKeptEntryId"] = self.session.entries[kept]["id"]
+            if tail and kept == position:
+                message = "the messages that the compaction keeps are not among those before it"
+                self.report(Problem(line, message, damage=False))
 
     def _check_message(self, line: int, position: int, message: Json) -> None:
         role = message.get("role")
@@ -155,5 +162,5 @@ def fresh_id(seed: int, taken: dict[str, int] | set[str]) -> str:
 
 
 def _same(entry: Json, earlier: Json) -> bool:
-    links = {"id": None, "parentId": None}
+    links = {"id": None, "parentId": None, "firstKeptEntryId": None}
     return dumps(entry | links, sort_keys=True) == dumps(earlier | links, sort_keys=True)

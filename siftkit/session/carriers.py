@@ -1,4 +1,4 @@
-"""The JSON objects in a stream of bytes: JSON lines, gzip, indented JSON or an HTML export."""
+"""The JSON objects in a stream of bytes: JSON lines, indented JSON, an export; packed or not."""
 
 import io
 import re
@@ -19,11 +19,12 @@ Record = tuple[int, Json | Problem]
 LEAF_MARK = "siftkit:leaf"
 _SNIFF_BYTES = 64 * 1024
 _PADDING = b"\xef\xbb\xbf\0 \t\r\n"
+# A zstd file may open with a frame that is to be skipped.
+_PACKINGS = {"gzip": (b"\x1f\x8b",), "zstd": (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")}
 _ARCHIVES = {
     "a zip": (0, b"PK\3\4"),
     "a tar": (257, b"ustar\0"),
     "a GNU tar": (257, b"ustar  \0"),
-    "a zstd": (0, b"\x28\xb5\x2f\xfd"),
     "an xz": (0, b"\xfd7zXZ"),
     "a bzip2": (4, b"1AY&SY"),
 }
@@ -31,21 +32,24 @@ _ARCHIVES = {
 
 def records(stream: io.BufferedIOBase) -> Iterator[Record]:
     start = stream.read(_SNIFF_BYTES)
-    return (_from_gzip if start.startswith(b"\x1f\x8b") else _from_plain)(start, stream)
+    for method, magic in _PACKINGS.items():
+        if start.startswith(magic):
+            return _from_packed(method, _rejoined(start, stream))
+    return _from_plain(start, stream)
 
 
-def _from_gzip(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
-    from siftkit.session.gzipped import Decompressed
+def _from_packed(method: str, packed: io.BufferedIOBase) -> Iterator[Record]:
+    from siftkit.session.packed import Decompressed
 
-    unpacked = Decompressed(_rejoined(start, rest))
+    unpacked = Decompressed(packed, method)
     stream, last = io.BufferedReader(unpacked), 0
     start = stream.read(_SNIFF_BYTES)
     if unpacked.cut_short and b"\n" not in start:
-        raise InputError("the gzip data is cut short")
+        raise InputError(f"the {method} data is cut short")
     for last, record in _from_plain(start, stream):
         yield last, record
     if unpacked.cut_short:
-        yield last, Problem(last, "the gzip data is cut short; what followed is lost")
+        yield last, Problem(last, f"the {method} data is cut short; what followed is lost")
 
 
 def _from_plain(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
@@ -55,6 +59,8 @@ def _from_plain(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
     for name, (offset, magic) in _ARCHIVES.items():
         if start.startswith(magic, offset):
             raise NotASession(f"it seems to be {name} archive; unpack it first")
+    if opening.startswith(b"version https://git-lfs"):
+        raise NotASession("it seems to be a Git LFS pointer; run git lfs pull")
     if opening.startswith(b"<"):
         return _from_html(_whole(stream))
     if not opening.startswith(b'{"') and re.match(rb'\{\s*\n\s*"|\[\s*\{', opening):

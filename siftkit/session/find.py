@@ -1,6 +1,7 @@
 """Where sessions are: Pi's folders, and the files that the user names."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -38,13 +39,29 @@ def agent_folder(environ: Mapping[str, str]) -> Path:
 def read_pi_file(path: Path) -> Json:
     """One of Pi's JSON files, or nothing if it is absent. Errors never quote it: it holds keys."""
     try:
-        return mapping(orjson.loads(path.read_text("utf-8-sig", "replace")))
+        text = path.read_text("utf-8-sig", "replace")
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    try:
+        return mapping(orjson.loads(text))
     except orjson.JSONDecodeError as error:
-        raise InputError(f"{path}: not valid JSON at line {error.lineno}") from None
+        if path.name != "models.json":  # the one file in which Pi allows more than JSON
+            raise InputError(f"{path}: not valid JSON at line {error.lineno}") from None
+    return _with_comments(path, text)
+
+
+def _with_comments(path: Path, text: str) -> Json:
+    import rapidjson
+
+    mode = rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS
+    try:
+        return mapping(rapidjson.loads(text, parse_mode=mode))
+    except (ValueError, RecursionError) as error:
+        offset = re.search(r"offset (\d+)", str(error))
+        line = text.encode().count(b"\n", 0, int(offset[1]) if offset else 0) + 1
+        raise InputError(f"{path}: not valid JSON at line {line}") from None
 
 
 def pi_settings(environ: Mapping[str, str]) -> Json:
@@ -64,6 +81,19 @@ def session_folder(environ: Mapping[str, str]) -> Path:
     chosen = environ.get("PI_CODING_AGENT_SESSION_DIR", "").strip()
     chosen = chosen or string(pi_settings(environ).get("sessionDir"))
     return Path(os.path.expanduser(chosen)) if chosen else agent_folder(environ) / "sessions"
+
+
+def relatives_instead_of(pi_sessions: Path) -> list[str]:
+    """The session folders of oh-my-pi and OpenClaw, if Pi's own holds no session."""
+    if _holds_sessions(pi_sessions):
+        return []
+    home = Path(os.path.expanduser("~"))
+    folders = [home / ".omp/agent/sessions", *sorted(home.glob(".openclaw/agents/*/sessions"))]
+    return [str(folder) for folder in folders if _holds_sessions(folder)]
+
+
+def _holds_sessions(folder: Path) -> bool:
+    return any(".jsonl" in os.path.basename(file) for file in _files_under(str(folder)))
 
 
 def find_sources(paths: Iterable[str]) -> list[Source]:

@@ -51,7 +51,7 @@ def _name(text: str) -> str:
     return text if _fits(_NAME, text) else NOT_A_NAME
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _model(text: str) -> str:
     text = re.split(r"[?#]", text)[0]
     is_path = re.match(_PATH_START, text) or re.search(_WEIGHTS_FILE, text)
@@ -60,7 +60,7 @@ def _model(text: str) -> str:
         text = re.sub(r"[/\\](?:(?:versions|snapshots)[/\\]\w+[/\\]?)?$", "", text)
         text = re.split(r"[/\\]", text)[-1]
     # A fine-tuned model is named for its base, and then for its owner.
-    text = re.sub(r"(\bft:[^:]+):.*|([.:]ft)-.*", r"\1\2", text)
+    text = re.sub(r"(\bft:[^:]+):.*", r"\1", re.sub(r"([.:]ft)-.*", r"\1", text))
     text = re.sub(_ACCOUNT_NUMBER, "x", text)
     return text if _fits(_MODEL, text) else NOT_A_NAME
 

@@ -26,7 +26,20 @@ def read_sessions(
     """Every session in the stream, each as soon as it ends."""
     current: Assembler | None = None
     early: list[tuple[int, Json | Problem]] = []  # seen before anything that only Pi writes
+    title: Json = {}
     for line, record in records(stream):
+        if type(record) is dict:
+            kind = record.get("type")
+            if "kind" in record:
+                _refuse_newer_format(record)
+            if kind == "message" and current is not None:
+                current.add(line, record)
+                continue
+            if kind == "title" and "id" not in record:  # oh-my-pi's line before the header
+                title = {"title": string(record.get("title"))}
+                continue
+            if _is_header(record):
+                record, title = record | title, {}
         if current is None:
             if isinstance(record, Problem) or not _opens_session(record):
                 early.append((line, record))
@@ -34,15 +47,13 @@ def read_sessions(
                     break
                 continue
             has_header = _is_header(record)
-            header = record if has_header else _made_up_header(record)
+            header = record if has_header else _made_up_header(record) | title
             current = Assembler(file, header, keep_images)
             for early_line, early_record in early:
                 _take(current, early_line, early_record)
             if has_header:
                 continue
-        if type(record) is dict and record.get("type") == "message":
-            current.add(line, record)
-        elif isinstance(record, Problem) or not _is_header(record):
+        if isinstance(record, Problem) or not _is_header(record):
             _take(current, line, record)
         elif not _repeats(record, current.session.header):
             yield current.finish()
@@ -50,6 +61,13 @@ def read_sessions(
     if current is None:
         raise NotASession(_what_it_seems([item for _, item in early if isinstance(item, dict)]))
     yield current.finish()
+
+
+def _refuse_newer_format(record: Json) -> None:
+    """Its lines look like entries, but bill by other rules: read as entries, they sum wrongly."""
+    is_header = record["kind"] == "header" and 4 in (record.get("version"), record.get("v"))
+    if is_header or (record["kind"] in ("entry", "record") and "seq" in record):
+        raise InputError("it is in Pi's harness format (format 4); siftkit reads formats 1 to 3")
 
 
 def _take(current: Assembler, line: int, record: Json | Problem) -> None:
@@ -87,6 +105,8 @@ def _repeats(header: Json, earlier: Json) -> bool:
 
 
 def _opens_session(record: Json) -> bool:
+    if "traceSchema" in record:
+        return False
     if record.get("type") in ("message", "message_end"):
         return "role" in mapping(record.get("message"))
     return _is_header(record) or record.get("type") in _OPENING_TYPES
@@ -100,6 +120,8 @@ def _made_up_header(first: Json) -> Json:
 
 def _what_it_seems(objects: list[Json]) -> str:
     keys = {key for item in objects for key in item}
+    if "traceSchema" in keys:
+        return "it seems to be an OpenClaw trajectory, the trace that lies beside a session"
     if keys & {"parentUuid", "sessionId", "leafUuid"}:
         return "it seems to be a Claude Code transcript"
     if keys & {"payload", "record_type"}:

@@ -2,10 +2,16 @@
 
 import base64
 import json
+import sys
 
 from siftkit.session.read import ID_WITHOUT_HEADER
 from tests.build import Builder, prose, source_code, usage
 from tests.cli import run
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
 
 DOCS = "<docs>\n" + prose(300) + "\n</docs>"
 # Small enough for the DP policy to compact.

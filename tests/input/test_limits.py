@@ -9,7 +9,7 @@ from siftkit.errors import InputError
 from siftkit.session import limits
 from siftkit.session.read import read_sessions
 from tests.cli import rows, run
-from tests.input.examples import as_lines, objects, outputs, saved, short
+from tests.input.examples import as_lines, objects, outputs, saved, short, zstd
 
 SESSION = short().data()
 
@@ -44,9 +44,10 @@ def small_limits(monkeypatch):
         (SESSION, b"junk\n", "more than the limit of 10,000 damaged lines"),
         (b"<html>", b"x", "not JSON lines is over the limit of 1 MiB"),
         (b"", gzip.compress(b" " * 99_999 + b"\n"), "the limit of 200 times its size"),
+        (b"", zstd.compress(b" " * 99_999 + b"\n"), "the limit of 200 times its size"),
         (b"", b'{"type":"other"}\n', "holds no Pi entries"),
     ],
-    ids=["line", "zeros", "lines", "damage", "page", "bomb", "foreign"],
+    ids=["line", "zeros", "lines", "damage", "page", "bomb", "zstd-bomb", "foreign"],
 )
 def test_endless_input_is_refused(start, filler, message):
     with pytest.raises(InputError, match=message):

@@ -60,7 +60,8 @@ def test_the_order_in_which_the_session_folder_is_chosen(monkeypatch, tmp_path):
     assert reads("variables")
 
 
-def test_without_a_pi_folder(agent):
+def test_without_a_pi_folder(agent, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
     result = run("savings")
     assert result.status == 2
     assert result.err.startswith(f"error: no Pi session found: {agent / 'sessions'} does not exist")
@@ -90,7 +91,7 @@ def test_overrides_merge_by_field(agent):
 
 
 BROKEN = {
-    "syntax": f'{{"providers": {{"test": {{"apiKey": "{KEY}",}}}}}}',
+    "syntax": f'{{"providers": {{"test": {{"apiKey": "{KEY}" "a"}}}}}}',
     "price": custom(MODEL | {"cost": {"input": KEY}}),
     "negative": custom(MODEL | {"cost": {"input": -1e6}}),
     "window": custom(MODEL, modelOverrides={"test-model": {"contextWindow": KEY}}),
@@ -116,3 +117,30 @@ def test_no_key_is_printed_or_stored(agent):
     assert {result.status for result in results} == {0, 1}
     assert not [each for each in results if KEY in each.out + each.err]
     assert not [record for record in records if KEY.encode() in record]
+
+
+def test_the_catalogue_is_read_as_pi_reads_it(agent):
+    put(
+        agent / "models.json",
+        """{ // the gateway
+        "providers": {"test": {"baseUrl": "http://a//b,]", "models": [
+            {"id": "/home/ann/a.gguf", "contextWindow": 120000.0,}, // local
+        ],}}} // end""",
+    )
+    catalogue, faults = user_catalogue(agent)
+    assert not faults
+    for name in ("/home/ann/a.gguf", "a.gguf"):
+        assert catalogue.find("test", (name,)).context_window == 120_000
+
+
+@pytest.mark.parametrize(
+    ("text", "line"), [("{ // é\n\n? }", 3), ("//\n" + "[" * 10**5, 2)], ids=["stray", "deep"]
+)
+def test_a_fault_after_a_comment_is_found_at_its_line(agent, text, line):
+    put(agent / "models.json", text)
+    assert user_catalogue(agent)[1] == [f"{agent / 'models.json'}: not valid JSON at line {line}"]
+
+
+def test_settings_may_have_no_comments(agent):
+    put(agent / "settings.json", "{\n// mine\n}")
+    assert "settings.json: not valid JSON at line 2" in run("stats").err

@@ -1,11 +1,30 @@
-"""Reading gzip within the limits."""
+"""Reading gzip and zstd within the limits."""
 
 import gzip
 import io
+import sys
 import zlib
 
 from siftkit.errors import InputError
 from siftkit.session import limits
+
+# A stream, and the errors by which it reports damage.
+_Opened = tuple[io.BufferedIOBase, tuple[type[Exception], ...]]
+
+
+def _gzip(packed: io.BufferedIOBase) -> _Opened:
+    return gzip.GzipFile(fileobj=packed), (zlib.error, gzip.BadGzipFile)
+
+
+def _zstd(packed: io.BufferedIOBase) -> _Opened:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd.ZstdFile(packed), (zstd.ZstdError,)
+
+
+_OPENERS = {"gzip": _gzip, "zstd": _zstd}
 
 
 class _Counted(io.RawIOBase):
@@ -25,10 +44,12 @@ class _Counted(io.RawIOBase):
 class Decompressed(_Counted):
     """Data that is cut short just ends, so that all before the cut can be read."""
 
-    def __init__(self, packed: io.BufferedIOBase) -> None:
+    def __init__(self, packed: io.BufferedIOBase, method: str) -> None:
         self.cut_short = False
+        self._method = method
         self._packed = _Counted(packed)
-        super().__init__(gzip.GzipFile(fileobj=io.BufferedReader(self._packed)))
+        stream, self._damage = _OPENERS[method](io.BufferedReader(self._packed))
+        super().__init__(stream)
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         try:
@@ -36,8 +57,8 @@ class Decompressed(_Counted):
         except EOFError:
             self.cut_short = True
             return 0
-        except (zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"the gzip data is damaged ({error})") from None
+        except self._damage as error:
+            raise InputError(f"the {self._method} data is damaged ({error})") from None
         if self.count > limits.MAX_DECOMPRESSED_BYTES:
             gibibytes = limits.MAX_DECOMPRESSED_BYTES // limits.MIB // 1024
             raise InputError(f"it decompresses to more than the limit of {gibibytes} GiB")
