@@ -5,6 +5,8 @@ hash of its name and content. So a record is right or it is ignored, whatever be
 """
 
 import os
+import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -13,13 +15,15 @@ import msgspec
 from blake3 import blake3
 from msgspec import Struct
 
-from siftkit.session.write import whole_file
+from siftkit.session.write import partial_names, whole_file
 from siftkit.version import VERSION
 
 MAX_BYTES = 256 * 2**20
 _BLOCK_BYTES = 4096  # the least that a file takes on disk
 _CHECK_BYTES = 16
 _SUFFIX = ".record"
+_RECORD = r"([0-9a-f]{40})\.record"
+_LONGEST_WRITE_SECONDS = 3600
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -63,40 +67,57 @@ class Cache(Struct, frozen=True):
         ).hexdigest(20)
 
     def get(self, key: str) -> bytes | None:
-        path = os.path.join(self.folder, key + _SUFFIX)
+        data = self._read(key)
+        if data is not None:
+            with suppress(OSError):
+                os.utime(self._path(key))  # the least recently used go first
+        return data
+
+    def _path(self, key: str) -> str:
+        return os.path.join(self.folder, key + _SUFFIX)
+
+    def _read(self, key: str) -> bytes | None:
         try:
-            with open(path, "rb") as file:
+            with open(self._path(key), "rb") as file:
                 check, data = file.read(_CHECK_BYTES), file.read(MAX_BYTES)
         except OSError:
             return None
-        if check != _check(key, data):
-            return None
-        with suppress(OSError):
-            os.utime(path)  # the least recently used go first
-        return data
+        return data if check == _check(key, data) else None
 
     def put(self, key: str, data: bytes) -> None:
         with suppress(OSError):
             os.makedirs(self.folder, mode=0o700, exist_ok=True)
-            with whole_file(os.path.join(self.folder, key + _SUFFIX), 0o600) as file:
+            with whole_file(self._path(key), 0o600) as file:
                 file.write(_check(key, data) + data)
 
     def trim(self, limit: int = MAX_BYTES) -> None:
-        """Delete the oldest records, and what killed runs left, until the rest fit."""
+        """Delete what killed runs left, and the oldest records until the rest fit.
+
+        The folder may hold the user's files too, so a record must pass its check to be deleted.
+        """
         records = []
         with suppress(OSError), os.scandir(self.folder) as items:
             for item in items:
-                if _SUFFIX in item.name:
-                    with suppress(OSError):
-                        status = item.stat()
-                        records.append(
-                            (status.st_mtime, max(status.st_size, _BLOCK_BYTES), item.path)
-                        )
-        for _, size, path in sorted(records, reverse=True):
-            limit -= size
-            if limit < 0:
                 with suppress(OSError):
-                    os.unlink(path)
+                    if not item.is_file(follow_symlinks=False):
+                        continue
+                    if record := re.fullmatch(_RECORD, item.name):
+                        status = item.stat()
+                        size = max(status.st_size, _BLOCK_BYTES)
+                        records.append((status.st_mtime, size, record[1]))
+                    elif re.fullmatch(partial_names(_RECORD), item.name) and _is_abandoned(item):
+                        os.unlink(item)
+        for _, size, key in sorted(records, reverse=True):
+            if size <= limit:
+                limit -= size
+            elif self._read(key) is not None:
+                limit = 0
+                with suppress(OSError):
+                    os.unlink(self._path(key))
+
+
+def _is_abandoned(partial: os.DirEntry[str]) -> bool:
+    return time.time() - partial.stat().st_mtime > _LONGEST_WRITE_SECONDS
 
 
 def _check(key: str, data: bytes) -> bytes:

@@ -12,6 +12,11 @@ def json_lines(objects: Iterable[Json]) -> bytes:
     return inert(b"\n".join([*map(dumps, objects), b""]))
 
 
+def partial_names(pattern: str) -> str:
+    """The pattern of what `whole_file` leaves of files with such names, if it is killed."""
+    return rf"\.{pattern}\.[0-9a-f]{{12}}\.part"
+
+
 @contextmanager
 def whole_file(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[BinaryIO]:
     """A file that appears under its name only once it is complete."""

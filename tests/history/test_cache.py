@@ -106,12 +106,29 @@ def test_it_holds_no_transcript_text(folder):
 
 def test_it_is_bounded_and_keeps_what_was_used_last(folder):
     cache = Cache(str(folder))
-    for number in range(10):
-        cache.put(f"key{number}", bytes(10_000))
-        os.utime(folder / f"key{number}.record", (number, number))
-    cache.get("key0")
+    keys = [cache.key(number) for number in range(10)]
+    for number, key in enumerate(keys):
+        cache.put(key, bytes(10_000))
+        os.utime(folder / f"{key}.record", (number, number))
+    cache.get(keys[0])
     cache.trim(35_000)
-    assert sorted(record.stem for record in folder.iterdir()) == ["key0", "key8", "key9"]
+    assert {record.stem for record in folder.iterdir()} == {keys[0], keys[8], keys[9]}
+
+
+def test_trimming_deletes_only_what_siftkit_wrote(folder):
+    cache = Cache(str(folder))
+    key = cache.key("own")
+    cache.put(key, b"numbers")
+    others = ["talk.recording.mp4", "a.record", "a" * 40 + ".record", ".a.record.0123456789ab.part"]
+    abandoned, in_progress = (f".{key}.record.{digit * 12}.part" for digit in "01")
+    for name in [*others, abandoned]:
+        (folder / name).write_bytes(bytes(50_000))
+        os.utime(folder / name, (1, 1))
+    (folder / in_progress).touch()
+    cache.trim(10_000)
+    assert set(os.listdir(folder)) == {*others, in_progress, f"{key}.record"}
+    cache.trim(0)
+    assert set(os.listdir(folder)) == {*others, in_progress}
 
 
 def test_runs_at_the_same_time_agree():
