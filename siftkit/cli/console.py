@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import Self, TextIO
 
 from siftkit.render import escape
+from siftkit.render.text import WIDTH
 
-_WIDTH = 80
 _BAR_WIDTH = 30
 _QUIET_SECONDS, _REDRAW_SECONDS = 1.0, 0.2
 _BLANK_LINE = b"\r" + b" " * (_BAR_WIDTH + 30) + b"\r"
@@ -20,12 +20,24 @@ def is_terminal(stream: object) -> bool:
     return bool(stream) and stream.isatty()  # type: ignore[attr-defined]
 
 
+def columns(stream: TextIO) -> int:
+    """A terminal's width, if it has more than the usual."""
+    try:
+        return max(WIDTH, os.get_terminal_size(stream.fileno()).columns)
+    except (OSError, AttributeError, ValueError):
+        return WIDTH
+
+
 def tell(kind: str, message: str) -> None:
     """One line for each message in a log; folded on a terminal."""
     text = f"{kind}: {escape.visible(message)}"
     if is_terminal(sys.stderr):
         text = textwrap.fill(
-            text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+            text,
+            columns(sys.stderr),
+            subsequent_indent="  ",
+            break_on_hyphens=False,
+            break_long_words=False,
         )
     write_error(text)
 

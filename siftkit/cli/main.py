@@ -16,7 +16,9 @@ COMMANDS = (
     *("savings", "replay", "stats", "sections", "compare", "tune", "diff", "report", "check"),
     *("sift", "slim", "mask", "compact", "retrieve"),
 )
-BAD_INPUT, OWN_FAULT, INTERRUPTED, PIPE_CLOSED, TERMINATED = 2, 70, 130, 141, 143
+BAD_INPUT, OWN_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
+_BY_SIGNAL = 128  # plus its number, as a shell reports it
+TERMINATED = _BY_SIGNAL + signal.SIGTERM
 
 
 class _Commands(click.Group):
@@ -89,13 +91,19 @@ def main() -> None:
 
 
 def _unwind_when_terminated() -> None:
-    """A cancelled CI job then leaves no worker and no half-written file behind."""
+    """A cancelled job or a closed terminal then leaves no worker and no half-written file."""
     main_process = os.getpid()
 
-    def leave(*_: object) -> None:
-        (sys.exit if os.getpid() == main_process else os._exit)(TERMINATED)  # workers inherit this
+    def leave(number: int, _: object) -> None:
+        for each in endings:  # a second signal must not cut the tidying short
+            signal.signal(each, signal.SIG_IGN)
+        # Workers inherit this handler.
+        (sys.exit if os.getpid() == main_process else os._exit)(_BY_SIGNAL + number)
 
-    signal.signal(signal.SIGTERM, leave)
+    endings = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
+    for each in endings:
+        if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, leave)
 
 
 def run(arguments: list[str]) -> int:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import click
 
 from siftkit.cli import destination
-from siftkit.cli.console import Progress, tell
+from siftkit.cli.console import Progress, columns, tell
 from siftkit.cli.options import parsed
 from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
@@ -20,6 +20,7 @@ from siftkit.history.scope import parse_scope
 from siftkit.history.workers import default_jobs
 from siftkit.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
+from siftkit.render.text import as_table
 from siftkit.reports.report import Report
 from siftkit.session import find
 from siftkit.settings import table
@@ -43,7 +44,8 @@ class Run:
         ambient = table.with_variables(self.config.settings, self.environ)
         self.choices = Choices(parsed(options, table.ALL), ambient)
         self.target: str = options.get("output") or destination.STDOUT
-        self.also_read = [self.config.file]  # files besides sessions, which no output may replace
+        # Files besides sessions, which no output may replace.
+        self.also_read = [self.config.file, *_searched_for_settings()]
         self.refused = False
 
     def one_of(self, default: str) -> str:
@@ -73,7 +75,9 @@ class Run:
                 warn=progress.warn,
                 progress=progress.advance,
             )
+            agent_folders = [find.agent_folder(each) for each in (self.environ, os.environ, {})]
             for target in filter(None, (self.target, options.get("write_baseline"))):
+                destination.refuse_pi_file(target, agent_folders)
                 history.sources = destination.sources_besides(
                     target, history.sources, self.also_read
                 )
@@ -100,6 +104,9 @@ class Run:
         if self.sealed:
             raise InputError("no sessions to check; name their files or folders")
         folder = find.session_folder(self.environ)
+        if not self.options["agent_dir"] and (others := find.relatives_instead_of(folder)):
+            tell("note", f"Pi has no sessions in {folder}; reading {', '.join(others)}")
+            return others
         if not folder.is_dir():
             raise InputError(
                 f"no Pi session found: {folder} does not exist; name a session file or a folder"
@@ -112,8 +119,10 @@ class Run:
 
     def show(self, report: Report, renderers: Mapping[str, Renderer] | None = None) -> None:
         form = self.options["form"]
-        text = {**FORMATS, **(renderers or {})}[form](report)
         to_terminal = form == "table" and self.target == destination.STDOUT and sys.stdout
+        render = {**FORMATS, **(renderers or {})}[form]
+        is_wide = to_terminal and render is as_table
+        text = as_table(report, columns(sys.stdout)) if is_wide else render(report)
         with self.output() as stream:
             stream.write(
                 text.encode(sys.stdout.encoding if to_terminal else "utf-8", "backslashreplace")
@@ -135,3 +144,7 @@ class Run:
             raise InputError(
                 "an input that was named could not be read, and is left out of these figures"
             )
+
+
+def _searched_for_settings() -> list[str]:
+    return [str(folder / "pyproject.toml") for folder in (Path.cwd(), *Path.cwd().parents)]

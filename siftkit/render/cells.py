@@ -6,7 +6,7 @@ from siftkit.reports import words
 from siftkit.reports.report import Column, Row, Table
 
 _GAUGE_WIDTH = 5
-TEXT_STYLES = ("text", "path")
+TEXT_STYLES = ("text", "path", "label")
 
 
 def cell(row: Row, column: Column) -> str:

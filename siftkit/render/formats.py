@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from siftkit.render import escape
+from siftkit.render.text import as_markdown, as_table
 from siftkit.reports.report import Report
 from siftkit.session.jsontext import dumps, inert
 from siftkit.session.write import json_lines
@@ -36,22 +37,10 @@ def _csv(report: Report) -> str:
     return escape.no_commands(output.getvalue())
 
 
-def _table(report: Report) -> str:
-    from siftkit.render.text import as_table
-
-    return as_table(report)
-
-
-def _markdown(report: Report) -> str:
-    from siftkit.render.text import as_markdown
-
-    return as_markdown(report)
-
-
 FORMATS: dict[str, Callable[[Report], str]] = {
-    "table": _table,
+    "table": as_table,
     "json": _json,
     "jsonl": _jsonl,
     "csv": _csv,
-    "markdown": _markdown,
+    "markdown": as_markdown,
 }

@@ -3,83 +3,59 @@
 import re
 import textwrap
 
-import tabulate
-
 from siftkit.render import escape
 from siftkit.render.cells import TEXT_STYLES, cells
+from siftkit.render.layout import laid_out, without_start
 from siftkit.reports.report import Report, Table
 
-WIDTH = 80  # fixed, so that the output is the same on and off a terminal
-_GAP = 2
-_NARROWEST_TEXT = 12
+WIDTH = 80  # off a terminal, so that a file or a log is the same everywhere
+_WIDEST_PROSE = 100
 _NO_BREAK = "\u00a0"
 
 
-def paragraph(text: str, indent: str = "") -> str:
+def paragraph(text: str, indent: str = "", width: int = WIDTH) -> str:
     lines = textwrap.wrap(
-        escape.visible(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False
+        escape.visible(text),
+        min(width, _WIDEST_PROSE),
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        break_long_words=False,
     )
     return escape.no_commands("\n".join(lines))
 
 
-def as_table(report: Report) -> str:
-    blocks = [_table(table) for table in report.tables]
-    blocks += [
-        f"{paragraph(heading + ':')}\n{textwrap.indent(escape.visible_lines(text), '  ')}"
-        for heading, text in report.snippets.items()
-    ]
-    return escape.no_commands(
-        "\n\n".join(filter(None, [*blocks, paragraph(report.verdict)])) + "\n"
-    )
+def as_table(report: Report, width: int = WIDTH) -> str:
+    blocks = [_table(table, width) for table in report.tables]
+    for heading, text in report.snippets.items():
+        indented = textwrap.indent(escape.visible_lines(text), "  ")
+        blocks.append(f"{paragraph(heading + ':', width=width)}\n{indented}")
+    blocks.append(paragraph(report.verdict, width=width))
+    return escape.no_commands("\n\n".join(filter(None, blocks)) + "\n")
 
 
-def _table(table: Table) -> str:
-    title = _shortened(escape.visible(table.title), WIDTH)
-    if not table.rows:
-        return title
-    body = [[escape.visible(text) for text in line] for line in cells(table)]
-    headers = [column.title for column in table.columns]
-    if any("\n" in header for header in headers):
-        headers = [header if "\n" in header else "\n" + header for header in headers]
-    _fit(table, headers, body)
-    lines = _tabulated(table, body, headers, "simple").split("\n")
-    if table.total is not None:
-        rule = lines[headers[0].count("\n") + 1]
-        lines.insert(-1 - max(text.count("\n") for text in body[-1]), rule)
-    return "\n".join(
-        filter(None, [title, *(line.rstrip().replace(_NO_BREAK, " ") for line in lines)])
-    )
+def _table(table: Table, width: int) -> str:
+    lines = [without_start(escape.visible(table.title), width)]
+    if table.rows:
+        lines += laid_out(
+            [each.style if each.style in TEXT_STYLES else "figure" for each in table.columns],
+            [each.title for each in table.columns],
+            [[escape.visible(text) for text in line] for line in cells(table)],
+            width,
+            summed=table.total is not None,
+        )
+    return "\n".join(filter(None, lines)).replace(_NO_BREAK, " ")
 
 
-def _tabulated(table: Table, body: list[list[str]], headers: list[str], form: str) -> str:
+def _markdown_table(table: Table) -> str:
+    import tabulate  # slow to import
+
     tabulate.MIN_PADDING = 0
-    aligns = ["left" if column.style in TEXT_STYLES else "right" for column in table.columns]
-    return tabulate.tabulate(body, headers, form, disable_numparse=True, colalign=aligns)
-
-
-def _fit(table: Table, headers: list[str], body: list[list[str]]) -> None:
-    """Narrow the widest text columns: paths lose their start, other text wraps."""
-    least = [max(map(len, header.split("\n"))) for header in headers]
-    widths = [
-        max(least[index], *(len(line[index]) for line in body)) for index in range(len(headers))
+    body = [
+        [escape.markdown(text.replace(_NO_BREAK, " ")) for text in line] for line in cells(table)
     ]
-    texts = [index for index, column in enumerate(table.columns) if column.style in TEXT_STYLES]
-    excess = sum(widths) + _GAP * (len(widths) - 1) - WIDTH
-    while excess > 0 and (widest := max(texts, key=widths.__getitem__, default=None)) is not None:
-        if widths[widest] <= max(least[widest], _NARROWEST_TEXT):
-            break
-        widths[widest] -= 1
-        excess -= 1
-    for line in body:
-        for index in texts:
-            if len(line[index]) > widths[index]:
-                is_path = table.columns[index].style == "path"
-                wrapped = textwrap.fill(line[index], widths[index], break_on_hyphens=False)
-                line[index] = _shortened(line[index], widths[index]) if is_path else wrapped
-
-
-def _shortened(path: str, width: int) -> str:
-    return path if len(path) <= width else "..." + path[3 - width :]
+    headers = [each.title.replace("-\n", "").replace("\n", " ").strip() for each in table.columns]
+    aligns = ["left" if each.style in TEXT_STYLES else "right" for each in table.columns]
+    return tabulate.tabulate(body, headers, "pipe", disable_numparse=True, colalign=aligns)
 
 
 def as_markdown(report: Report) -> str:
@@ -88,15 +64,7 @@ def as_markdown(report: Report) -> str:
         if table.title:
             blocks.append(f"**{escape.markdown(table.title)}**")
         if table.rows:
-            body = [
-                [escape.markdown(text.replace(_NO_BREAK, " ")) for text in line]
-                for line in cells(table)
-            ]
-            headers = [
-                column.title.replace("-\n", "").replace("\n", " ").strip()
-                for column in table.columns
-            ]
-            blocks.append(_tabulated(table, body, headers, "pipe"))
+            blocks.append(_markdown_table(table))
     for heading, text in report.snippets.items():
         blocks += [escape.markdown(heading) + ":", fenced(text)]
     return escape.no_commands(

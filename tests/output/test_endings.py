@@ -95,13 +95,16 @@ def large_files():
 
 
 @contextmanager
-def start(*arguments):
+def start(*arguments, on_hangup=signal.SIG_DFL):
     with subprocess.Popen(
         [*COMMAND, *arguments],
         stdout=PIPE,
         stderr=PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(signal.SIGINT, signal.SIG_DFL),
+            signal.signal(signal.SIGHUP, on_hangup),
+        ],
     ) as process:
         try:
             yield process
@@ -118,7 +121,12 @@ def test_head_with_workers_running(large_files):
 
 
 @pytest.mark.parametrize(
-    ("send", "number", "status"), [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 143)]
+    ("send", "number", "status"),
+    [
+        (os.killpg, signal.SIGINT, 130),
+        (os.kill, signal.SIGTERM, 143),
+        (os.killpg, signal.SIGHUP, 129),
+    ],
 )
 def test_a_signal_with_workers_running(large_files, send, number, status):
     os.mkfifo("waiting")
@@ -128,6 +136,16 @@ def test_a_signal_with_workers_running(large_files, send, number, status):
         send(process.pid, number)
         assert (process.communicate(timeout=120), process.returncode) == ((b"", b""), status)
     assert sorted(os.listdir()) == [*large_files, "waiting"]
+
+
+def test_a_run_under_nohup_outlives_its_terminal():
+    os.mkfifo("waiting")
+    with start("stats", "waiting", on_hangup=signal.SIG_IGN) as process:
+        with open("waiting", "wb") as pipe:
+            os.kill(process.pid, signal.SIGHUP)
+            pipe.write(short().data())
+        process.communicate(timeout=120)
+        assert process.returncode == 0
 
 
 @pytest.mark.parametrize("debug", ["", "1"])

@@ -51,6 +51,42 @@ def test_never_over_the_settings():
     assert Path("siftkit.toml").read_text() == "window = 50000\n"
 
 
+def test_never_over_a_file_that_was_searched_for_settings():
+    Path("pyproject.toml").write_text("[project]\n")
+    assert run("stats", "session.jsonl", "-o", "pyproject.toml").status == 2
+    assert Path("pyproject.toml").read_text() == "[project]\n"
+
+
+@pytest.mark.parametrize("writer", [("stats", "-o"), ("slim", "-o"), ("check", "--write-baseline")])
+@pytest.mark.parametrize("folder", ["agent", ".pi", "other/.pi", "other/.pi/agent"])
+@pytest.mark.parametrize("name", ["settings.json", "models.json", "auth.json", "extensions/a.ts"])
+def test_never_as_a_file_of_pi(writer, folder, name, monkeypatch):
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", "agent")
+    path = Path(folder, name)
+    path.parent.mkdir(parents=True)
+    os.symlink(path, "link")
+    assert (run(*writer, path, "session.jsonl").status, path.exists()) == (2, False)
+    path.write_text("{}")
+    for target in (path, "link"):
+        result = run(*writer, target, "session.jsonl")
+        assert (result.status, path.read_text()) == (2, "{}")
+        assert "one of Pi's own files" in result.err
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize("name", ["settings.json", "extensions/a.ts"])
+def test_never_over_the_file_that_one_of_pis_links_to(link, name):
+    os.makedirs(".pi/extensions")
+    link(os.path.abspath(saved(b"{}", "kept-elsewhere")), f".pi/{name}")
+    assert run("stats", "session.jsonl", "-o", "kept-elsewhere").status == 2
+
+
+def test_other_files_may_lie_beside_pis():
+    os.mkdir(".pi")
+    for target in (".pi/costs.json", ".pi/costs.json", "settings.json"):
+        assert run("stats", "session.jsonl", "-o", target).status == 0
+
+
 def test_never_onto_the_end_of_an_input():
     with open("session.jsonl", "ab") as same:
         done = subprocess.run([*COMMAND, "slim", "session.jsonl"], stdout=same, check=False)
