@@ -117,6 +117,9 @@ SHAPES = {
     "slashed-warning": repeated("/", "ERROR x\n" * 60 + "warning: "),
     "deep-code": Shape(lambda rng, n: "(\n" * 64, "x = ", source_path="deep.js"),
     "broken-code": Shape(lambda rng, n: "/* a\n" * 64, source_path="broken.ts"),
+    "raw-strings": Shape(lambda rng, n: 'r#" a\n' * 64, source_path="broken.rs"),
+    "stray-brackets": Shape(lambda rng, n: "]a\n" * 64, source_path="broken.c"),
+    "stray-arrows": Shape(lambda rng, n: "=> a\n" * 64, source_path="Broken.java"),
 }
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from siftkit.sift.compressors import code_syntax, run_compressor
+from siftkit.sift.compressors import run_compressor
 from siftkit.sift.content import Hints, Kind
 from siftkit.sift.languages import language_of_path, language_of_text
 from tests.sift.samples import STASH_FILE, lines, numbered
@@ -66,12 +66,6 @@ def test_declined(path, opening, closing):
 
 def test_too_great_a_cut_is_declined():
     assert folded(lines("function f() {", CALLS * 20, "}"), "a.js") is None
-
-
-def test_a_parse_that_runs_out_of_time_is_declined(monkeypatch):
-    monkeypatch.setattr(code_syntax, "_PARSE_SECONDS", 1e-6)
-    monkeypatch.setattr(code_syntax, "_PARSE_SECONDS_PER_BYTE", 0)
-    assert folded(lines("function f() {", CALLS, "}", "") * 500, "a.js") is None
 
 
 @pytest.mark.parametrize(

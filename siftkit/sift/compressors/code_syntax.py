@@ -1,25 +1,15 @@
 """Ask tree-sitter which functions of a source text can be folded."""
 
 import math
-import time
-import warnings
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
-from importlib import import_module
 from typing import NamedTuple
 
-import tree_sitter
 from tree_sitter import Node
 
+from siftkit.sift.compressors.code_parser import parse
 from siftkit.sift.languages import PYTHON, Language
 
 _COMMENTS = ("comment", "line_comment", "block_comment")
-
-# Upstream has no limit, and would spend hours on megabytes of unclosed comments or quotes, only to
-# decline them as syntax errors. This is over twenty times what real code needs.
-_PARSE_SECONDS = 2.0
-_PARSE_SECONDS_PER_BYTE = 4e-6
 
 
 class Rows(NamedTuple):
@@ -52,7 +42,7 @@ def foldable_functions(
 ) -> Iterator[Function]:
     """The tall functions, in order, that do not start on a row that something else has taken."""
     taken_to = -1
-    root = _parse(text, language)
+    root = parse(text, language)
     regions = [] if root is None else _regions(root, language, min_height)
     for (first, last), body in sorted(regions, key=lambda region: region.rows):
         if first <= taken_to:
@@ -65,7 +55,7 @@ def foldable_functions(
 
 def has_syntax_error(text: str, language: Language) -> bool:
     """Whether an error is visible below the root. `has_error` alone also counts hidden ones."""
-    root = _parse(text, language)
+    root = parse(text, language)
     if root is None:
         return True
     pending = [*root.children] or [root]
@@ -76,27 +66,6 @@ def has_syntax_error(text: str, language: Language) -> bool:
         if node.has_error:
             pending += node.children
     return False
-
-
-@cache
-def _grammar(language: Language) -> tree_sitter.Language:
-    package = import_module(f"tree_sitter_{language.name}")
-    return tree_sitter.Language(getattr(package, language.grammar_function)())
-
-
-def _parse(text: str, language: Language) -> Node | None:
-    """The root of the tree, or None for a text so broken that parsing it takes square time."""
-    source = text.encode()
-    seconds = _PARSE_SECONDS + _PARSE_SECONDS_PER_BYTE * len(source)
-    # The successor of this timeout needs a read callback, whose every result this version leaks.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        parser = tree_sitter.Parser(_grammar(language), timeout_micros=int(seconds * 1e6))
-    # The timeout goes by the wall clock, so resume if this process got little of that time.
-    deadline = time.thread_time() + seconds / 2
-    while time.thread_time() < deadline:
-        with suppress(ValueError):
-            return parser.parse(source).root_node
-    return None
 
 
 def _rows(node: Node) -> Rows:

@@ -1,0 +1,96 @@
+"""Parse source code with tree-sitter, within a limit on work that is the same on every machine.
+
+Broken text takes tree-sitter square time in two ways, and both are counted as they happen:
+
+- The lexer runs far ahead for the end of a comment or a string, and comes back to try again.
+- Each recovery from a syntax error copies all that the recoveries next to it have skipped.
+
+Upstream has no limit, and would spend hours on megabytes of such text.
+"""
+
+from functools import cache
+from importlib import import_module
+
+import tree_sitter
+
+from siftkit.sift.languages import Language
+
+MAX_BYTES_READ_AGAIN = 100_000_000
+MAX_RECOVERY_STEPS = 3000
+
+_CHUNK_BYTES = 256
+# Only the parser's log tells of errors, and it makes parsing many times slower. So it is on for a
+# few lines every few kilobytes, and stays on for as long as errors keep coming.
+_CHUNKS_BETWEEN_PROBES = 20
+_LINES_PER_PROBE = 50
+_LINES_AFTER_ERROR = 1000
+_RECOVERY_STEPS = ("resume", "recover_to_previous")
+
+
+def parse(text: str, language: Language) -> tree_sitter.Node | None:
+    """The root of the tree, or None if the text is too broken to parse within the limits."""
+    return _MeteredParse(text.encode(), language).run()
+
+
+@cache
+def _grammar(language: Language) -> tree_sitter.Language:
+    package = import_module(f"tree_sitter_{language.name}")
+    return tree_sitter.Language(getattr(package, language.grammar_function)())
+
+
+class _MeteredParse:
+    """Hands the source to a parser in chunks, and ends it early once a limit is passed."""
+
+    def __init__(self, source: bytes, language: Language) -> None:
+        self._source = source
+        self._parser = tree_sitter.Parser(_grammar(language))
+        # The binding never frees what `_read` returns, so that is always this one buffer.
+        self._chunk = bytearray()
+        self._offset = 0
+        self._read_again = 0
+        self._recovery_steps = 0
+        self._chunks_to_probe = _CHUNKS_BETWEEN_PROBES
+        self._log_lines_left = 0
+
+    def run(self) -> tree_sitter.Node | None:
+        try:
+            tree = self._parser.parse(self._read)
+        except SystemError as error:
+            # The binding wraps whatever is raised in a callback, such as Ctrl-C.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+        finally:
+            del self._parser.logger
+            self._chunk.clear()
+        return None if self._is_over_limit() else tree.root_node
+
+    def _is_over_limit(self) -> bool:
+        return self._read_again > MAX_BYTES_READ_AGAIN or self._recovery_steps > MAX_RECOVERY_STEPS
+
+    def _read(self, offset: int, _: tree_sitter.Point) -> bytearray | None:
+        self._read_again += max(0, self._offset - offset)
+        self._offset = offset
+        if self._is_over_limit():
+            return None
+        self._chunks_to_probe -= 1
+        if not self._chunks_to_probe:
+            # Uneven, so that the probes cannot fall in step with a text that repeats itself.
+            self._chunks_to_probe = _CHUNKS_BETWEEN_PROBES + offset % 7
+            self._log_lines_left = max(self._log_lines_left, _LINES_PER_PROBE)
+            self._parser.logger = self._on_log_line
+        source, end = self._source, offset + _CHUNK_BYTES
+        # The lexer would crash if it were refused the rest of a character.
+        while end < len(source) and source[end] & 0xC0 == 0x80:
+            end += 1
+        self._chunk[:] = source[offset:end]
+        return self._chunk
+
+    def _on_log_line(self, _: tree_sitter.LogType, line: str) -> None:
+        self._log_lines_left -= 1
+        if line.startswith(_RECOVERY_STEPS):
+            self._recovery_steps += 1
+            self._log_lines_left = _LINES_AFTER_ERROR
+        elif not self._log_lines_left:
+            del self._parser.logger
