@@ -16,15 +16,16 @@ import tree_sitter
 from siftkit.sift.languages import Language
 
 MAX_BYTES_READ_AGAIN = 100_000_000
-MAX_RECOVERY_STEPS = 3000
+MAX_RECOVERY_STEPS = 5000
 
 _CHUNK_BYTES = 256
 # Only the parser's log tells of errors, and it makes parsing many times slower. So it is on for a
 # few lines every few kilobytes, and stays on for as long as errors keep coming.
-_CHUNKS_BETWEEN_PROBES = 20
-_LINES_PER_PROBE = 50
+_CHUNKS_PER_PROBE = 20
+_LINES_PER_PROBE = 80
 _LINES_AFTER_ERROR = 1000
-_RECOVERY_STEPS = ("resume", "recover_to_previous")
+_RECOVERY_STEPS = ("resume", "recover_to_previous", "skip_token")
+_ERROR_LINES = ("detect_error", *_RECOVERY_STEPS)
 
 
 def parse(text: str, language: Language) -> tree_sitter.Node | None:
@@ -49,7 +50,7 @@ class _MeteredParse:
         self._offset = 0
         self._read_again = 0
         self._recovery_steps = 0
-        self._chunks_to_probe = _CHUNKS_BETWEEN_PROBES
+        self._chunks = 0
         self._log_lines_left = 0
 
     def run(self) -> tree_sitter.Node | None:
@@ -74,13 +75,12 @@ class _MeteredParse:
         self._offset = offset
         if self._is_over_limit():
             return None
-        self._chunks_to_probe -= 1
-        if not self._chunks_to_probe:
-            # Uneven, so that the probes cannot fall in step with a text that repeats itself.
-            self._chunks_to_probe = _CHUNKS_BETWEEN_PROBES + offset % 7
+        self._chunks += 1
+        if self._chunks % _CHUNKS_PER_PROBE == 0:
             self._log_lines_left = max(self._log_lines_left, _LINES_PER_PROBE)
             self._parser.logger = self._on_log_line
-        source, end = self._source, offset + _CHUNK_BYTES
+        # Uneven, so that the probes cannot fall in step with a text that repeats itself.
+        source, end = self._source, offset + _CHUNK_BYTES + self._chunks % 61
         # The lexer would crash if it were refused the rest of a character.
         while end < len(source) and source[end] & 0xC0 == 0x80:
             end += 1
@@ -89,8 +89,8 @@ class _MeteredParse:
 
     def _on_log_line(self, _: tree_sitter.LogType, line: str) -> None:
         self._log_lines_left -= 1
-        if line.startswith(_RECOVERY_STEPS):
-            self._recovery_steps += 1
+        if line.startswith(_ERROR_LINES):
+            self._recovery_steps += line.startswith(_RECOVERY_STEPS)
             self._log_lines_left = _LINES_AFTER_ERROR
         elif not self._log_lines_left:
             del self._parser.logger
