@@ -25,6 +25,7 @@ CALLS = numbered("    record_step({});", 12)
         ("a.ts", "${ a\n"),
         ("a.js", '"'),
         ("a.go", "$`"),
+        ("a.go", "case &"),
         ("a.cpp", "]a"),
         ("a.java", "=> a\n"),
         ("a.py", "\\ a\n"),

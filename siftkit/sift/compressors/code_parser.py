@@ -3,7 +3,8 @@
 Broken text takes tree-sitter square time in two ways, and both are counted as they happen:
 
 - The lexer runs far ahead for the end of a comment or a string, and comes back to try again.
-- Each recovery from a syntax error copies all that the recoveries next to it have skipped.
+- Each recovery from a syntax error copies all that the recoveries next to it have skipped, or
+  tries to close ("reduce") every construct that is still open.
 
 Upstream has no limit, and would spend hours on megabytes of such text.
 """
@@ -16,16 +17,16 @@ import tree_sitter
 from siftkit.sift.languages import Language
 
 MAX_BYTES_READ_AGAIN = 100_000_000
-MAX_RECOVERY_STEPS = 5000
+MAX_RECOVERY_WORK = 500_000
 
 _CHUNK_BYTES = 256
 # Only the parser's log tells of errors, and it makes parsing many times slower. So it is on for a
 # few lines every few kilobytes, and stays on for as long as errors keep coming.
 _CHUNKS_PER_PROBE = 20
-_LINES_PER_PROBE = 80
+_LINES_PER_PROBE = 60
 _LINES_AFTER_ERROR = 1000
-_RECOVERY_STEPS = ("resume", "recover_to_previous", "skip_token")
-_ERROR_LINES = ("detect_error", *_RECOVERY_STEPS)
+# The log lines that tell of an error, and the work that each stands for. A "reduce" line is 1.
+_WORK_OF_ERRORS = {"detect_error": 0, "resume": 100, "recover_to_previous": 100, "skip_token": 100}
 
 
 def parse(text: str, language: Language) -> tree_sitter.Node | None:
@@ -49,7 +50,7 @@ class _MeteredParse:
         self._chunk = bytearray()
         self._offset = 0
         self._read_again = 0
-        self._recovery_steps = 0
+        self._recovery_work = 0
         self._chunks = 0
         self._log_lines_left = 0
 
@@ -68,7 +69,7 @@ class _MeteredParse:
         return None if self._is_over_limit() else tree.root_node
 
     def _is_over_limit(self) -> bool:
-        return self._read_again > MAX_BYTES_READ_AGAIN or self._recovery_steps > MAX_RECOVERY_STEPS
+        return self._read_again > MAX_BYTES_READ_AGAIN or self._recovery_work > MAX_RECOVERY_WORK
 
     def _read(self, offset: int, _: tree_sitter.Point) -> bytearray | None:
         self._read_again += max(0, self._offset - offset)
@@ -88,9 +89,13 @@ class _MeteredParse:
         return self._chunk
 
     def _on_log_line(self, _: tree_sitter.LogType, line: str) -> None:
-        self._log_lines_left -= 1
-        if line.startswith(_ERROR_LINES):
-            self._recovery_steps += line.startswith(_RECOVERY_STEPS)
+        event = line.partition(" ")[0]
+        if event == "reduce":
+            self._recovery_work += 1
+        elif event in _WORK_OF_ERRORS:
+            self._recovery_work += _WORK_OF_ERRORS[event]
             self._log_lines_left = _LINES_AFTER_ERROR
-        elif not self._log_lines_left:
-            del self._parser.logger
+        else:
+            self._log_lines_left -= 1
+            if not self._log_lines_left:
+                del self._parser.logger
