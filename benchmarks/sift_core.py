@@ -100,7 +100,7 @@ SHAPES = {
     "many-angles": repeated("<a "),
     "unclosed-tags": repeated("<x></y>"),
     "unclosed-quotes": repeated("<a \"b' "),
-    "masked-tags": repeated("<x/> and\n", "diff --git a/x b/x\n"),
+    "shielded-tags": repeated("<x/> and\n", "diff --git a/x b/x\n"),
     "many-brackets": repeated("["),
     "bracket-lines": repeated("[\n"),
     "deep-json": repeated("[" * 120 + "]" * 120 + " ", "See "),

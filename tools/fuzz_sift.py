@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["siftkit"]):
     from siftkit.sift.reformat import reformat
     from siftkit.sift.stash import marker
     from siftkit.sift.strings import estimate_tokens, trim
-    from siftkit.sift.tags import mask_tags
+    from siftkit.sift.tags import shield_tags
 
     KINDS = [kind for kind in Kind if kind is not Kind.MIXED]
     # These load on first use, which has to happen here for them to be instrumented.
@@ -50,8 +50,8 @@ def check_compressor(text: str, choice: int) -> None:
 
 
 def check_scanners(text: str, _: int) -> None:
-    masking = mask_tags(text)
-    assert "FALLBACK" in masking.prefix or masking.restore(masking.text) == text
+    shielded = shield_tags(text)
+    assert "FALLBACK" in shielded.prefix or shielded.restore(shielded.text) == text
     scanner = ValueScanner(text)
     for bracket in OPENING_BRACKET.finditer(text):
         assert scanner.end_of_value(bracket.start()) == end_by_json_module(text, bracket.start())

@@ -31,7 +31,7 @@ class Hints(NamedTuple):
     """The number of lines in the stash file before the text."""
 
 
-class Candidate(NamedTuple):
+class Abridgement(NamedTuple):
     """A compressor's offer, which the pipeline may still turn down."""
 
     text: str

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from siftkit.sift.memo import remembered
 from siftkit.sift.settings import RETRIEVE_TOOL, SiftSettings
 from siftkit.sift.stash import MARKER
 from siftkit.sift.strings import size, well_formed
@@ -90,6 +91,7 @@ def source_path(tool: str, arguments: Mapping[str, Any]) -> str | None:
     return (_file(arguments) or None) if tool == "read" and is_whole else None
 
 
+@remembered
 def _run_core(text: str, query: str, path: str | None, stash_folder: str) -> Outcome:
     # Imported here so that a run in which every result is skipped never loads the core.
     from siftkit.sift.pipeline import compress

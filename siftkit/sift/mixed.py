@@ -2,24 +2,24 @@
 
 from siftkit.sift.compressors import run_compressor
 from siftkit.sift.content import Hints, Kind
-from siftkit.sift.detection import Survey
-from siftkit.sift.detection.sections import Section, sections_of
+from siftkit.sift.detection import KindDetector
+from siftkit.sift.detection.sections import TextSection, sections_of
 from siftkit.sift.jsondata.scanner import OPENING_BRACKET, ValueScanner
 from siftkit.sift.strings import size
 
 _MIN_EMBEDDED_SIZE = 512
 
 
-def compress_mixed(survey: Survey, hints: Hints) -> str | None:
+def compress_mixed(detector: KindDetector, hints: Hints) -> str | None:
     """The text with its parts compressed, or None if that gains nothing."""
-    text, sections = survey.text, sections_of(survey)
+    text, sections = detector.text, sections_of(detector)
     if len(sections) == 1:
         return _compress_embedded_json(text, hints)
     output = _compress_sections(sections, hints)
     return output if output is not None and size(output) < size(text) else None
 
 
-def _compress_sections(sections: list[Section], hints: Hints) -> str | None:
+def _compress_sections(sections: list[TextSection], hints: Hints) -> str | None:
     outputs = [
         _shrink(section.kind, section.text, hints._replace(line_offset=section.first_piece))
         for section in sections
@@ -55,5 +55,5 @@ def _compress_embedded_json(text: str, hints: Hints) -> str | None:
 
 def _shrink(kind: Kind, text: str, hints: Hints) -> str | None:
     # Quirk: side entries are dropped, so their markers lead nowhere.
-    candidate = run_compressor(kind, text, hints)
-    return candidate.text if candidate and size(candidate.text) < size(text) else None
+    abridgement = run_compressor(kind, text, hints)
+    return abridgement.text if abridgement and size(abridgement.text) < size(text) else None

@@ -1,18 +1,18 @@
-"""sift's core: mask tags, reformat, compress, and check that the result is safe and smaller."""
+"""sift's core: shield tags, reformat, compress, and check that the result is safe and smaller."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from siftkit.sift.compressors import run_compressor
-from siftkit.sift.content import Candidate, Hints, Kind
-from siftkit.sift.detection import Survey, detect
+from siftkit.sift.content import Abridgement, Hints, Kind
+from siftkit.sift.detection import KindDetector, detect
 from siftkit.sift.languages import language_of_path
 from siftkit.sift.mixed import compress_mixed
 from siftkit.sift.reformat import SUFFICIENT_RATIO, reformat
 from siftkit.sift.secrets import lost_secrets
 from siftkit.sift.stash import ASSUMED_ROOT, MARKER, marker, stash_key
 from siftkit.sift.strings import estimate_tokens, size, well_formed
-from siftkit.sift.tags import Masking, mask_tags
+from siftkit.sift.tags import ShieldedText, shield_tags
 
 MIN_INPUT_SIZE = 512
 
@@ -48,50 +48,51 @@ def compress(
         return Result(text)
 
     tokens = estimate_tokens(text)
-    masking = mask_tags(text)
-    survey = Survey(masking.text)
+    shielded = shield_tags(text)
+    detector = KindDetector(shielded.text)
     names_language = source_path is not None and language_of_path(source_path) is not None
-    is_source_file = names_language and not masking.spans
+    is_source_file = names_language and not shielded.spans
     # A source file is compressed as code, so what it looks like matters only to reformatting.
-    kind = (
-        next(filter(survey.is_kind, SUFFICIENT_RATIO), Kind.CODE) if is_source_file else survey.kind
-    )
+    if is_source_file:
+        kind = next(filter(detector.is_kind, SUFFICIENT_RATIO), Kind.CODE)
+    else:
+        kind = detector.kind
     fallback = Result(text)
-    reformatted = reformat(masking.text, kind)
-    if reformatted is not None and size(restored := masking.restore(reformatted)) < size(text):
+    reformatted = reformat(shielded.text, kind)
+    if reformatted is not None and size(restored := shielded.restore(reformatted)) < size(text):
         fallback = Result(restored, kind, tokens - estimate_tokens(restored))
-        # Quirk: measured with its placeholders, so masked text counts as saved.
+        # Quirk: measured with its placeholders, so shielded text counts as saved.
         if estimate_tokens(reformatted) / tokens <= SUFFICIENT_RATIO[kind]:
             return fallback
 
     key = stash_key(text)
     query = well_formed(query)
-    if masking.spans:
+    if shielded.spans:
         hints = Hints(query)
         if reformatted is not None:
-            survey = Survey(reformatted)
+            detector = KindDetector(reformatted)
     else:
         hints = Hints(query, source_path, _stash_file(stash_folder, key))
 
-    kind = Kind.CODE if is_source_file else survey.kind
-    kind, candidate = _make_candidate(survey, kind, hints, masking)
-    if candidate is None:
+    kind = Kind.CODE if is_source_file else detector.kind
+    kind, abridgement = _abridge(detector, kind, hints, shielded)
+    if abridgement is None:
         return fallback
-    output = candidate.text + marker(key)
+    output = abridgement.text + marker(key)
     tokens_saved = tokens - estimate_tokens(output)
     if tokens_saved <= 0:
         return fallback
 
-    if lost := lost_secrets(text, candidate):
+    if lost := lost_secrets(text, abridgement):
         # Long identifiers of letters only may go from source code.
         if not all(token.isalpha() for token in lost):
             return fallback
-        input_kind = detect(text) if masking.spans else kind
+        input_kind = detect(text) if shielded.spans else kind
         if not names_language and input_kind is not Kind.CODE:
             return fallback
-    if candidate.final_check and not candidate.final_check():
+    if abridgement.final_check and not abridgement.final_check():
         return fallback
-    return Result(output, kind, tokens_saved, key, {key: text, **dict(candidate.side_entries)})
+    return Result(output, kind, tokens_saved, key, {key: text, **dict(abridgement.side_entries)})
 
 
 def _stash_file(folder: str, key: str) -> str | None:
@@ -99,14 +100,14 @@ def _stash_file(folder: str, key: str) -> str | None:
     return None if "\n" in folder or "\r" in folder else f"{well_formed(folder)}/{key}"
 
 
-def _make_candidate(
-    survey: Survey, kind: Kind, hints: Hints, masking: Masking
-) -> tuple[Kind, Candidate | None]:
-    if kind is Kind.TEXT and (mixed := compress_mixed(survey, hints)) is not None:
+def _abridge(
+    detector: KindDetector, kind: Kind, hints: Hints, shielded: ShieldedText
+) -> tuple[Kind, Abridgement | None]:
+    if kind is Kind.TEXT and (mixed := compress_mixed(detector, hints)) is not None:
         # Quirk: tags are not restored on this route, so their placeholders reach the model.
-        return Kind.MIXED, Candidate(mixed)
-    candidate = run_compressor(kind, survey.text, hints)
-    # Side entries of a masked text would be stored with placeholders in them.
-    if candidate is None or not candidate.text or (candidate.side_entries and masking.spans):
+        return Kind.MIXED, Abridgement(mixed)
+    abridgement = run_compressor(kind, detector.text, hints)
+    # Side entries of a shielded text would be stored with placeholders in them.
+    if abridgement is None or not abridgement.text or (abridgement.side_entries and shielded.spans):
         return kind, None
-    return kind, candidate._replace(text=masking.restore(candidate.text))
+    return kind, abridgement._replace(text=shielded.restore(abridgement.text))

@@ -5,7 +5,7 @@ import string
 from collections import Counter
 from collections.abc import Iterator
 
-from siftkit.sift.content import Candidate
+from siftkit.sift.content import Abridgement
 
 _MIN_LENGTH = 20
 _MIN_EVENNESS = 0.85
@@ -16,12 +16,12 @@ _SHAPES = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range
 _LONG_RUN = b"x" * _MIN_LENGTH
 
 
-def lost_secrets(original: str, candidate: Candidate) -> list[bytes]:
-    """The secret tokens that occur less often in the candidate, side entries included."""
+def lost_secrets(original: str, abridgement: Abridgement) -> list[bytes]:
+    """The secret tokens that occur less often in the abridgement, side entries included."""
     runs = Counter(run for _, run in _long_runs(original.encode()))
     if not runs:
         return []
-    kept = "\n".join([candidate.text, *(content for _, content in candidate.side_entries)])
+    kept = "\n".join([abridgement.text, *(content for _, content in abridgement.side_entries)])
     runs -= Counter(run for _, run in _long_runs(kept.encode()))
     return list(filter(_is_even, runs))
 

@@ -4,7 +4,7 @@ Python's `strip()`, `split()` and `\\s` also take U+001C to U+001F, which Rust d
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 
 WHITESPACE = (
@@ -61,9 +61,14 @@ def indent_of(line: str) -> str:
 
 def split_words(text: str) -> list[str]:
     """The maximal runs of non-whitespace."""
+    return word_splitter(text)(text)
+
+
+def word_splitter(text: str) -> Callable[[str], list[str]]:
+    """The fastest function that does `split_words` for any part of this text."""
     if "\x1c" in text or "\x1d" in text or "\x1e" in text or "\x1f" in text:
-        return re.findall(f"{NON_SPACE}+", text)
-    return text.split()
+        return re.compile(f"{NON_SPACE}+").findall
+    return str.split
 
 
 def split_rows(text: str) -> list[str]:

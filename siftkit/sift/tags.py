@@ -30,7 +30,7 @@ _LAST_RESORT_PREFIX = f"{_STEM}FALLBACK_a4f1c7e2_"
 _PLACEHOLDER = re.compile(r"(\{\{CMPR_TAG_(?:[0-9]{1,2}_|FALLBACK_a4f1c7e2_)?[0-9]+\}\})")
 
 
-class Masking(NamedTuple):
+class ShieldedText(NamedTuple):
     """A text in which placeholders stand for `spans`."""
 
     text: str
@@ -62,11 +62,11 @@ class Masking(NamedTuple):
         return "".join(restored)
 
 
-def mask_tags(text: str) -> Masking:
+def shield_tags(text: str) -> ShieldedText:
     """Replace each outermost custom element by a placeholder."""
     spans = _custom_spans(text)
     if not spans:
-        return Masking(text)
+        return ShieldedText(text)
     prefix = next((prefix for prefix in _PREFIXES if prefix not in text), _LAST_RESORT_PREFIX)
     parts: list[str] = []
     copied_to = 0
@@ -74,7 +74,7 @@ def mask_tags(text: str) -> Masking:
         parts += text[copied_to:start], _placeholder(prefix, number)
         copied_to = end
     parts.append(text[copied_to:])
-    return Masking("".join(parts), [text[start:end] for start, end in spans], prefix)
+    return ShieldedText("".join(parts), [text[start:end] for start, end in spans], prefix)
 
 
 def count_new_placeholders(original: str, output: str) -> int:

@@ -17,8 +17,8 @@ def numbered(template, numbers):
 
 def output_of(kind, text, **hints):
     """What one compressor makes of a text, or None if it declines."""
-    candidate = run_compressor(Kind(kind), text, Hints(**hints))
-    return candidate and candidate.text
+    abridgement = run_compressor(Kind(kind), text, Hints(**hints))
+    return abridgement and abridgement.text
 
 
 def notice(count, first, path=STASH_FILE):

@@ -1,6 +1,7 @@
 import pytest
 
 from siftkit.sift.compressors import run_compressor
+from siftkit.sift.compressors.code_syntax import has_syntax_error
 from siftkit.sift.content import Hints, Kind
 from siftkit.sift.languages import language_of_path, language_of_text
 from tests.sift.samples import STASH_FILE, lines, numbered
@@ -9,8 +10,10 @@ CALLS = numbered("    record_the_step_in_the_ledger({});", 12)
 
 
 def folded(text, path, **hints):
-    candidate = run_compressor(Kind.CODE, text, Hints(source_path=path, **hints))
-    return candidate.text if candidate and candidate.final_check() else None
+    abridgement = run_compressor(Kind.CODE, text, Hints(source_path=path, **hints))
+    if abridgement is None or (abridgement.final_check and not abridgement.final_check()):
+        return None
+    return abridgement.text
 
 
 @pytest.mark.parametrize(
@@ -62,6 +65,36 @@ def test_the_first_statement_stays_however_tall():
 )
 def test_declined(path, opening, closing):
     assert folded(lines(opening, CALLS, closing), path) is None
+
+
+def test_sound_code_that_loses_whole_statements_is_not_parsed_again():
+    text = lines("function f() {", CALLS, "}")
+    assert run_compressor(Kind.CODE, text, Hints(source_path="a.js")).final_check is None
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        pytest.param("a.js", ["function f() {", CALLS[:4], "a(); b(", CALLS[0][:-1], ");",
+                              CALLS, "}"], id="statement across the cut"),
+        pytest.param("a.js", ["function f() {", CALLS[:4], "a(); /*", "*/", CALLS, "}"],
+                     id="comment across the cut"),
+        pytest.param("a.js", ["function f() {", CALLS, "a(", "); }"], id="before the brace"),
+        pytest.param("a.c", ["void f() {", CALLS[:4], "struct a { int b; }", ";", CALLS, "}"],
+                     id="semicolon on its own row"),
+        pytest.param("a.py", ["def f():", '    """Say "hi"', '    """', CALLS],
+                     id="summary ends in a quote"),
+        pytest.param("a.py", ["def f():", '    """Sum \\', '    up."""', CALLS],
+                     id="summary ends in a backslash"),
+    ],
+)  # fmt: skip
+def test_a_cut_that_breaks_sound_code_is_declined(path, text):
+    assert not has_syntax_error(lines(*text), language_of_path(path))
+    assert folded(lines(*text), path) is None
+
+
+def test_a_path_that_ends_the_comment_early_is_declined():
+    assert folded(lines("function f() {", CALLS, "}"), "a.js", stash_file="/a\u2028b c") is None
 
 
 def test_too_great_a_cut_is_declined():

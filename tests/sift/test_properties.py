@@ -17,7 +17,7 @@ from siftkit.sift.jsondata.scanner import ValueScanner
 from siftkit.sift.settings import SiftSettings
 from siftkit.sift.stash import MARKER, fetch, store
 from siftkit.sift.strings import estimate_tokens, trim, well_formed
-from siftkit.sift.tags import mask_tags
+from siftkit.sift.tags import shield_tags
 from tests.sift.samples import PROSE, STASH_FILE, output_of
 
 seeded = settings(
@@ -84,9 +84,9 @@ def test_every_lossy_original_can_be_retrieved():
 
 @seeded
 @given(texts)
-def test_masking_can_be_undone(text):
-    masking = mask_tags(text)
-    assert masking.restore(masking.text) == text
+def test_shielding_can_be_undone(text):
+    shielded = shield_tags(text)
+    assert shielded.restore(shielded.text) == text
 
 
 @settings(seeded, max_examples=300)

@@ -1,18 +1,18 @@
 """The lossy compressors: one module for each kind of content, named after it.
 
-Each has a function `compress(text, hints)` that returns a `Candidate`, or None to decline.
+Each has a function `compress(text, hints)` that returns an `Abridgement`, or None to decline.
 """
 
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 
-from siftkit.sift.content import Candidate, Hints, Kind
+from siftkit.sift.content import Abridgement, Hints, Kind
 
-Compressor = Callable[[str, Hints], Candidate | None]
+Compressor = Callable[[str, Hints], Abridgement | None]
 
 
-def run_compressor(kind: Kind, text: str, hints: Hints) -> Candidate | None:
+def run_compressor(kind: Kind, text: str, hints: Hints) -> Abridgement | None:
     return _load(kind)(text, hints)
 
 

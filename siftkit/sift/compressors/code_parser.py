@@ -19,12 +19,15 @@ from siftkit.sift.languages import Language
 MAX_BYTES_READ_AGAIN = 100_000_000
 MAX_RECOVERY_WORK = 500_000
 
-_CHUNK_BYTES = 256
+# A step back within a chunk goes uncounted, so chunks are small. The first can do little harm
+# however broken it is, and spares most texts the cost of counting.
+_FIRST_CHUNK_BYTES = 8192
+_CHUNK_BYTES = 384
 # Only the parser's log tells of errors, and it makes parsing many times slower. So it is on for a
 # few lines every few kilobytes, and stays on for as long as errors keep coming.
 _CHUNKS_PER_PROBE = 20
-_LINES_PER_PROBE = 60
-_LINES_AFTER_ERROR = 1000
+_LINES_PER_PROBE = 50
+_LINES_AFTER_ERROR = 500
 # The log lines that tell of an error, and the work that each stands for. A "reduce" line is 1.
 _WORK_OF_ERRORS = {"detect_error": 0, "resume": 100, "recover_to_previous": 100, "skip_token": 100}
 
@@ -76,12 +79,13 @@ class _MeteredParse:
         self._offset = offset
         if self._is_over_limit():
             return None
-        self._chunks += 1
-        if self._chunks % _CHUNKS_PER_PROBE == 0:
+        if self._chunks % _CHUNKS_PER_PROBE == 1 and offset < len(self._source):
             self._log_lines_left = max(self._log_lines_left, _LINES_PER_PROBE)
             self._parser.logger = self._on_log_line
         # Uneven, so that the probes cannot fall in step with a text that repeats itself.
-        source, end = self._source, offset + _CHUNK_BYTES + self._chunks % 61
+        length = _CHUNK_BYTES + self._chunks % 61 if self._chunks else _FIRST_CHUNK_BYTES
+        self._chunks += 1
+        source, end = self._source, offset + length
         # The lexer would crash if it were refused the rest of a character.
         while end < len(source) and source[end] & 0xC0 == 0x80:
             end += 1

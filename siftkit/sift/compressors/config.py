@@ -1,11 +1,11 @@
 """YAML, TOML and INI: drop comments and blank lines."""
 
-from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.content import Abridgement, Hints
 from siftkit.sift.detection.config import Flavour, config_flavour
 from siftkit.sift.strings import join_lines, size, split_lines, trim, trim_each
 
 
-def compress(text: str, hints: Hints) -> Candidate | None:
+def compress(text: str, hints: Hints) -> Abridgement | None:
     flavour = config_flavour(text)
     lines = split_lines(text)
     if flavour is None or _may_have_multiline_strings(flavour, text, lines):
@@ -18,7 +18,7 @@ def compress(text: str, hints: Hints) -> Candidate | None:
         return None
     # Quirk: without a final LF in the input, the note lands on the last line.
     output = f"{join_lines(kept, text)}[{len(lines) - len(kept)} comment/blank lines elided]"
-    return Candidate(output) if size(output) < size(text) else None
+    return Abridgement(output) if size(output) < size(text) else None
 
 
 def _may_have_multiline_strings(flavour: Flavour, text: str, lines: list[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from siftkit.sift.compressors.diff_noise import changed_lines, without_noise
-from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.content import Abridgement, Hints
 from siftkit.sift.omissions import keep_lines
 from siftkit.sift.relevance import cjk_pairs, keyword_pattern, query_words
 from siftkit.sift.stash import stash_key
@@ -97,13 +97,13 @@ class _File:
         yield from map(lines.__getitem__, hunk_lines)
 
 
-def compress(text: str, hints: Hints) -> Candidate:
+def compress(text: str, hints: Hints) -> Abridgement:
     denoised = without_noise(text)
     source = text if denoised is None else denoised
     lines = source.split("\n")
     files = _parse(lines) if len(lines) >= _MIN_LINES else []
     if not files:
-        return Candidate(source)
+        return Abridgement(source)
 
     kept = list(range(files[0].heading.start))
     digest = lines[: len(kept)]
@@ -124,7 +124,7 @@ def compress(text: str, hints: Hints) -> Candidate:
     outputs = [source, "\n".join(digest)]
     if denoised is None and hints.stash_file:
         outputs.append(keep_lines(text, kept, hints))
-    return Candidate(min(outputs, key=size))
+    return Abridgement(min(outputs, key=size))
 
 
 def _parse(lines: list[str]) -> list[_File]:

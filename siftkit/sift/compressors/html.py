@@ -6,7 +6,7 @@ This is upstream's plain scanner. An HTML parser would give other bytes.
 import re
 from collections.abc import Iterator
 
-from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.content import Abridgement, Hints
 from siftkit.sift.strings import SPACE, WHITESPACE, ascii_lower, size, split_words, trim
 from siftkit.sift.tags import TAG_REST
 
@@ -49,7 +49,7 @@ _HREF = re.compile(
 )
 
 
-def compress(text: str, hints: Hints) -> Candidate | None:
+def compress(text: str, hints: Hints) -> Abridgement | None:
     writer = _MarkdownWriter()
     hidden: list[str] = []
     for run, tag in _scan(_main_part(text)):
@@ -66,7 +66,7 @@ def compress(text: str, hints: Hints) -> Candidate | None:
         elif hidden[-1:] == [name]:
             hidden.pop()
     output = writer.result()
-    return Candidate(output) if output and size(output) < size(text) else None
+    return Abridgement(output) if output and size(output) < size(text) else None
 
 
 def _main_part(page: str) -> str:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 
-from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.content import Abridgement, Hints
 from siftkit.sift.logs.commands import protected_lines
 from siftkit.sift.logs.traces import LONGEST_WHOLE_TRACE, find_traces, folded_lines
 from siftkit.sift.omissions import keep_lines
@@ -50,15 +50,15 @@ _VARIABLE_PART = re.compile(
 _SIGNATURE_PARTS = {"ADDR": "ADDR", "N": "N", "PATH": "/PATH/"}
 
 
-def compress(text: str, hints: Hints) -> Candidate | None:
+def compress(text: str, hints: Hints) -> Abridgement | None:
     lines = text.split("\n")
     if len(lines) < _MIN_LINES:
-        return None if hints.stash_file else Candidate(text)
+        return None if hints.stash_file else Abridgement(text)
     levels = list(map(_level, lines))
     entries = _select(lines, levels)
     if hints.stash_file:
         kept = (number for number, stand_in in entries.items() if stand_in is None)
-        return Candidate(keep_lines(text, kept, hints))
+        return Abridgement(keep_lines(text, kept, hints))
 
     output = [entries[number] or lines[number] for number in sorted(entries)]
     # Quirk: the counts are of all lines, shown or not.
@@ -66,7 +66,7 @@ def compress(text: str, hints: Hints) -> Candidate | None:
     counts = [f"{tally[name]} {name}" for name in ("ERROR", "FAIL", "WARN", "INFO") if tally[name]]
     if counts and len(entries) < len(lines):
         output.append(f"[{len(lines) - len(entries)} lines omitted: {', '.join(counts)}]")
-    return Candidate("\n".join(output))
+    return Abridgement("\n".join(output))
 
 
 def _level(line: str) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.content import Abridgement, Hints
 from siftkit.sift.omissions import keep_lines
 from siftkit.sift.relevance import cjk_pairs, keyword_pattern, query_words
 from siftkit.sift.stash import stash_key
@@ -36,18 +36,18 @@ class _Hit(NamedTuple):
     score: float
 
 
-def compress(text: str, hints: Hints) -> Candidate | None:
+def compress(text: str, hints: Hints) -> Abridgement | None:
     lines = text.split("\n")
     files = _hits_by_file(lines, {*query_words(hints.query), *cjk_pairs(hints.query)})
     if not files:
-        return None if hints.stash_file else Candidate(text)
+        return None if hints.stash_file else Abridgement(text)
     picks = _select(files)
     if not hints.stash_file:
-        return Candidate(_digest(text, files, picks))
+        return Abridgement(_digest(text, files, picks))
     dropped = {hit.piece for hit in chain(*files.values())}
     dropped -= {hit.piece for hit in chain(*picks.values())}
     kept = (piece for piece in range(len(lines)) if piece not in dropped)
-    return Candidate(keep_lines(text, kept, hints) if dropped else text)
+    return Abridgement(keep_lines(text, kept, hints) if dropped else text)
 
 
 def _hits_by_file(lines: list[str], terms: set[str]) -> dict[str, list[_Hit]]:
@@ -147,7 +147,7 @@ def _digest(text: str, files: dict[str, list[_Hit]], picks: dict[str, list[_Hit]
     total, picked = sum(map(len, files.values())), sum(map(len, picks.values()))
     if total < 10 or 5 * size(digest) >= 4 * size(text):
         return digest
-    # Quirk: this text is a section or is masked, so nothing is ever stored under its key.
+    # Quirk: this text is a section or is shielded, so nothing is ever stored under its key.
     return (
         f"{digest}\n[{total} matches compressed to {picked}. Retrieve more: hash={stash_key(text)}]"
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
-from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.content import Abridgement, Hints
 from siftkit.sift.detection.table import MARKDOWN, RULE_CELL, table_format
 from siftkit.sift.jsondata.tables import general_table
 from siftkit.sift.jsondata.thinning import thin
@@ -12,7 +12,7 @@ from siftkit.sift.jsondata.values import Row, compact
 from siftkit.sift.strings import SPACE, size, trim, trim_each
 
 
-def compress(text: str, hints: Hints) -> Candidate | None:
+def compress(text: str, hints: Hints) -> Abridgement | None:
     text_format = table_format(text)
     if text_format is None:
         return None
@@ -20,13 +20,13 @@ def compress(text: str, hints: Hints) -> Candidate | None:
     rows = _to_rows(_read_markdown(text) if is_markdown else _read_delimited(text, text_format))
     if not rows:
         return None
-    candidate = general_table(rows, move_long_cells=False)
-    if candidate is None:
+    abridgement = general_table(rows, move_long_cells=False)
+    if abridgement is None:
         thinned = thin(rows, hints.query)
         if thinned == rows:
             return None
-        candidate = Candidate(compact(thinned))
-    return candidate if size(candidate.text) < size(text) else None
+        abridgement = Abridgement(compact(thinned))
+    return abridgement if size(abridgement.text) < size(text) else None
 
 
 def _to_rows(records: Iterator[list[str]]) -> list[Row] | None:

@@ -5,7 +5,8 @@ from collections import Counter
 from itertools import chain
 
 from siftkit.sift.compressors.text_segments import count_salient, fold_lines, split_segments
-from siftkit.sift.content import Candidate, Hints
+from siftkit.sift.content import Abridgement, Hints
+from siftkit.sift.memo import remembered
 from siftkit.sift.secrets import lines_with_secrets
 
 # The constants of BM25.
@@ -15,11 +16,12 @@ _SHORT_SEGMENT_SIZE = 12
 _REDUNDANT_SHARE = 0.85
 
 
-def compress(text: str, hints: Hints) -> Candidate | None:
+def compress(text: str, hints: Hints) -> Abridgement | None:
     summary = summarise(text, hints.query, share=0.5, min_segments=6)
-    return None if summary is None else Candidate(summary)
+    return None if summary is None else Abridgement(summary)
 
 
+@remembered  # It names no stash file, so its answers hold in other sessions too.
 def summarise(text: str, query: str, *, share: float, min_segments: int) -> str | None:
     """The best segments, one a line, or None if there are too few or all would stay."""
     segments = split_segments(text)

@@ -22,10 +22,10 @@ RULES: tuple[type[Rule], ...] = (
 
 
 def detect(text: str) -> Kind:
-    return Survey(text).kind
+    return KindDetector(text).kind
 
 
-class Survey:
+class KindDetector:
     """What has been found out about one text, so that no question repeats the work of another."""
 
     def __init__(self, text: str) -> None:

@@ -23,6 +23,7 @@ _STRUCTURAL_TAG = (
 
 # Quirk: matched on bytes, so a file name whose encoding has 85 or A0 in it is not one.
 _SEARCH_HIT = re.compile(rb"[^:\t-\r \x85\xa0]++:[0-9]+:")
+_LINE_NUMBER = re.compile(r":[0-9]++:")
 
 # Each stem, and a pattern for the endings that make a keyword of it.
 _SEVERE_WORDS = {"error": "", "fa": "il|iled|tal", "critical": "", "warn": "|ing"}
@@ -58,7 +59,9 @@ class DiffRule(Rule):
     window = 500
 
     def prepare(self) -> None:
-        self._headers = numbers_where(map(_DIFF_HEADER.match, self.pieces.plain[: len(self.lines)]))
+        text, pieces = self.pieces.text, self.pieces.plain[: len(self.lines)]
+        is_possible = "@@" in text or "diff --" in text or "--- a/" in text
+        self._headers = numbers_where(map(_DIFF_HEADER.match, pieces)) if is_possible else []
 
     def triggers(self) -> Iterable[int]:
         return self._headers
@@ -100,7 +103,8 @@ class SearchRule(Rule):
     window = 100
 
     def prepare(self) -> None:
-        encoded = self.pieces.original(0, len(self.lines)).encode().split(b"\n")
+        text = self.pieces.original(0, len(self.lines))
+        encoded = text.encode().split(b"\n") if _LINE_NUMBER.search(text) else []
         self._hits = numbers_where(map(_SEARCH_HIT.match, encoded))
 
     def triggers(self) -> Iterable[int]:

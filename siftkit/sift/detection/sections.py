@@ -7,24 +7,24 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from siftkit.sift.content import Kind
-from siftkit.sift.detection import RULES, Survey
+from siftkit.sift.detection import RULES, KindDetector
 from siftkit.sift.detection.pieces import Rule, numbers_where
 from siftkit.sift.jsondata.scanner import OPENING_BRACKET, ValueScanner, is_bulk, is_string
 from siftkit.sift.strings import WHITESPACE, indent_of, size, trim
 
 
-class Section(NamedTuple):
+class TextSection(NamedTuple):
     kind: Kind
     text: str
     first_piece: int
 
 
-def split_sections(text: str) -> list[Section]:
-    return sections_of(Survey(text))
+def split_sections(text: str) -> list[TextSection]:
+    return sections_of(KindDetector(text))
 
 
-def sections_of(survey: Survey) -> list[Section]:
-    splitter = _Splitter(survey)
+def sections_of(detector: KindDetector) -> list[TextSection]:
+    splitter = _Splitter(detector)
     sections = []
     start = 0
     while start < len(splitter.pieces):
@@ -34,22 +34,22 @@ def sections_of(survey: Survey) -> list[Section]:
 
 
 class _Splitter:
-    def __init__(self, survey: Survey) -> None:
-        self.pieces = pieces = survey.pieces
+    def __init__(self, detector: KindDetector) -> None:
+        self.pieces = pieces = detector.pieces
         self._json = _WrappedJsonRule(pieces)
-        self._rules = [self._json, *map(survey.whole_rule, RULES)]
+        self._rules = [self._json, *map(detector.whole_rule, RULES)]
         # For each piece, the ranks of the rules that it can make hold.
         self._triggered: list[tuple[int, ...]] = [()] * len(pieces)
         for rank, rule in enumerate(self._rules):
             for number in rule.triggers():
                 self._triggered[number] += (rank,)
 
-    def section_at(self, start: int) -> tuple[Section, int]:
+    def section_at(self, start: int) -> tuple[TextSection, int]:
         """The section that opens at a piece, and the piece that opens the next."""
         pieces, rules = self.pieces, self._rules
         if pieces.unindented[start].startswith(("[", "{")) and (span := self._json.value_in(start)):
             # Quirk: whatever follows the value in its last piece belongs to no section.
-            section = Section(Kind.JSON, pieces.text[span.start : span.stop], start)
+            section = TextSection(Kind.JSON, pieces.text[span.start : span.stop], start)
             return section, pieces.number_at(span.stop) + 1
         for rank in self._triggered[start]:
             if rules[rank].holds(start, start + 1):
@@ -58,7 +58,7 @@ class _Splitter:
         else:
             rank, kind = len(rules), Kind.TEXT
         stop = self._end_of_section(start, rank)
-        return Section(kind, pieces.original(start, stop), start), stop
+        return TextSection(kind, pieces.original(start, stop), start), stop
 
     def _end_of_section(self, start: int, own_rank: int) -> int:
         rules, lines, triggered = self._rules, self.pieces.unindented, self._triggered

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from siftkit.sift.characters import is_alphanumeric
-from siftkit.sift.content import Candidate
+from siftkit.sift.content import Abridgement
 from siftkit.sift.jsondata.scanner import is_array_or_object
 from siftkit.sift.jsondata.values import Number, Row, Value, compact, label
 from siftkit.sift.stash import marker, stash_key
@@ -41,7 +41,7 @@ def strict_table(value: Value) -> str | None:
     return table if _saves_enough(table, size(compact(value))) else None
 
 
-def general_table(value: Value, *, move_long_cells: bool) -> Candidate | None:
+def general_table(value: Value, *, move_long_cells: bool) -> Abridgement | None:
     """The table, or one for each group of similar rows, if that is smaller by enough."""
     if not _is_rows(value):
         return None
@@ -68,7 +68,7 @@ def general_table(value: Value, *, move_long_cells: bool) -> Candidate | None:
         columns = [column for key in keys for column in _columns_of(key, rows)]
         parts.append(heading + _render(columns, write_string))
     table = "".join(parts)
-    return Candidate(table, side_entries) if _saves_enough(table, compact_size) else None
+    return Abridgement(table, side_entries) if _saves_enough(table, compact_size) else None
 
 
 def _is_rows(value: Value) -> bool:

@@ -5,7 +5,7 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from siftkit.sift.logs.commands import protected_lines
-from siftkit.sift.strings import join_lines, split_lines, split_words
+from siftkit.sift.strings import join_lines, split_lines, word_splitter
 
 _MIN_LINES = 20
 _MIN_RUN = 3
@@ -23,7 +23,7 @@ def factor_templates(text: str) -> str | None:
     lines = split_lines(text)
     if len(lines) < _MIN_LINES:
         return None
-    words = list(map(split_words, lines))
+    words = list(map(word_splitter(text), lines))
     for number in protected_lines(lines):
         words[number] = []  # Like a blank line, it joins no run.
 
