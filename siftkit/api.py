@@ -16,11 +16,14 @@ from siftkit.history.history import History
 from siftkit.history.scope import parse_scope
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.reports.report import Report as Report
+from siftkit.scenario.choices import STAGES, Choices, all_settings
+from siftkit.scenario.config import parse_scenario
 from siftkit.settings import values
 from siftkit.settings.budgets import BUDGETS, Budgets
-from siftkit.settings.config import parse_scenario
-from siftkit.settings.model import Choices, Values
+from siftkit.settings.model import Values
+from siftkit.settings.pi_setup import PiSetup
 from siftkit.settings.table import Setting, parse_values
+from siftkit.stages.stage import Stage, registered
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Scenarios = Mapping[str, Mapping[str, Any]]
@@ -35,11 +38,11 @@ def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> Hi
         options.pop("jobs", 1),
         options.pop("cache", False),
     )
+    stages = {STAGES: tuple(own)} if (own := options.pop("stages", None)) else {}
+    given = {name: value for name, value in options.items() if value is not None}
     return History(
         [os.fspath(path) for path in paths],
-        Choices(
-            parse_values({name: value for name, value in options.items() if value is not None})
-        ),
+        Choices(parse_values(given, all_settings()) | stages),
         Catalogue(),
         scope=scope,
         strict=strict,
@@ -69,14 +72,14 @@ def _scenarios(own: Scenarios | None) -> dict[str, Values]:
 def stats(inputs: Inputs, by: str = "session", **options: Any) -> Report:
     """What was really spent. `by` is session, model, day, context or accuracy."""
     _checked("by", by, values.one_of("session", "model", "day", "context", "accuracy"))
-    from siftkit.reports.stats import stats
+    from siftkit.reports.stats.totals import stats
 
     return _report(lambda history: stats(history, by), inputs, options)
 
 
 def savings(inputs: Inputs, by: str = "source", **options: Any) -> Report:
     """What would have been saved, `by` source, tool, kind, section, session, model or day."""
-    from siftkit.reports.savings import GROUPINGS, savings
+    from siftkit.reports.savings.report import GROUPINGS, savings
 
     _checked("by", by, values.one_of(*GROUPINGS))
     return _report(lambda history: savings(history, by), inputs, options)
@@ -84,7 +87,7 @@ def savings(inputs: Inputs, by: str = "source", **options: Any) -> Report:
 
 def replay(inputs: Inputs, explain: int | None = None, **options: Any) -> Report:
     """A policy's decision at every turn."""
-    from siftkit.reports.replay import replay
+    from siftkit.reports.replay.report import replay
 
     turn = None if explain is None else _checked("explain", explain, values.whole(1))
     return _report(lambda history: replay(history, turn), inputs, options)
@@ -114,11 +117,12 @@ def compare(
     )
 
 
-def tune(inputs: Inputs, **options: Any) -> Report:
-    """The best settings, in `extra`. The options are the current ones, else Pi's defaults."""
-    from siftkit.reports.tune import tune
+def tune(inputs: Inputs, min_compact_at: int | None = None, **options: Any) -> Report:
+    """What to change, in `extra`. The options are the current settings, else Pi's defaults."""
+    from siftkit.reports.tune.report import tune
 
-    return _report(lambda history: tune(history, {}, {}), inputs, options)
+    least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
+    return _report(lambda history: tune(history, PiSetup(), {}, least), inputs, options)
 
 
 def diff(
@@ -135,30 +139,31 @@ def report(
 ) -> str:
     """The HTML page. As it is made to be shared, it leaves out the warnings, which name files."""
     from siftkit.render.html.document import as_html
-    from siftkit.reports.page import page
+    from siftkit.reports.page.report import page
 
     history = _history(inputs, options, [])
-    return as_html(page(history, _scenarios(scenarios), {}, {}, full_paths))
+    return as_html(page(history, _scenarios(scenarios), PiSetup(), {}, full_paths))
 
 
 def check(
     inputs: Inputs, budgets: Mapping[str, Any], scenarios: Scenarios | None = None, **options: Any
 ) -> Report:
     """Budgets such as `{"max_cost": 5}`. The rows are the failures, so none means a pass."""
-    from siftkit.reports.check import check
+    from siftkit.reports.check.report import check
 
     limits = Budgets(**parse_values(budgets, BUDGETS))
     return _report(lambda history: check(history, limits, _scenarios(scenarios)), inputs, options)
 
 
-def stage(name: str, inputs: Inputs, **options: Any) -> Iterator[bytes]:
-    """The output of the stage sift, slim, mask or compact, in pieces of whole JSON lines."""
+def stage(name: str | Stage, inputs: Inputs, **options: Any) -> Iterator[bytes]:
+    """The output of the stage sift, slim, mask or compact, or of your own,
+    in pieces of whole JSON lines."""
     from siftkit.history.staging import run_stage
-    from siftkit.stages.run import STAGES, Stage
 
-    _checked("stage", name, values.one_of(*STAGES))
+    if not isinstance(name, Stage):
+        name = _checked("stage", name, values.one_of(*registered(), "compact"))
     warnings: list[str] = []
     history = _history(inputs, options, warnings)
-    yield from run_stage(history, Stage(name, history.choices, history.catalogue))
+    yield from run_stage(history, name)
     if history.refused:
         raise InputError("; ".join(warnings))

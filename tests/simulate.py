@@ -4,18 +4,24 @@ import io
 import json
 
 from siftkit.ledger.catalogue import Catalogue
+from siftkit.scenario.choices import Scenario
+from siftkit.scenario.prepare import find_uses, inspect, prepare
+from siftkit.scenario.simulation import Simulation
 from siftkit.session.read import read_sessions
-from siftkit.settings.model import Settings
-from siftkit.stages.compress import Compression
-from siftkit.stages.prepare import traced
-from siftkit.stages.simulation import Simulation
+from siftkit.stages.stage import registered
 
 
-def simulation(data, sift=False, **settings):
-    session, trace, _ = traced(next(read_sessions(io.BytesIO(data), "test")), Catalogue(), None)
-    if sift:
-        Compression(session, trace)
-    return Simulation(trace, Settings(**settings))
+def scenario(**values):
+    return Scenario.of(values)
+
+
+def simulation(data, **values):
+    """It can price any of the built-in stages, and those among the values."""
+    session, prepared = prepare(next(read_sessions(io.BytesIO(data), "test")), Catalogue(), None)
+    find_uses(session, prepared)
+    for each in (scenario(**dict.fromkeys(registered(), True)), scenario(**values)):
+        inspect(session, prepared, each.stages)
+    return Simulation(prepared, scenario(**values))
 
 
 def entries(data):

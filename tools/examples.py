@@ -95,7 +95,7 @@ def check(block: Block, scratch: Path) -> None:
                     "Unless it holds `...`, refresh it with: python -m tools.update_examples"
                 )
     elif block.language == "toml":
-        from siftkit.settings.config import load_config
+        from siftkit.scenario.config import load_config
 
         (scratch / "siftkit.toml").write_text(block.text, "utf-8")
         load_config(scratch / "siftkit.toml")

@@ -9,7 +9,7 @@ from siftkit.settings import table
 from siftkit.settings.budgets import BUDGETS, Budgets
 
 _SCENARIO_SETTINGS = [
-    each for each in (*table.LEDGER, *options.STAGE_SETTINGS) if each is not table.MAX_COMPACTIONS
+    each for each in options.scenario_options() if each is not table.MAX_COMPACTIONS
 ]
 
 
@@ -38,8 +38,8 @@ def check(**given: Any) -> None:
       siftkit check sessions/ --baseline baseline.json --format github
     """
     from siftkit.render.ci import as_github, as_junit
-    from siftkit.reports import baseline
-    from siftkit.reports.check import check
+    from siftkit.reports.check import baseline
+    from siftkit.reports.check.report import check
 
     run = Run(given | {"max_compactions": None}, sealed=True)
     budgets = Budgets(**run.config.budgets | options.parsed(given, BUDGETS))

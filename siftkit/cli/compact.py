@@ -10,7 +10,7 @@ from siftkit.settings import table
 @click.command()
 @options.output_file
 @options.inputs
-@options.settings((table.POLICY, *options.POLICY_SETTINGS, *table.LEDGER))
+@options.settings((table.POLICY, *table.POLICY_SETTINGS, *table.LEDGER, table.RETENTION))
 def compact(**given: Any) -> None:
     """Replace the recorded compactions by a policy's (a stage).
 

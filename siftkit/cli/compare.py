@@ -4,7 +4,6 @@ import click
 
 from siftkit.cli import options
 from siftkit.cli.run import Run
-from siftkit.settings import table
 
 
 @click.command()
@@ -18,13 +17,13 @@ from siftkit.settings import table
 )
 @options.output()
 @options.inputs
-@options.settings((*table.LEDGER, *options.STAGE_SETTINGS))
+@options.settings(options.scenario_options())
 def compare(**given: Any) -> None:
     """Compare scenarios over the same sessions.
 
     The scenarios are recorded, none (never compact), pi (Pi's threshold), dp, mask, sift, slim,
-    all (sift, slim and dp), and those under [scenarios.NAME] in siftkit.toml. One that
-    overflows the window never wins.
+    all (sift, slim and dp), and those under [scenarios.NAME] in siftkit.toml. Costs are after
+    loss. It reports; tune advises.
 
     \b
     Examples:

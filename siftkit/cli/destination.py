@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from siftkit.errors import InputError, NotASession, SettingError
-from siftkit.history.scope import Scope
-from siftkit.history.task import sessions_in
+from siftkit.history.reading import sessions_in
 from siftkit.session.find import STDIN, Source, display_path
 from siftkit.session.write import whole_file
 
@@ -92,7 +91,7 @@ def refuse_pi_file(target: str, agent_folders: Iterable[Path]) -> None:
 
 def _holds(path: str) -> Literal["recorded", "simulated"] | None:
     try:
-        first = next(sessions_in(Source(path, True, None), Scope()))
+        first = next(sessions_in(Source(path, True, None)))
     except NotASession:
         return None
     except InputError:  # a session that is damaged, for all that is known

@@ -8,7 +8,6 @@ import click
 from siftkit.cli import options
 from siftkit.cli.console import is_terminal
 from siftkit.cli.run import Run
-from siftkit.settings import table
 
 
 @click.command()
@@ -34,16 +33,18 @@ from siftkit.settings import table
 )
 @options.output()
 @options.inputs
-@options.settings((*table.SIFT, table.LEDGER[-1]))
+@options.settings(options.scenario())
 def diff(**given: Any) -> None:
-    """Show what sift would cut from tool results.
+    """Show the text that sift, a mask or a summary would hide.
 
-    Lines marked ! were cut, and the model used them later. This report holds transcript text.
+    It shows sift, unless --mask, --policy or --compact-at is given. Lines marked ! were cut, and
+    the model used them later. This report holds transcript text.
 
     \b
     Examples:
       siftkit diff session.jsonl --line 42
       siftkit diff --riskiest 5
+      siftkit diff --riskiest 5 --compact-at 120k
     """
     from siftkit.render.diff import as_markdown, as_text
     from siftkit.reports.diff import diff

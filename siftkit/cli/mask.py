@@ -5,12 +5,14 @@ import click
 from siftkit.cli import options
 from siftkit.cli.stage import run_stage
 from siftkit.settings import table
+from siftkit.stages.mask import Mask
+from siftkit.stages.stage import options_of
 
 
 @click.command()
 @options.output_file
 @options.inputs
-@options.settings((*table.MASK, *table.LEDGER))
+@options.settings((*options_of(Mask), *table.LEDGER))
 def mask(**given: Any) -> None:
     """Replace old tool results by a placeholder (a stage).
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from siftkit.render.formats import FORMATS
+from siftkit.scenario.choices import stage_options, switches
 from siftkit.settings import table
 from siftkit.settings import values as parse
 from siftkit.settings.model import Settings, Values
@@ -14,9 +15,14 @@ from siftkit.settings.table import Setting
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 
-POLICY_SETTINGS = (*table.COMPACTION, table.MAX_COMPACTIONS, *table.DP)
-STAGE_SETTINGS = (*table.SIFT, *table.SLIM, *table.MASK, *POLICY_SETTINGS)
-SCENARIO = (*table.STAGE_SWITCHES, table.POLICY, *table.LEDGER, *STAGE_SETTINGS)
+
+def scenario_options() -> tuple[Setting, ...]:
+    """All but the switches and the policy."""
+    return *table.LEDGER, table.RETENTION, *stage_options(), *table.POLICY_SETTINGS
+
+
+def scenario() -> tuple[Setting, ...]:
+    return *switches(), table.POLICY, *scenario_options()
 
 
 def _together(decorators: Sequence[Decorator]) -> Decorator:
@@ -34,7 +40,7 @@ def _option(setting: Setting, shows_default: bool) -> Decorator:
         names = flag if flag.startswith("--no-") else f"{flag}/--no-{flag[2:]}"
         return click.option(names, setting.name, is_flag=True, default=None, help=setting.help)
     default = (
-        getattr(Settings(), setting.name, None)
+        getattr(Settings(), setting.name, setting.default)
         if shows_default and setting is not table.POLICY
         else None
     )
@@ -45,7 +51,7 @@ def _option(setting: Setting, shows_default: bool) -> Decorator:
         setting.option,
         setting.name,
         metavar=setting.metavar,
-        multiple=setting.metavar in ("TOOLS", "NAMES", "NAME=TOKENS"),
+        multiple=setting.metavar in ("TOOLS", "NAMES", "NAME=TOKENS", table.PRICE.metavar),
         help=setting.help + (f" [default: {shown}]" if shown not in (None, "") else ""),
     )
 

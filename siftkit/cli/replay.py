@@ -15,7 +15,7 @@ from siftkit.cli.run import Run
 )
 @options.output()
 @options.inputs
-@options.settings(options.SCENARIO)
+@options.settings(options.scenario())
 def replay(**given: Any) -> None:
     """Show a compaction policy's decision at every turn, and why.
 
@@ -28,7 +28,7 @@ def replay(**given: Any) -> None:
       siftkit replay session.jsonl --explain 12
       siftkit replay session.jsonl --policy optimal --max-compactions 2
     """
-    from siftkit.reports.replay import replay
+    from siftkit.reports.replay.report import replay
 
     run = Run(given)
     with run.history() as history:

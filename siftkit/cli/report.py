@@ -7,14 +7,13 @@ from siftkit.cli import options
 from siftkit.cli.console import is_terminal
 from siftkit.cli.run import Run
 from siftkit.errors import SettingError
-from siftkit.session.find import pi_settings
 
 
 @click.command()
 @options.output_file
 @click.option("--full-paths", is_flag=True, help="Name sessions by path, not by file name alone.")
 @options.inputs
-@options.settings(options.SCENARIO)
+@options.settings(options.scenario())
 def report(**given: Any) -> None:
     """Write one HTML page of savings, risks and charts.
 
@@ -28,16 +27,16 @@ def report(**given: Any) -> None:
       siftkit sift session.jsonl | siftkit compact | siftkit report > report.html
     """
     from siftkit.render.html.document import as_html
-    from siftkit.reports.page import page
+    from siftkit.reports.page.report import page
 
     if not given["output"] and is_terminal(sys.stdout):
         raise SettingError("the report is an HTML page; give -o report.html to write it to a file")
-    run = Run(given)
+    run = Run(given, advises=True)
     with run.history() as history:
         content = page(
             history,
             run.config.scenarios,
-            pi_settings(run.environ),
+            run.pi,
             run.environ,
             given["full_paths"],
         )

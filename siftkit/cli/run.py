@@ -22,10 +22,11 @@ from siftkit.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
 from siftkit.render.text import as_table
 from siftkit.reports.report import Report
+from siftkit.scenario.choices import Choices, all_settings
+from siftkit.scenario.config import load_config
 from siftkit.session import find
 from siftkit.settings import table
-from siftkit.settings.config import load_config
-from siftkit.settings.model import Choices
+from siftkit.settings.pi_setup import PiSetup, read_setup
 
 Renderer = Callable[[Report], str]
 
@@ -33,8 +34,10 @@ Renderer = Callable[[Report], str]
 class Run:
     """A `sealed` run ignores the variables and Pi's folder, so that it is the same everywhere."""
 
-    def __init__(self, options: dict[str, Any], *, sealed: bool = False) -> None:
-        self.options, self.sealed = options, sealed
+    def __init__(
+        self, options: dict[str, Any], *, sealed: bool = False, advises: bool = False
+    ) -> None:
+        self.options, self.sealed, self.advises = options, sealed, advises
         self.config = load_config(Path(options["config"]) if options["config"] else None)
         self.environ: dict[str, str] = {} if sealed else dict(os.environ)
         if options["agent_dir"]:
@@ -42,11 +45,23 @@ class Run:
                 raise SettingError(f"--agent-dir {options['agent_dir']}: no such folder")
             self.environ["PI_CODING_AGENT_DIR"] = options["agent_dir"]
         ambient = table.with_variables(self.config.settings, self.environ)
-        self.choices = Choices(parsed(options, table.ALL), ambient)
+        self.pi = self._pi_setup()
+        self.choices = Choices(parsed(options, all_settings()), ambient, self.pi.sizes)
         self.target: str = options.get("output") or destination.STDOUT
         # Files besides sessions, which no output may replace.
         self.also_read = [self.config.file, *_searched_for_settings()]
         self.refused = False
+
+    def _pi_setup(self) -> PiSetup:
+        if "window" not in self.options or (self.sealed and not self.options["agent_dir"]):
+            return PiSetup()
+        try:
+            return read_setup(self.environ)
+        except InputError as error:
+            if self.sealed or self.options["strict"] or self.advises:
+                raise
+            tell("warning", f"{error}; left out")
+            return PiSetup()
 
     def one_of(self, default: str) -> str:
         chosen = [

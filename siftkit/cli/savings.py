@@ -19,13 +19,13 @@ from siftkit.cli.run import Run
 )
 @options.output()
 @options.inputs
-@options.settings(options.SCENARIO)
+@options.settings(options.scenario())
 def savings(**given: Any) -> None:
     """Show what the extensions would have saved.
 
     On recorded sessions it applies sift, docs-slim and DP compaction, in that order. On a pipe
-    of stages it reports the stages that ran. Each saving is given as the best case, and after
-    the retrievals that the model would have needed.
+    of stages it reports the stages that ran. Each saving is given before and after loss: the
+    re-reading of hidden text that the model went on to use.
 
     \b
     Examples:
@@ -33,7 +33,7 @@ def savings(**given: Any) -> None:
       siftkit savings --by-tool session.jsonl
       siftkit savings --by-day --no-sift --policy pi --format csv
     """
-    from siftkit.reports.savings import savings
+    from siftkit.reports.savings.report import savings
 
     run = Run(given)
     with run.history() as history:

@@ -5,6 +5,8 @@ import click
 from siftkit.cli import options
 from siftkit.cli.stage import run_stage
 from siftkit.settings import table
+from siftkit.stages.sift import Sift
+from siftkit.stages.stage import options_of, switch_of
 
 
 @click.command()
@@ -16,7 +18,7 @@ from siftkit.settings import table
 )
 @options.output_file
 @options.inputs
-@options.settings((table.STAGE_SWITCHES[0], *table.SIFT, *table.LEDGER))
+@options.settings((switch_of(Sift), *options_of(Sift), *table.LEDGER))
 def sift(**given: Any) -> None:
     """Compress tool results as pi-sift would (a stage).
 

@@ -8,13 +8,16 @@ from siftkit.cli.run import Run
 
 def run_stage(name: str, given: dict[str, Any]) -> None:
     from siftkit.history import staging
-    from siftkit.stages.run import Stage
 
     run = Run(given)
-    with run.history() as history, run.output() as stream:
-        stage = Stage(name, run.choices, history.catalogue, given.get("stash"))
-        with closing(staging.run_stage(history, stage)) as chunks:
-            for chunk in chunks:
-                stream.write(chunk)
-                stream.flush()
+    if given.get("stash"):
+        run.choices.options["stash"] = given["stash"]
+    with (
+        run.history() as history,
+        run.output() as stream,
+        closing(staging.run_stage(history, name)) as chunks,
+    ):
+        for chunk in chunks:
+            stream.write(chunk)
+            stream.flush()
     run.finish()

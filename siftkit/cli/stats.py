@@ -34,7 +34,7 @@ def stats(**given: Any) -> None:
       siftkit stats --context session.jsonl
       siftkit stats --accuracy
     """
-    from siftkit.reports.stats import stats
+    from siftkit.reports.stats.totals import stats
 
     run = Run(given)
     with run.history() as history:

@@ -4,31 +4,39 @@ import click
 
 from siftkit.cli import options
 from siftkit.cli.run import Run
-from siftkit.session.find import pi_settings
-from siftkit.settings import table
+from siftkit.settings import values
+from siftkit.settings.table import Setting
+
+_LEAST_SIZE = Setting(
+    "min_compact_at", values.whole(1), "TOKENS", "Advise no smaller size. [default: 100,000]"
+)
+_CHOOSE_INPUT = ("since", "until", "timezone", "project", "model", "session", "config", "agent_dir")
 
 
 @click.command()
+@options.settings([_LEAST_SIZE])
 @options.output()
 @options.inputs
-@options.settings(
-    (*table.STAGE_SWITCHES[:2], table.POLICY, *table.LEDGER, *table.SIFT, *options.POLICY_SETTINGS)
-)
+@options.settings(each for each in options.scenario() if not each.name.startswith("mask"))
 def tune(**given: Any) -> None:
-    """Find the best settings for your history.
+    """Say what to change in Pi, and what that would save.
 
-    It chooses on the older sessions and reports the gain on the newer ones. Your current
-    settings come from Pi's settings.json and the variables; the options here override them. It
-    prints what to set, and changes no file.
+    It searches on the older sessions and tests on the newer ones. Your current settings come
+    from Pi's folder and the variables; the options here override them. It changes no file.
 
     \b
     Examples:
       siftkit tune
-      siftkit tune --max-compactions 4 --since 2026-10-01
+      siftkit tune --min-compact-at 150k --since 2026-10-01
     """
-    from siftkit.reports.tune import tune
+    from siftkit.render.advice import as_markdown, as_text
+    from siftkit.reports.tune.report import tune
 
-    run = Run(given)
+    run = Run(given, advises=True)
+    least_size = options.parsed(given, [_LEAST_SIZE]).get(_LEAST_SIZE.name)
+    inputs = [*given["paths"], *["--last"] * bool(given.get("last"))]
+    for name in _CHOOSE_INPUT:
+        inputs += ["--" + name.replace("_", "-"), given[name]] if given.get(name) else []
     with run.history() as history:
-        report = tune(history, pi_settings(run.environ), run.environ)
-    run.show(report)
+        report = tune(history, run.pi, run.environ, least_size, inputs)
+    run.show(report, {"table": as_text, "markdown": as_markdown})

@@ -9,10 +9,10 @@ import numpy as np
 from msgspec import Struct
 
 from siftkit.ledger import trace as kinds
+from siftkit.ledger.arrays import Amounts, Depths, Flags, Floats, Ints
 from siftkit.ledger.cost import summary_input
 from siftkit.ledger.timeline import Timeline
-from siftkit.ledger.trace import Bulk
-from siftkit.tokens.local import Floats
+from siftkit.ledger.trace import Depth, Position, Request, Size
 from siftkit.tokens.pi import estimate
 
 RUN_START: Final = "run start"
@@ -26,17 +26,19 @@ _TURNS = (kinds.USER, kinds.BASH, kinds.CUSTOM)
 class Checkpoint(Struct, frozen=True, gc=False):
     """A moment just after a step, at which a policy may compact."""
 
-    position: int
-    depth: int
+    position: Position
+    depth: Depth
     kind: str
+    model: str
     window: int
-    next_reply: int | None
+    next_reply: Position | None
+    next_prompt: float = 0.0  # of that reply, in the timeline, where it is about to be sent
 
 
 class Tally:
     """Running sums of a size that context edits change as the session goes on."""
 
-    def __init__(self, sizes: list[float], edits: list[tuple[int, int, float]]) -> None:
+    def __init__(self, sizes: list[float], edits: list[tuple[Depth, Depth, float]]) -> None:
         self._sizes = sizes
         self._edits = edits  # the depth at which each is made, its target, and the new size
         self._made = [made for made, _, _ in edits]
@@ -46,7 +48,7 @@ class Tally:
         self._applied, self._current = 0, np.array([0.0, *self._sizes])
         self._sums: Floats = np.cumsum(self._current)
 
-    def sums(self, now: int) -> Floats:
+    def sums(self, now: Depth) -> Floats:
         """Element d is the total of the steps before depth d, after the edits up to `now`."""
         due = bisect_right(self._made, now)
         if due < self._applied:
@@ -66,6 +68,8 @@ class Branch:
         self.positions = self.ledger.tree.active
         self.steps = [self.ledger.steps[position] for position in self.positions]
         self.kinds = [step.kind for step in self.steps]
+        self.plans: dict[object, Any] = {}  # for a policy that searches before it replays
+        self._checkpoints_at: dict[bool, dict[Position, list[Checkpoint]]] = {}
 
     @cached_property
     def checkpoints(self) -> list[Checkpoint]:
@@ -74,54 +78,64 @@ class Branch:
         in_run = False
         for depth, following in zip(replies, [*replies[1:], None], strict=False):
             step, position = self.steps[depth], self.positions[depth]
-            window = self.ledger.window_of(step.model)
+            terms = step.model, self.ledger.window_of(step.model)
             before = depth - 1
             while before >= 0 and self.kinds[before] in _PASSED_OVER:
                 before -= 1
             if depth != replies[0]:
                 kind = IN_RUN if in_run else RUN_START
-                points.append(Checkpoint(self.positions[before], before, kind, window, position))
+                head = self.timeline.heads.get(position)
+                prompt = 0.0 if head is None else head + self.timeline.before[position]
+                moment = self.positions[before], before, kind
+                points.append(Checkpoint(*moment, *terms, position, prompt))
             in_run = step.stop == "toolUse"
             if not in_run:
                 next_reply = following and self.positions[following]
-                points.append(Checkpoint(position, depth, RUN_END, window, next_reply))
+                points.append(Checkpoint(position, depth, RUN_END, *terms, next_reply))
         return points
 
-    @cached_property
-    def checkpoints_at(self) -> dict[int, list[Checkpoint]]:
-        points: dict[int, list[Checkpoint]] = {}
-        for point in self.checkpoints:
-            points.setdefault(point.position, []).append(point)
-        return points
+    def checkpoints_at(self, inside_runs: bool) -> dict[Position, list[Checkpoint]]:
+        if inside_runs not in self._checkpoints_at:
+            points = self._checkpoints_at[inside_runs] = {}
+            for point in self.checkpoints:
+                if inside_runs or point.kind == RUN_END:
+                    points.setdefault(point.position, []).append(point)
+        return self._checkpoints_at[inside_runs]
 
     @cached_property
-    def _bulks(self) -> list[Bulk]:
-        bulks = [self.timeline.bulk(position) for position in self.positions]
-        for position, retrievals in self.timeline.changes.retrievals.items():
-            if self.ledger.tree.is_active(position):
-                depth = self.ledger.tree.depths[position]
-                parts = [bulks[depth], *(each.bulk for each in retrievals)]
-                bulks[depth] = Bulk(
-                    0.0, sum(each.chars for each in parts), sum(each.spoken for each in parts)
-                )
-        return bulks
+    def usages(self) -> dict[Position, tuple[int, int, float | None]]:
+        """By reply: its total tokens, the same if Pi would trust them, and by how much the
+        timeline's whole history exceeds its prompt."""
+        timeline, found = self.timeline, {}
+        for position, step in zip(self.positions, self.steps, strict=True):
+            if step.kind == kinds.REPLY and (usage := step.usage):
+                total = usage.tokens if usage.total_tokens is None else usage.total_tokens
+                head = timeline.heads.get(position)
+                surplus = None if head is None else head + timeline.before[position] - usage.prompt
+                found[position] = total, 0 if step.failed else total or usage.tokens, surplus
+        return found
 
     @cached_property
-    def _edits(self) -> list[tuple[int, int, Bulk]]:
-        depths = self.ledger.tree.depths
+    def _sizes(self) -> list[Size]:
+        return list(map(self.timeline.size, self.positions))
+
+    @cached_property
+    def _edits(self) -> list[tuple[Depth, Depth, Size]]:
+        """The recorded ones. A scenario's own are amendments to its context."""
+        tree, steps = self.ledger.tree, self.ledger.steps
         return [
-            (depths[position], depths[edit.target], edit.bulk)
+            (tree.depths[position], tree.depths[edit.target], edit.size)
             for position in self.timeline.resizes
-            if self.ledger.tree.is_active(position)
-            for edit in self.timeline.edits_at(position)
-            if self.ledger.steps[edit.target].kind != kinds.PI_DOCS
+            if tree.is_active(position)
+            for edit in steps[position].edits
+            if steps[edit.target].kind != kinds.PI_DOCS
         ]
 
     @cached_property
     def _edit_depths(self) -> list[int]:
         return [made for made, _, _ in self._edits]
 
-    def edited_between(self, after: int, now: int) -> bool:
+    def edited_between(self, after: Depth, now: Depth) -> bool:
         made = self._edit_depths
         return bool(made) and bisect_right(made, after) < bisect_right(made, now)
 
@@ -137,15 +151,15 @@ class Branch:
     def _estimates(self, with_system: bool) -> Tally:
         added = self.timeline.changes.prompt_chars
         sizes: list[float] = [
-            estimate(bulk.chars + added.get(at, 0)) if with_system or kind != kinds.SYSTEM else 0
-            for at, bulk, kind in zip(self.positions, self._bulks, self.kinds, strict=True)
+            estimate(size.chars + added.get(at, 0)) if with_system or kind != kinds.SYSTEM else 0
+            for at, size, kind in zip(self.positions, self._sizes, self.kinds, strict=True)
         ]
-        return Tally(sizes, [(made, at, estimate(bulk.chars)) for made, at, bulk in self._edits])
+        return Tally(sizes, [(made, at, estimate(size.chars)) for made, at, size in self._edits])
 
     @cached_property
-    def spoken(self) -> Tally:
-        edits = [(made, target, bulk.spoken) for made, target, bulk in self._edits]
-        return Tally([bulk.spoken for bulk in self._bulks], edits)
+    def in_summary(self) -> Tally:
+        edits = [(made, target, size.in_summary) for made, target, size in self._edits]
+        return Tally([size.in_summary for size in self._sizes], edits)
 
     @cached_property
     def dp_sums(self) -> list[int]:
@@ -153,10 +167,10 @@ class Branch:
         added = self.timeline.changes.prompt_chars
         sizes = [
             estimate(
-                bulk.chars + added.get(position, 0) if step.dp_chars is None else step.dp_chars
+                size.chars + added.get(position, 0) if step.json_chars is None else step.json_chars
             )
             + (step.kind in (kinds.CUSTOM_ENTRY, kinds.BRANCH_SUMMARY))
-            for position, step, bulk in zip(self.positions, self.steps, self._bulks, strict=True)
+            for position, step, size in zip(self.positions, self.steps, self._sizes, strict=True)
         ]
         return [0, *accumulate(sizes)]
 
@@ -165,7 +179,7 @@ class Branch:
         return [depth for depth, kind in enumerate(self.kinds) if kind in kinds.CUT_POINTS]
 
     @cached_property
-    def openers(self) -> Any:
+    def openers(self) -> Ints:
         """The latest turn opener at or before each depth, or -1."""
         marks = (
             depth if kind in kinds.TURN_OPENERS else -1 for depth, kind in enumerate(self.kinds)
@@ -180,33 +194,34 @@ class Branch:
     def replies(self) -> list[int]:
         return list(accumulate(int(kind == kinds.REPLY) for kind in self.kinds))
 
-    def payer(self, point: Checkpoint, previous: int | None) -> int | None:
+    def payer(self, point: Checkpoint, previous: Request | None) -> Request | None:
         """The request that a summary is billed with: the one that waits for it, else the last."""
         if point.kind == RUN_END or point.next_reply is None:
             return previous
         return self.ledger.request_at.get(point.next_reply, previous)
 
-    def cuts_between(self, first: int, last: int) -> tuple[int, int]:
+    def cuts_between(self, first: Depth, last: Depth) -> tuple[int, int]:
         """The slice of `cuts` that lies within these depths."""
         return bisect_left(self.cuts, first), bisect_right(self.cuts, last)
 
-    def same_cut(self, one: int, other: int) -> bool:
+    def same_cut(self, one: Depth, other: Depth) -> bool:
         return bisect_left(self.cuts, one) == bisect_left(self.cuts, other)
 
-    def splits_turn(self, kept: Any, cut: Any) -> Any:
-        return (self.openers[cut] != cut) & (self.openers[cut] >= kept)
+    def splits_turn(self, kept: Depths, cut: Depths) -> Flags:
+        splits: Flags = (self.openers[cut] != cut) & (self.openers[cut] >= kept)
+        return splits
 
-    def prompt_estimate(self, position: int) -> int:
+    def prompt_estimate(self, position: Position) -> int:
         """Pi's estimate of the system prompt in force at this step."""
         latest = self.ledger.prompt_before(position)
         chars = sum(part.chars for part in self.ledger.prompts[latest].values())
         return estimate(chars + self.timeline.changes.prompt_chars.get(latest, 0))
 
-    def summary_request(self, now: int, kept: Any, start: Any, cut: Any, summary: Any) -> Any:
+    def summary_request(
+        self, now: Depth, kept: Depths, start: Depths, cut: Depths, summary: Amounts
+    ) -> Floats:
         """Input tokens to summarise from `start` to `cut`, for one context or for many."""
-        spoken, splits = self.spoken.sums(now), self.splits_turn(kept, cut)
+        text, splits = self.in_summary.sums(now), self.splits_turn(kept, cut)
         history_end = np.where(splits, self.openers[cut], cut)
-        has_history = spoken[history_end] > spoken[start]
-        return summary_input(
-            np.maximum(spoken[cut] - spoken[start], 0), summary, has_history, splits
-        )
+        has_history = text[history_end] > text[start]
+        return summary_input(np.maximum(text[cut] - text[start], 0), summary, has_history, splits)

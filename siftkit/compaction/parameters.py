@@ -2,14 +2,21 @@
 
 from msgspec import Struct
 
-POLICIES = ("dp", "pi", "recorded", "none", "optimal")
+from siftkit.ledger.windows import DEFAULT_RESERVE
+
+POLICIES = ("dp", "pi", "dp+pi", "recorded", "none", "optimal")
 DEFAULT_SUMMARY_TOKENS = 2800  # the median of real summaries
+
+ByModel = tuple[tuple[str, int], ...]
 
 
 class Parameters(Struct, frozen=True, kw_only=True):
-    policy: str = "dp"
-    reserve_tokens: int = 16_384
+    policy: str = "recorded"
+    compact_at: int | None = None
+    reserve_tokens: int = DEFAULT_RESERVE
     keep_recent_tokens: int = 20_000
+    model_reserve_tokens: ByModel = ()
+    model_keep_recent_tokens: ByModel = ()
     summary_tokens: int | None = None
     max_compactions: int | None = None
     cut_at: str = "any"

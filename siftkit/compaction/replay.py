@@ -1,117 +1,168 @@
-"""The replay loop: walk the session, let a policy decide, and have the ledger price the result."""
+"""The replay loop. Edits, re-reads and compactions each shape the context that the next sees."""
 
-from collections.abc import Callable
-from copy import copy
-from statistics import median
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from msgspec import Struct
 
 from siftkit.compaction.branch import RUN_END, Branch, Checkpoint
-from siftkit.compaction.parameters import DEFAULT_SUMMARY_TOKENS
-from siftkit.compaction.policy import Context, Decision, Policy, context_tokens
+from siftkit.compaction.context import Amendment, Amendments, Context
+from siftkit.compaction.editing import Editor, NextRequest, apply_edit, break_cache
+from siftkit.compaction.policy import Decision, Policy, context_tokens, estimate_between
+from siftkit.compaction.summaries import SummarySize, predicted_summary_request, summary_cost
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.cost import (
-    INTACT,
-    RECORDED,
-    SIMULATED,
-    Compaction,
-    Contexts,
-    Outcome,
-    summary_input,
-)
-from siftkit.ledger.estimates import SUMMARY_WRAPPER_TOKENS
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.timeline import Timeline
-from siftkit.ledger.trace import Step
+from siftkit.ledger.changes import Changes, Summary
+from siftkit.ledger.cost import UNBROKEN, Compaction, Contexts, Replay
+from siftkit.ledger.loss import CALL_TOKENS, Charge, Reread, View
+from siftkit.ledger.trace import Depth, Edit, Position, Step
+from siftkit.tokens.pi import estimate
 
 # Told of each run's end and each compaction on the active branch, before it takes effect.
 Observer = Callable[[Checkpoint, Context, Decision], None]
 RECORDED_POINT = "recorded"
+BY_A_STAGE = "stage"
 
 
-class SummarySize(Struct, frozen=True):
-    tokens: float  # in the context, with its wrapper
-    output: int  # written by the model, thinking included
-    source: str  # "given", "session" or "default"
+def replay(
+    policy: Policy,
+    summary: SummarySize,
+    changes: Changes | None = None,
+    editors: Sequence[Editor] = (),
+    charge: Charge | None = None,
+    observer: Observer | None = None,
+) -> Replay:
+    own = policy.branch.timeline.changes
+    return _Loop(policy, summary, changes or own, editors, charge, observer).run()
 
 
-def summary_size(ledger: Ledger, given: int | None) -> SummarySize:
-    own = [step for step in ledger.steps if step.kind == kinds.COMPACTION]
-    if given is not None or not own:
-        tokens = DEFAULT_SUMMARY_TOKENS if given is None else given
-        return SummarySize(
-            tokens + SUMMARY_WRAPPER_TOKENS, tokens, "default" if given is None else "given"
-        )
-    outputs = [
-        (step.usage and step.usage.output) or step.summary - SUMMARY_WRAPPER_TOKENS for step in own
-    ]
-    return SummarySize(median(step.summary for step in own), round(median(outputs)), "session")
-
-
-def predicted_summary_request(
-    timeline: Timeline, position: int, previous_summary: float
-) -> tuple[int, int]:
-    """Input and output tokens of a recorded compaction, from its text alone."""
-    steps = timeline.ledger.steps
-    step = steps[position]
-    splits = step.first_kept >= 0 and steps[step.first_kept].kind not in kinds.TURN_OPENERS
-    tokens = summary_input(timeline.summarised[position][0], previous_summary, True, splits)
-    return int(tokens), round(step.summary - SUMMARY_WRAPPER_TOKENS)
-
-
-def replay(policy: Policy, summary: SummarySize, observer: Observer | None = None) -> Outcome:
-    return _Replay(policy, summary, observer).run()
-
-
-class _Replay:
-    def __init__(self, policy: Policy, summary: SummarySize, observer: Observer | None) -> None:
-        self.policy, self.summary, self.observer = policy, summary, observer
+class _Loop:
+    def __init__(
+        self,
+        policy: Policy,
+        summary: SummarySize,
+        changes: Changes,
+        editors: Sequence[Editor],
+        charge: Charge | None,
+        observer: Observer | None,
+    ) -> None:
+        self.policy, self.summary, self.changes = policy, summary, changes
+        self.editors, self.charge, self.observer = editors, charge, observer
         self.branch: Branch = policy.branch
         self.timeline, self.ledger = self.branch.timeline, self.branch.ledger
+        self.depths = self.ledger.tree.depths
         self.compactions: list[Compaction] = []
-        self.reused: dict[int, str] = {}  # recorded compactions that the policy made too, and why
+        self.edits: dict[Position, list[Edit]] = {}  # the editors'
+        self.rereads: list[Reread] = []
+        self.reused: dict[Position, str] = {}  # recorded compactions that the policy made, and why
+        self.awaited: Depth = -1  # of the latest of those
+        self.written: set[Depth] = set()  # compactions whose tail some branch has cached
 
-    def run(self) -> Outcome:
-        timeline, ledger, policy = self.timeline, self.ledger, self.policy
-        steps, depths, request_at = ledger.steps, ledger.tree.depths, ledger.request_at
-        resizes, heads, before = timeline.resizes, timeline.heads, timeline.before
+    def run(self) -> Replay:
+        timeline, ledger, policy, changes = self.timeline, self.ledger, self.policy, self.changes
+        depths, request_at, reaches = self.depths, ledger.request_at, timeline.reaches
         checks = policy.checks_run_ends or policy.checks_runs or self.observer
-        checkpoints = self.branch.checkpoints_at if checks else {}
-        states: list[tuple[float, float, float, float]] = []
-        written: set[int] = set()
-        for position, context in ledger.tree.walk(Context(), copy):
-            step = steps[position]
-            if position in resizes and context.kept:
-                context.dropped += float(resizes[position].before(context.kept))
-            if position in heads:
-                if context.rewritten == SIMULATED:  # only one branch pays to write the tail
-                    context.rewritten = INTACT if context.compacted_at in written else SIMULATED
-                    written.add(context.compacted_at)
-                states.append((context.kept, context.dropped, context.summary, context.rewritten))
-                context.rewritten, context.request = INTACT, request_at[position]
-            if checks and step.kind == kinds.REPLY and (usage := step.usage):
-                total = usage.tokens if usage.total_tokens is None else usage.total_tokens
-                growth = 0
-                if position in heads:
-                    held = before[position] - context.dropped
-                    growth = round(heads[position] + context.summary + held) - usage.prompt
+        points = self.branch.checkpoints_at(policy.checks_runs) if checks else {}
+        usages = self.branch.usages if checks else {}
+        uses = ledger.evidence.by_reply if self.charge else {}
+        before = {*timeline.resizes, *changes.edits, *changes.cache_resets}
+        after = {*timeline.summarised, *changes.summaries}
+        rows: list[float] = []
+        for position, context in ledger.tree.walk(Context(View.under(changes)), Context.fork):
+            if position in before:
+                self._before_step(position, context)
+            if position in reaches:
+                if self.editors or context.readable <= 0 or context.changed_from is not None:
+                    self._before_request(position, context)
+                amended, added_tail = context.amendments, 0.0
+                if amended.items and amended.items[-1][0] >= reaches[position]:
+                    added_tail = amended.tokens_from(reaches[position])
+                rows += (
+                    context.kept,
+                    context.dropped - amended.tokens,
+                    context.summary,
+                    context.readable,
+                    added_tail,
+                    context.after_recorded,
+                )
+                context.readable, context.after_recorded = UNBROKEN, False
+                context.request, context.sent = request_at[position], depths[position]
+                if position in uses:
+                    self._read_again(position, context)
+            if position in usages:
+                total, valid, surplus = usages[position]
+                growth = 0 if surplus is None else round(surplus + context.offset)
                 context.usage_sum += total and total + growth
                 context.usage_count += 1
-                if (total := total or usage.tokens) and not step.failed:
-                    context.usage_tokens, context.usage_depth = total + growth, depths[position]
-            elif step.kind == kinds.COMPACTION:
-                self._recorded(position, step, context)
-            if position in checkpoints:
-                for point in checkpoints[position]:
-                    if point.kind == RUN_END or policy.checks_runs:
-                        self._check(point, context)
-        columns = np.array(states, float).reshape(-1, 4)[timeline.rows.request].T
-        contexts = Contexts(columns[0].astype(int), *columns[1:])
-        return Outcome(timeline, contexts, self.compactions)
+                if valid:
+                    context.usage_tokens, context.usage_depth = valid + growth, depths[position]
+            if position in after:
+                self._after_step(position, context)
+            if position in points:
+                for point in points[position]:
+                    self._check(point, context)
+        kept, dropped, summary, readable, added, recorded = np.array(rows, float).reshape(-1, 6).T
+        contexts = Contexts(kept.astype(int), dropped, summary, readable, added, recorded > 0)
+        edits = {position: tuple(made) for position, made in self.edits.items()}
+        return Replay(timeline, contexts, self.compactions, edits, self.rereads, self.charge)
+
+    def _before_step(self, position: Position, context: Context) -> None:
+        step = self.ledger.steps[position]
+        if context.kept and (resize := self.timeline.resizes.get(position)):
+            context.dropped += float(resize.before(context.kept))
+        if step.rescale != 1.0:
+            context.amendments = context.amendments.rescaled(step.rescale)
+        for edit in step.edits:
+            context.amendments.remove(self.depths[edit.target], rereads_too=False)
+            context.view.edited[edit.target] = frozenset()
+        for edit in self.changes.edits.get(position, ()):
+            apply_edit(self.timeline, context, edit, position)
+        if position in self.changes.cache_resets:
+            context.readable = -UNBROKEN
+
+    def _before_request(self, position: Position, context: Context) -> None:
+        if context.readable == 0:
+            if context.compacted_at in self.written:
+                context.readable = UNBROKEN
+            self.written.add(context.compacted_at)
+        if self.ledger.steps[position].kind == kinds.REPLY and self.ledger.tree.is_active(position):
+            request = NextRequest(position, self.timeline, context)
+            for editor in self.editors:
+                for edit in editor.edits_before(request):
+                    self.edits.setdefault(position, []).append(edit)
+                    apply_edit(self.timeline, context, edit, position)
+        if context.changed_from is not None:
+            break_cache(self.timeline, context, context.changed_from, position)
+            context.changed_from = None
+
+    def _read_again(self, reply: Position, context: Context) -> None:
+        """What is read again stays in the context, with the message before the reply."""
+        assert self.charge
+        for each in self.ledger.evidence.rereads(reply, context.kept, context.view, self.charge):
+            size, times = self.ledger.steps[each.message].size, self.charge.times
+            by_pi, in_summary = estimate(size.chars) + CALL_TOKENS, size.in_summary + CALL_TOKENS
+            depth = self.depths[reply] - 1
+            context.amendments.add(
+                Amendment(depth, True, each.tokens, times * by_pi, times * in_summary)
+            )
+            self.rereads.append(each)
+
+    def _after_step(self, position: Position, context: Context) -> None:
+        step, summaries = self.ledger.steps[position], self.changes.summaries
+        if step.kind == kinds.RESET:
+            self._start_from(context, position, position, 0.0)
+        elif step.kind != kinds.COMPACTION or (
+            position in summaries and self.policy.keeps_recorded
+        ):
+            if summary := summaries[position]:
+                self._by_a_stage(position, summary, context)
+        elif (
+            self.policy.keeps_recorded
+            or position in self.reused
+            or not self.ledger.tree.is_active(position)
+        ):
+            self._recorded(position, step, context)
 
     def _check(self, point: Checkpoint, context: Context) -> None:
-        if self.reused and self.ledger.tree.depths[max(self.reused)] > point.depth:
+        if self.awaited > point.depth:
             return  # a compaction is already on its way
         decision = self.policy.check(point, context)
         if self.observer and (point.kind == RUN_END or decision.cut is not None):
@@ -119,35 +170,35 @@ class _Replay:
         if decision.cut is None:
             return
         if (same := self._same_as_recorded(point, context, decision.cut)) is not None:
-            self.reused[same] = decision.reason
+            self.reused[same], self.awaited = decision.reason, self.depths[same]
         else:
-            self._simulated(point, context, decision.cut, decision.reason)
+            self._apply(self._simulated(point, context, decision), context)
 
-    def _same_as_recorded(self, point: Checkpoint, context: Context, cut: int) -> int | None:
+    def _same_as_recorded(self, point: Checkpoint, context: Context, cut: Depth) -> Position | None:
         """The recorded compaction that does just this, whose real size and cost are known."""
         if not self.policy.reuses_recorded or self.summary.source == "given":
             return None
-        branch, depths = self.branch, self.ledger.tree.depths
+        branch = self.branch
         for depth in range(point.depth + 1, len(branch.steps)):
             step, position = branch.steps[depth], branch.positions[depth]
             if step.kind == kinds.REPLY:
                 break
             if step.kind == kinds.COMPACTION and step.first_kept >= 0:
                 same_start = branch.same_cut(context.kept, self.timeline.kept_before[position])
-                return (
-                    position
-                    if same_start and branch.same_cut(cut, depths[step.first_kept])
-                    else None
-                )
+                same_cut = branch.same_cut(cut, self.depths[step.first_kept])
+                return position if same_start and same_cut else None
         return None
 
-    def _simulated(self, point: Checkpoint, context: Context, cut: int, reason: str) -> None:
-        branch, ledger = self.branch, self.ledger
-        request = branch.payer(point, context.request)
-        start = context.kept if self.policy.resummarises_tail else context.compacted_at + 1
-        tokens = int(branch.summary_request(point.depth, context.kept, start, cut, context.summary))
-        output = self.summary.output
-        compaction = Compaction(
+    def _simulated(self, point: Checkpoint, context: Context, decision: Decision) -> Compaction:
+        branch, ledger, cut = self.branch, self.ledger, decision.cut
+        assert cut is not None
+        request, output = branch.payer(point, context.request), self.summary.output
+        start = context.compacted_at + 1 if decision.from_hook else context.kept
+        tokens = int(
+            branch.summary_request(point.depth, context.kept, start, cut, context.summary)
+            + round(sum(each.in_summary for each in context.amendments.between(start, cut)))
+        )
+        return Compaction(
             after=point.position,
             first_kept=branch.positions[cut],
             recorded=False,
@@ -155,33 +206,53 @@ class _Replay:
             summary=self.summary.tokens,
             input_tokens=tokens,
             output_tokens=output,
-            cost=self._price(request, tokens, output),
+            cost=summary_cost(ledger, request, tokens, output, decision.is_cached),
             estimated=True,
+            reason=decision.reason,
+            from_hook=decision.from_hook,
             tokens_before=context_tokens(branch, point.depth, context),
-            reason=reason,
         )
-        self._apply(compaction, context, SIMULATED)
 
-    def _recorded(self, position: int, step: Step, context: Context) -> None:
-        ledger, request = self.ledger, context.request
-        active = ledger.tree.is_active(position)
-        if active and not self.policy.keeps_recorded and position not in self.reused:
+    def _by_a_stage(self, position: Position, summary: Summary, context: Context) -> None:
+        decision = Decision(BY_A_STAGE, self.depths[summary.first_kept])
+        if self.depths[summary.first_kept] <= context.kept:  # the policy has been there first
             return
-        depth = ledger.tree.depths[position]
-        first_kept = step.kept_from(position)
-        if self.observer and active and position not in self.reused:
-            point = Checkpoint(position, depth, RECORDED_POINT, ledger.window_of(step.model), None)
-            self.observer(point, context, Decision("recorded", ledger.tree.depths[first_kept]))
+        point = self._point_at(position, context)
+        if self.observer:
+            self.observer(point, context, decision)
+        compaction = self._simulated(point, context, decision)
+        if summary.tokens is not None:
+            compaction.summary, compaction.cost, compaction.from_hook = summary.tokens, 0.0, True
+            compaction.input_tokens = compaction.output_tokens = 0
+        self._apply(compaction, context)
+        context.view.summary = summary.keeps
+
+    def _point_at(self, position: Position, context: Context) -> Checkpoint:
+        ledger, request = self.ledger, context.request
+        model = ledger.steps[position if request is None else ledger.requests[request]].model
+        depth, window = self.depths[position], ledger.window_of(model)
+        return Checkpoint(position, depth, RECORDED_POINT, model, window, None)
+
+    def _recorded(self, position: Position, step: Step, context: Context) -> None:
+        ledger, request, first_kept = self.ledger, context.request, step.kept_from(position)
+        cut = self.depths[first_kept]
+        if self.changes.summaries and cut < context.kept:  # a stage has cut deeper already
+            return
+        if self.observer and ledger.tree.is_active(position) and position not in self.reused:
+            self.observer(self._point_at(position, context), context, Decision("recorded", cut))
+        amended = sum(each.in_summary for each in context.amendments.between(0, cut))
         billed = step.usage if step.usage and step.usage.tokens else None
         if billed:
-            change = max(round(self.timeline.summarised[position][1]), -billed.input)
+            change = max(round(self.timeline.summarised[position][1] + amended), -billed.input)
             tokens, output = billed.prompt + change, billed.output
             cost = ledger.prices.charge(step.model, billed)[0]
             if change and request is not None:
                 cost += float(ledger.price(request, change, 0, 0, 0, tier_prompt=tokens))
         else:
-            tokens, output = predicted_summary_request(self.timeline, position, context.summary)
-            cost = self._price(request, tokens, output)
+            tokens, output = predicted_summary_request(
+                self.timeline, position, context.summary, amended
+            )
+            cost = summary_cost(ledger, request, tokens, output, step.from_hook)
         compaction = Compaction(
             after=position,
             first_kept=first_kept,
@@ -192,30 +263,30 @@ class _Replay:
             output_tokens=output,
             cost=cost,
             estimated=billed is None,
-            tokens_before=0,
             reason=self.reused.get(position, "recorded"),
         )
-        self._apply(compaction, context, RECORDED)
+        self._apply(compaction, context)
 
-    def _price(self, request: int | None, tokens: int, output: int) -> float:
-        if request is None:
-            return 0.0
-        return float(self.ledger.price(self.ledger.typical(request), tokens, output, 0, 0))
-
-    def _apply(self, compaction: Compaction, context: Context, rewritten: int) -> None:
-        tree, after = self.ledger.tree, compaction.after
-        now, cut = tree.depths[after], tree.depths[compaction.first_kept]
-        dropped = self.timeline.dropped(compaction.first_kept, after)
-        compaction.kept_tokens = self.timeline.whole[after] - dropped
-        compaction.summarised_tokens = dropped - context.dropped
+    def _apply(self, compaction: Compaction, context: Context) -> None:
+        now, cut = self.depths[compaction.after], self.depths[compaction.first_kept]
+        if self.ledger.tree.is_active(compaction.after):
+            branch, start = self.branch, min(context.kept, cut)
+            compaction.kept_estimate = estimate_between(branch, context, cut, now + 1, now)
+            compaction.summarised_estimate = estimate_between(branch, context, start, cut, now)
+        held = context.offset - context.summary
+        self._start_from(context, compaction.first_kept, compaction.after, compaction.summary)
+        compaction.summarised_tokens = held - (context.offset - context.summary)
         self.compactions.append(compaction)
-        context.kept, context.dropped, context.summary = cut, dropped, compaction.summary
-        context.rewritten, context.compacted_at = rewritten, now
         context.compactions += 1
+        context.readable = UNBROKEN if compaction.recorded else 0.0
+        context.after_recorded = compaction.recorded
 
-
-def kept_estimate(branch: Branch, compaction: Compaction) -> int:
-    """Pi's estimate of what a compaction on the active branch kept."""
-    depths = branch.ledger.tree.depths
-    sums = branch.estimates.sums(depths[compaction.after])
-    return int(sums[depths[compaction.after] + 1] - sums[depths[compaction.first_kept]])
+    def _start_from(
+        self, context: Context, first_kept: Position, now: Position, summary: float
+    ) -> None:
+        cut = self.depths[first_kept]
+        context.kept, context.dropped = cut, self.timeline.dropped(first_kept, now)
+        context.summary, context.compacted_at = summary, self.depths[now]
+        context.amendments = Amendments(context.amendments.between(cut))
+        context.view.forget_before(cut, self.depths)
+        context.view.summary = frozenset()

@@ -1,7 +1,8 @@
 """A set of inputs, and running jobs and stages over it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -10,22 +11,27 @@ from msgspec.structs import replace
 
 from siftkit.errors import InputError, NotASession
 from siftkit.history.cache import Cache
-from siftkit.history.job import Job
+from siftkit.history.job import Case, Job
+from siftkit.history.owners import Share, divide
+from siftkit.history.reading import describe
 from siftkit.history.scope import Scope
-from siftkit.history.task import Done, Finding, Kept, Plan, Task, describe, work
+from siftkit.history.task import Assignment, Done, Finding, Kept, Task
+from siftkit.history.visit import Opening, Visit, Visitor
 from siftkit.history.workers import Workers
-from siftkit.ledger.bill import Owners
 from siftkit.ledger.catalogue import Catalogue
+from siftkit.scenario.choices import Choices
 from siftkit.session.find import Source, display_path, find_sources
 from siftkit.session.model import Problem
-from siftkit.settings.model import Choices
 
 Result = TypeVar("Result")
+Work = TypeVar("Work", Task, Visit)
+Place = tuple[Source, int]  # of a session
 
 _PROBLEMS_SHOWN_PER_FILE = 20
 # Below these sizes, starting workers takes longer than the work.
 _BYTES_WORTH_WORKERS = {False: 12 * 2**20, True: 2**20}
 _DOMINANT = 1.5  # times a worker's fair share
+_LARGEST_VISIT_BY_A_WORKER = 16 * 2**20  # its output waits in memory
 
 
 class Surveyed(Struct, Generic[Result]):
@@ -34,6 +40,15 @@ class Surveyed(Struct, Generic[Result]):
     staged: bool
     problems: list[Problem]
     result: Result
+    parent: int | None = None  # of a subagent: the index of the session that ran it
+
+
+class _NoJob(Job[None], frozen=True):
+    result = None
+    needs_sizes = False
+
+    def run(self, case: Case) -> None:
+        return None
 
 
 def _quiet(*_: object) -> None:
@@ -66,6 +81,7 @@ class History:
         self.unreadable: list[str] = []  # those, and sessions in folders that could not
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
         self._kept: dict[Source, list[Kept]] = {}
+        self._wrote = False
 
     def warn(self, message: str) -> None:
         if message not in self._warned:
@@ -74,91 +90,148 @@ class History:
 
     def survey(self, job: Job[Result]) -> list[Surveyed[Result]]:
         """The job's result for each session, in the order of the inputs."""
-        plan = Plan(job, self.choices, self.catalogue, self.scope)
-        plan.settings(None)  # refuse bad settings before any work
-        tasks = [
-            Task(each, plan, self.cache, (), self.keep_traces, self._kept.get(each))
-            for each in self.sources
-        ]
+        assignment = self._assignment(job)
+        assignment.scenario()  # refuse bad settings before any work
         with Workers(self.jobs) as workers:
-            first = self._run(tasks, workers)
-            self.sort_failures({source: done.failure for source, done in first.items()})
-            findings = {source: _findings(done) for source, done in first.items()}
-            chosen = self._real_or_simulated(findings)
+            tasks, findings, shares, parents = self._first_pass(assignment, workers)
             again = [
-                replace(task, inherited=copies, kept=self._kept.get(task.source))
+                replace(task, shares=own, kept=self._kept.get(task.source))
                 for task in tasks
-                if any(copies := chosen.inherited(task.source))
+                if any(own := _shares_in(task.source, shares))
             ]
-            second = self._run(again, workers)
-            for source, done in second.items():
-                if done.failure:
-                    raise InputError(describe(source, done.failure))
-                findings[source] = _findings(done)
-        if self.cache and any(done.wrote for done in (*first.values(), *second.values())):
+            for source, done in self._run(again, workers).items():
+                if isinstance(done, InputError):
+                    raise InputError(describe(source, done))
+                findings |= _findings(source, done)
+        if self.cache and self._wrote:
             self.cache.trim()
-        results = []
-        decoder: msgspec.msgpack.Decoder[Any] = msgspec.msgpack.Decoder(job.result)
-        for source, number in chosen.sessions:
-            finding = findings[source][number]
-            if finding.in_scope:
-                file, staged = finding.original or source.label, finding.original is not None
-                self.report_problems(file, finding.problems, staged)
-                results.append(
-                    Surveyed(
-                        file,
-                        finding.started,
-                        staged,
-                        finding.problems,
-                        decoder.decode(finding.result),
-                    )
-                )
-        if not results:
+        shown = [place for place in findings if place in shares and findings[place].in_scope]
+        if not shown:
             raise self.nothing_found()
+        indexes = {place: index for index, place in enumerate(shown)}
+        decoder: msgspec.msgpack.Decoder[Any] = msgspec.msgpack.Decoder(job.result)
+        results = []
+        for place in shown:
+            found = findings[place]
+            file, staged = found.original or place[0].label, found.original is not None
+            self.report_problems(file, found.problems, staged)
+            result = decoder.decode(found.result)
+            parent = indexes.get(parents[place]) if place in parents else None
+            results.append(
+                Surveyed(file, found.claims.started, staged, found.problems, result, parent)
+            )
         return results
 
-    def _run(self, tasks: list[Task], workers: Workers) -> dict[Source, Done]:
-        results: dict[Source, Done] = {}
-        total, finished = sum(task.source.size or 0 for task in tasks), 0
-        for task, done in self._results(tasks, total, workers):
-            results[task.source] = done
-            if done.kept:
-                self._kept[task.source] = done.kept
-            finished += task.source.size or 0
-            self.progress(finished / (total or 1))
+    def visit(
+        self, visitor: Visitor, *, keep_images: bool = False, in_workers: bool = False
+    ) -> Iterator[Any]:
+        """All that the visitor gives for each session, in order and as it comes."""
+        assignment, failures, kinds = self._assignment(_NoJob()), {}, set()
+        with Workers(self.jobs) as workers:
+            shares: dict[Place, Share] = {}
+            if self.scope != Scope() and all(each.size is not None for each in self.sources):
+                # Whoever reads the output will not see the sessions that are left out.
+                shares = self._first_pass(assignment, workers)[2]
+            visits = [
+                Visit(each, assignment, visitor, _shares_in(each, shares), keep_images)
+                for each in self.sources
+            ]
+            largest = _LARGEST_VISIT_BY_A_WORKER * in_workers
+            for source, item in self._read(visits, workers, largest, 0):
+                if isinstance(item, InputError):
+                    failures[source] = item
+                elif isinstance(item, Opening):
+                    kinds.add(item.staged)
+                    if len(kinds) > 1:
+                        raise InputError(
+                            f"{source.label}: simulated and recorded sessions cannot be read"
+                            " together; name one kind only"
+                        )
+                    self.report_problems(item.file, item.problems, item.staged)
+                else:
+                    yield item
+        self.sort_failures(failures)
+        if not kinds:
+            raise self.nothing_found()
+
+    def _assignment(self, job: Job[Any]) -> Assignment:
+        return Assignment(job, self.choices, self.catalogue, self.scope)
+
+    def _first_pass(
+        self, assignment: Assignment, workers: Workers
+    ) -> tuple[list[Task], dict[Place, Finding], dict[Place, Share], dict[Place, Place]]:
+        """Each session as if it were alone, and then what of it others pay for."""
+        tasks = [
+            Task(each, assignment, self.cache, (), self.keep_traces, self._kept.get(each))
+            for each in self.sources
+        ]
+        results = self._run(tasks, workers)
+        self.sort_failures(
+            {at: each for at, each in results.items() if isinstance(each, InputError)}
+        )
+        findings: dict[Place, Finding] = {}
+        passed_over = []
+        for source, done in results.items():
+            if isinstance(done, Done):
+                findings |= _findings(source, done)
+                passed_over += [source] * done.passed_over
+        if passed_over and any(
+            each.in_scope and each.claims.may_share for each in findings.values()
+        ):
+            outside = replace(assignment, job=_NoJob())
+            others = [Task(each, outside, self.cache, may_pass_over=False) for each in passed_over]
+            for source, done in self._run(others, workers).items():
+                if isinstance(done, Done):
+                    hidden = _findings(source, done).items()
+                    findings |= {at: replace(each, in_scope=False) for at, each in hidden}
+        chosen = self._real_or_simulated(findings)
+        shares, parents = divide(
+            {place: each.claims for place, each in chosen.items()},
+            {place: each.original or place[0].path for place, each in chosen.items()},
+        )
+        wanted = {place[0] for place, each in chosen.items() if each.in_scope}
+        return [each for each in tasks if each.source in wanted], findings, shares, parents
+
+    def _run(self, tasks: list[Task], workers: Workers) -> dict[Source, Done | InputError]:
+        """The largest go to the workers first; one that would outlast the rest is not given."""
+        total = sum(task.source.size or 0 for task in tasks)
+        by_size = sorted(tasks, key=lambda task: -(task.source.size or 0))
+        largest, batch = _DOMINANT * total / self.jobs, total // (12 * self.jobs)
+        results = dict(self._read(by_size, workers, largest, batch))
+        for source, done in results.items():
+            if isinstance(done, Done):
+                self._wrote |= done.wrote
+                if done.kept:
+                    self._kept[source] = done.kept
         return {task.source: results[task.source] for task in tasks}
 
-    def _results(
-        self, tasks: list[Task], total: int, workers: Workers
-    ) -> Iterator[tuple[Task, Done]]:
-        """Files go to the workers whole; one that would outlast the rest is shared by result."""
-        files = [
-            task for task in tasks if 0 < (task.source.size or 0) <= _DOMINANT * total / self.jobs
-        ]
-        files.sort(key=lambda task: -(task.source.size or 0))
-        size = sum(task.source.size or 0 for task in files)
-        if (
-            self.jobs == 1
-            or len(files) < 2
-            or size < _BYTES_WORTH_WORKERS[files[0].plan.job.needs_sizes]
-        ):
-            files = []
-        if files:
-            batches = _batches(files, size // (12 * self.jobs))
-            yield from zip(files, workers.map(work, batches, ahead=len(files)), strict=True)
-        done = {task.source for task in files}
-        for task in tasks:
-            if task.source not in done:
-                if task.plan.job.needs_sift(task.plan.settings(None)):
-                    workers.prepare_to_share(task.source.size)
-                yield task, work(task, workers.share)
+    def _read(
+        self, works: list[Work], workers: Workers, largest: float, batch_bytes: int
+    ) -> Iterator[tuple[Source, Any]]:
+        """The one loop over files. Those up to `largest` go to the workers whole; in the others,
+        the workers share the tool results. A failure is one more item."""
+        total, finished = sum(work.source.size or 0 for work in works), 0
+        for is_small, found in groupby(works, lambda work: 0 < (work.source.size or 0) <= largest):
+            group = list(found)
+            size = sum(work.source.size or 0 for work in group)
+            is_heavy = isinstance(group[0], Visit) or group[0].assignment.job.needs_sizes
+            outputs: Iterator[Iterable[Any]]
+            if is_small and self.jobs > 1 and group[1:] and size > _BYTES_WORTH_WORKERS[is_heavy]:
+                ahead = len(group) if batch_bytes else 2 * self.jobs
+                outputs = workers.map(_all_items, _batches(group, batch_bytes), ahead)
+            else:
+                if is_heavy:
+                    workers.prepare_to_share(group[0].source.size)
+                outputs = (_items(work, workers.share) for work in group)
+            for work, items in zip(group, outputs, strict=True):
+                yield from ((work.source, item) for item in items)
+                finished += work.source.size or 0
+                self.progress(finished / (total or 1))
 
-    def sort_failures(self, failures: dict[Source, InputError | None]) -> None:
+    def sort_failures(self, failures: dict[Source, InputError]) -> None:
         """A bad input among many is passed over. Alone, or with `strict`, it is fatal."""
         skipped: Counter[str] = Counter()
         for source, failure in failures.items():
-            if failure is None:
-                continue
             if isinstance(failure, NotASession) and not source.named:
                 skipped[str(failure)] += 1
                 continue
@@ -202,53 +275,48 @@ class History:
             f"no Pi session found in {places}{narrowed}; name a session file or a folder of them"
         )
 
-    def _real_or_simulated(self, findings: dict[Source, list[Finding]]) -> "_Chosen":
-        sessions = {
-            (source, number): each
-            for source, found in findings.items()
-            for number, each in enumerate(found)
-        }
-        simulated = [source for (source, _), each in sessions.items() if each.original is not None]
-        if simulated and len(simulated) < len(sessions):
-            if named := next((source for source in simulated if source.named), None):
-                raise InputError(
-                    f"{named.label} holds a simulated session, which cannot be mixed with"
-                    " recorded ones; read them apart"
-                )
-            for source in simulated:
-                self.leave_out_simulated(source)
-            sessions = {key: each for key, each in sessions.items() if each.original is None}
-        return _Chosen(sessions, findings)
+    def _real_or_simulated(self, findings: dict[Place, Finding]) -> dict[Place, Finding]:
+        simulated = [source for (source, _), each in findings.items() if each.original is not None]
+        if not simulated or len(simulated) == len(findings):
+            return findings
+        if named := next((source for source in simulated if source.named), None):
+            raise InputError(
+                f"{named.label} holds a simulated session, which cannot be mixed with"
+                " recorded ones; read them apart"
+            )
+        for source in simulated:
+            self.leave_out_simulated(source)
+        return {place: each for place, each in findings.items() if each.original is None}
 
 
-class _Chosen:
-    """The sessions to report, and the entries of each that an older one holds too."""
-
-    def __init__(
-        self, sessions: dict[tuple[Source, int], Finding], findings: dict[Source, list[Finding]]
-    ) -> None:
-        self.sessions, self._findings = list(sessions), findings
-        owners = Owners()
-        by_age = sorted(
-            sessions, key=lambda key: (sessions[key].started, len(sessions[key].prints))
-        )
-        self._copies = {key: tuple(owners.inherited(sessions[key].prints)) for key in by_age}
-
-    def inherited(self, source: Source) -> tuple[tuple[int, ...], ...]:
-        return tuple(
-            self._copies.get((source, number), ()) for number in range(len(self._findings[source]))
-        )
+def _items(work: Task | Visit, mapper: Any = map) -> Iterator[Any]:
+    try:
+        yield from work.run(mapper)
+    except InputError as failure:
+        yield failure
 
 
-def _findings(done: Done) -> list[Finding]:
-    return msgspec.msgpack.decode(done.findings, type=list[Finding])
+def _all_items(work: Task | Visit) -> list[Any]:
+    return list(_items(work))
 
 
-def _batches(tasks: list[Task], target_bytes: int) -> Iterator[list[Task]]:
+def _findings(source: Source, done: Done) -> dict[Place, Finding]:
+    found = msgspec.msgpack.decode(done.findings, type=list[Finding])
+    return {(source, number): each for number, each in enumerate(found)}
+
+
+def _shares_in(source: Source, shares: dict[Place, Share]) -> tuple[Share, ...]:
+    found: list[Share] = []
+    while (source, len(found)) in shares:
+        found.append(shares[source, len(found)])
+    return tuple(found)
+
+
+def _batches(works: list[Work], target_bytes: int) -> Iterator[list[Work]]:
     batch, size = [], 0
-    for task in tasks:
-        batch.append(task)
-        size += task.source.size or 0
-        if size >= target_bytes or task is tasks[-1]:
+    for work in works:
+        batch.append(work)
+        size += work.source.size or 0
+        if size >= target_bytes or work is works[-1]:
             yield batch
             batch, size = [], 0

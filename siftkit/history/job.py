@@ -1,39 +1,45 @@
 """A job: what one report needs to know of each session."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 
-from siftkit.ledger.trace import Trace
-from siftkit.settings.model import Settings, Values
+from siftkit.ledger.bill import Prices
+from siftkit.scenario.choices import Scenario
+from siftkit.scenario.prepare import Prepared
+from siftkit.settings.model import Values
 
 if TYPE_CHECKING:
-    from siftkit.stages.simulation import Simulation
+    from siftkit.ledger.arrays import Flags, Floats
+    from siftkit.scenario.simulation import Simulation
 
 Result = TypeVar("Result")
 
 
 class Case:
-    """One session. A step is `counted` unless out of scope or paid for by an older session."""
+    """One session. A step is `counted` unless it is out of scope, or is paid for elsewhere."""
 
-    def __init__(self, trace: Trace, settings: Settings, counted: list[bool]) -> None:
-        self.trace, self.settings, self.counted = trace, settings, counted
+    def __init__(self, prepared: Prepared, scenario: Scenario, counted: list[bool]) -> None:
+        self.prepared, self.trace, self.counted = prepared, prepared.trace, counted
+        self.scenario, self.settings = scenario, scenario.settings
+        self.prices = Prices(self.trace, self.settings.price)
 
     @cached_property
     def simulation(self) -> "Simulation":
-        from siftkit.stages.simulation import Simulation
+        from siftkit.scenario.simulation import Simulation
 
-        return Simulation(self.trace, self.settings)
+        return Simulation(self.prepared, self.scenario)
 
     @cached_property
-    def mask(self) -> Any:
+    def is_counted(self) -> "Flags":
         import numpy as np
 
         return np.array(self.counted, bool)
 
-    def total(self, by_step: Any) -> float:
-        return float(by_step[self.mask].sum())
+    def total(self, by_step: "Floats") -> float:
+        return float(by_step[self.is_counted].sum())
 
 
 class Job(Struct, Generic[Result], frozen=True):
@@ -41,11 +47,13 @@ class Job(Struct, Generic[Result], frozen=True):
 
     result: ClassVar[Any]
     defaults: ClassVar[Values] = {}
-    needs_sizes: ClassVar[bool] = True
     staged_defaults: ClassVar[tuple[str, ...]] = ()  # those that hold on a staged session too
+    needs_sizes: ClassVar[bool] = True
+    needs_uses: ClassVar[bool] = True  # if it has scenarios
 
-    def needs_sift(self, settings: Settings) -> bool:
-        return False
+    def scenarios(self, own: Scenario) -> Iterable[Scenario]:
+        """Those that it will price, so that their stages see the text first."""
+        return ()
 
     def run(self, case: Case) -> Result:
         raise NotImplementedError

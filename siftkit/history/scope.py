@@ -45,14 +45,19 @@ class Scope(Struct, frozen=True):
             and (self.model is None or self.model in step.model)
         )
 
-    def counted(self, trace: Trace, copies: tuple[int, ...] = ()) -> list[bool]:
-        """For each step, whether it is in scope and not one of the copies."""
+    def has_requests(self, trace: Trace) -> bool:
+        return not self.narrows_requests or any(
+            step.usage and self.has_step(step) for step in trace.steps
+        )
+
+    def counted(self, trace: Trace) -> list[bool]:
+        """For each step, whether it is in scope and not a copy."""
         steps = trace.steps
-        if not (copies or self.narrows_requests):
-            return [True] * len(steps)
-        counted = list(map(self.has_step, steps))
-        for position in copies:
-            counted[position] = False
+        counted = [not step.is_copy for step in steps]
+        if self.narrows_requests:
+            counted = [not step.is_copy and self.has_step(step) for step in steps]
+        elif all(counted):
+            return counted
         for position, step in enumerate(steps):
             if step.kind == RESULT and not step.usage and step.parent >= 0:
                 counted[position] = counted[

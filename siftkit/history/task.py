@@ -1,35 +1,35 @@
-"""The work on one input file, which may run in a worker process."""
+"""A job's work on one input file, which may run in a worker process."""
 
-import io
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import asdict
 
-from siftkit.errors import InputError, NotASession
 from siftkit.history.cache import Cache, file_digest
 from siftkit.history.job import Case, Job
+from siftkit.history.owners import Claims, Share, claims_of, settle
+from siftkit.history.reading import opened, sessions_in
 from siftkit.history.scope import Scope
-from siftkit.ledger.bill import Fingerprint, fingerprints
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.trace import Trace
-from siftkit.session.find import STDIN, Source
+from siftkit.measure.outline import lies_with_a_relative
+from siftkit.pipe.staging import Staging
+from siftkit.scenario.choices import Choices, Scenario
+from siftkit.scenario.prepare import Prepared, find_uses, inspect, prepare
+from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
-from siftkit.session.read import read_sessions
-from siftkit.settings.model import Choices, Settings, Values
-from siftkit.stages.prepare import traced
+from siftkit.stages.stage import Notes, Stage
 
 if TYPE_CHECKING:
-    from siftkit.stages.compress import Mapper
+    from siftkit.stages.inspection import Mapper
 
 encode = msgspec.msgpack.encode
 
 
-class Plan(Struct, frozen=True):
+class Assignment(Struct, frozen=True):
     """All that the result for a file depends on, besides its content."""
 
     job: Job[Any]
@@ -37,172 +37,170 @@ class Plan(Struct, frozen=True):
     catalogue: Catalogue
     scope: Scope
 
-    def settings(self, staged: Values | None) -> Settings:
-        if staged is not None:
-            plain = self.job.defaults | self.choices.ambient
-            staged = {name: plain[name] for name in self.job.staged_defaults} | staged
+    def scenario(self, staging: Staging | None = None) -> Scenario:
+        staged = None
+        if staging:
+            plain = self.choices.resolve(self.job.defaults).values
+            staged = {name: plain[name] for name in self.job.staged_defaults} | staging.values()
         return self.choices.resolve(self.job.defaults, staged)
+
+    def stacks(self, own: Scenario) -> list[tuple[Stage, ...]]:
+        """The stages of each scenario that the job will price."""
+        return list(dict.fromkeys(each.stages for each in self.job.scenarios(own)))
+
+    def fingerprints(self) -> list[object] | None:
+        """Of the stages that are not just siftkit's own code; None if one cannot be known."""
+        found: dict[str, object] = {}
+        for stack in self.stacks(self.scenario()):
+            for stage in stack:
+                if (fingerprint := stage.fingerprint()) is None:
+                    return None
+                if fingerprint:
+                    found[stage.label] = stage.label, fingerprint, asdict(stage)
+        return list(found.values())
+
+    def prepare(self, session: Session, sizes: bool = True) -> tuple[Session, Prepared]:
+        given = self.choices.options if session.staged else self.choices.given
+        return prepare(session, self.catalogue, given.get("tokenizer"), sizes=sizes)
 
 
 class Kept(Struct):
-    """A session's trace, held for a second pass."""
+    """A session's numbers, held for a second pass or cached."""
 
     trace: bytes
-    original: str | None = None  # the file that a staged session came from
-    staged: Values | None = None
-
-
-class Task(Struct, frozen=True):
-    source: Source
-    plan: Plan
-    cache: Cache | None
-    inherited: tuple[tuple[int, ...], ...] = ()  # for each session of the file
-    keep: bool = False
-    kept: list[Kept] | None = None
+    notes: bytes
+    is_wanted: bool
+    staging: Staging | None = None
 
 
 class Finding(Struct):
-    original: str | None
-    started: float
+    original: str | None  # the file that a staged session came from
     in_scope: bool
     problems: list[Problem]
-    prints: list[Fingerprint]
+    claims: Claims
     result: Raw
 
 
 class Done(Struct):
     findings: bytes = b"\x90"  # an encoded list of Finding: that crosses processes fastest
     kept: list[Kept] | None = None
-    failure: InputError | None = None
     wrote: bool = False
+    passed_over: bool = False  # its bytes showed that it is out of scope
 
 
-@contextmanager
-def opened(source: Source) -> Iterator[io.BufferedIOBase]:
-    try:
-        if source.path == STDIN:
-            yield cast(io.BufferedIOBase, sys.stdin.buffer)
-        else:
-            with open(source.path, "rb") as stream:
-                yield stream
-    except OSError as error:
-        raise InputError(error.strerror or "it cannot be read") from None
+class Task(Struct, frozen=True):
+    source: Source
+    assignment: Assignment
+    cache: Cache | None
+    shares: tuple[Share, ...] = ()  # for each session of the file
+    keep: bool = False
+    kept: list[Kept] | None = None
+    may_pass_over: bool = True
 
-
-def sessions_in(source: Source, scope: Scope, keep_images: bool = False) -> Iterator[Session]:
-    with opened(source) as stream:
-        if source.size is not None and scope.rules_out(source.path):
-            return
-        for session in read_sessions(stream, source.label, keep_images=keep_images):
-            if scope.has_session(session.header):
-                yield session
-
-
-def describe(source: Source, failure: InputError) -> str:
-    lead = "not a Pi session: " if isinstance(failure, NotASession) else ""
-    return f"{source.label}: {lead}{failure}"
-
-
-def work(task: Task, mapper: "Mapper" = map) -> Done:
-    try:
-        return _Work(task, mapper).run()
-    except InputError as failure:
-        return Done(failure=failure)
+    def run(self, mapper: "Mapper") -> Iterator[Done]:
+        yield _Work(self, mapper).run()
 
 
 class _Work:
     def __init__(self, task: Task, mapper: "Mapper") -> None:
-        self.task, self.plan, self.mapper = task, task.plan, mapper
-        self.cache = task.cache if task.source.size is not None else None
-        self.kept: list[Kept] = []
+        self.task, self.assignment, self.mapper = task, task.assignment, mapper
+        self.job, self.scope = task.assignment.job, task.assignment.scope
+        self.stages = self.assignment.fingerprints() if task.cache else None
+        is_cacheable = task.source.size is not None and self.stages is not None
+        self.cache = task.cache if is_cacheable else None
+        self.holds = task.keep or task.source.size is None
+        self.kept: list[Kept] = task.kept or []
         self.records: dict[str, bytes] = {}
-        self.digest = b""
+        self.content: object = None
 
     def run(self) -> Done:
-        task, cache, plan = self.task, self.cache, self.plan
-        if cache:
+        task, cache, path = self.task, self.cache, self.task.source.path
+        if task.source.size is not None:
             with opened(task.source):
-                if plan.scope.rules_out(task.source.path):
-                    return Done()
-                state, self.digest = _state(task.source.path), file_digest(task.source.path)
-            key = cache.key(self.digest, type(plan.job).__name__, plan, task.inherited)
+                if task.may_pass_over and self.scope.rules_out(path):
+                    return Done(passed_over=True)
+                if cache:
+                    state = _state(path)
+                    self.content = file_digest(path), lies_with_a_relative(path), self.stages
+        if cache:
+            key = cache.key(self.content, type(self.job).__name__, self.assignment, task.shares)
             if (findings := cache.get(key)) is not None:
                 return Done(findings, task.kept)
-        findings = encode(
-            [self._finding(number, *each) for number, each in enumerate(self._traces())]
-        )
+        findings = encode([self._finding(number, *each) for number, each in enumerate(self._all())])
         if cache:
             with opened(task.source):
-                unchanged = _state(task.source.path) == state  # Pi may be writing to it
+                unchanged = _state(path) == state  # Pi may be writing to it
             for name, data in (self.records | {key: findings}).items() if unchanged else ():
                 cache.put(name, data)
-        holds = task.keep or task.source.size is None
-        return Done(
-            findings, task.kept or (self.kept if holds and self.kept else None), wrote=bool(cache)
-        )
+        return Done(findings, self.kept if self.holds else None, wrote=bool(cache))
 
-    def _finding(
-        self, number: int, trace: Trace, original: str | None, settings: Settings
-    ) -> Finding:
-        scope, steps = self.plan.scope, trace.steps
-        counted = scope.counted(trace, self.task.inherited[number] if self.task.inherited else ())
-        in_scope = not scope.narrows_requests or any(
-            step.usage and scope.has_step(step) for step in steps
-        )
-        result = self.plan.job.run(Case(trace, settings, counted)) if in_scope else None
-        return Finding(
-            original,
-            trace.started,
-            in_scope,
-            trace.problems,
-            fingerprints(trace),
-            Raw(encode(result)),
-        )
+    def _finding(self, number: int, prepared: Prepared, is_wanted: bool) -> Finding:
+        scope, trace, staging = self.scope, prepared.trace, prepared.staging
+        claims = claims_of(trace)
+        if number < len(self.task.shares):
+            settle(trace, self.task.shares[number])
+        result = None
+        if in_scope := is_wanted and scope.has_requests(trace):
+            scenario = self.assignment.scenario(staging)
+            result = self.job.run(Case(prepared, scenario, scope.counted(trace)))
+        original = staging.file if staging else None
+        return Finding(original, in_scope, trace.problems, claims, Raw(encode(result)))
 
-    def _traces(self) -> Iterator[tuple[Trace, str | None, Settings]]:
-        plan, task = self.plan, self.task
-        plain = plan.settings(None)
-        kept = task.kept or self._cached_traces(plain)
-        if kept is not None:
-            for each in kept:
-                yield (
-                    msgspec.msgpack.decode(each.trace, type=Trace),
-                    each.original,
-                    plan.settings(each.staged),
-                )
-            return
-        cacheable = self.cache and plan.job.needs_sizes
-        for session in sessions_in(task.source, plan.scope):
-            tokenizer = plan.choices.options.get("tokenizer") if session.staged else plain.tokenizer
-            session, trace, staging = traced(
-                session, plan.catalogue, tokenizer, sizes=plan.job.needs_sizes
-            )
-            settings = plan.settings(staging.settings) if staging else plain
-            if plan.job.needs_sift(settings) and not trace.sift_ran:
-                from siftkit.stages.compress import Compression
-
-                Compression(session, trace, mapper=self.mapper)
+    def _all(self) -> Iterator[tuple[Prepared, bool]]:
+        """Each session's numbers, and whether its header is in scope."""
+        key = self._trace_key()
+        known = self.kept or self._cached(key)
+        if known:
+            numbers = [(_decoded(each), each.is_wanted) for each in known]
+            if self.task.source.size is None or all(
+                self._suffices(prepared) for prepared, is_wanted in numbers if is_wanted
+            ):
+                self.kept = known
+                yield from numbers
+                return
+        self.kept = []
+        for session in sessions_in(self.task.source):
+            is_wanted = self.scope.has_session(session.header)
+            session, prepared = self.assignment.prepare(session, is_wanted and self.job.needs_sizes)
+            for stack in self._stacks(prepared) if is_wanted else ():
+                if self.job.needs_uses:
+                    find_uses(session, prepared)
+                inspect(session, prepared, stack, self.mapper)
             del session
-            original, staged = (staging.file, staging.settings) if staging else (None, None)
-            if cacheable or task.keep or task.source.size is None:
-                self.kept.append(Kept(encode(trace), original, staged))
-            yield trace, original, settings
-        if cacheable and all(each.staged is None for each in self.kept):
-            self.records[self._trace_key(plain, plan.job.needs_sift(plain))] = encode(self.kept)
+            if key or self.holds:
+                trace, notes = encode(prepared.trace), encode(prepared.notes)
+                self.kept.append(Kept(trace, notes, is_wanted, prepared.staging))
+            yield prepared, is_wanted
+        if key and not any(each.staging for each in self.kept):
+            self.records[key] = encode(self.kept)
 
-    def _trace_key(self, settings: Settings, sifted: bool) -> str:
-        assert self.cache
-        plan = self.plan
+    def _stacks(self, prepared: Prepared) -> list[tuple[Stage, ...]]:
+        return self.assignment.stacks(self.assignment.scenario(prepared.staging))
+
+    def _suffices(self, prepared: Prepared) -> bool:
+        stacks = self._stacks(prepared)
+        lacks_uses = stacks and self.job.needs_uses and prepared.trace.pieces is None
+        return not lacks_uses and all(map(prepared.has, stacks))
+
+    def _trace_key(self) -> str | None:
+        if not (self.cache and self.job.needs_sizes):
+            return None
+        tokenizer = self.assignment.choices.given.get("tokenizer")
         return self.cache.key(
-            self.digest, settings.tokenizer, plan.catalogue, plan.scope.project, sifted
+            self.content, tokenizer, self.assignment.catalogue, self.scope.project
         )
 
-    def _cached_traces(self, settings: Settings) -> list[Kept] | None:
-        if self.cache and self.plan.job.needs_sizes:
-            for sifted in (True,) if self.plan.job.needs_sift(settings) else (False, True):
-                if (data := self.cache.get(self._trace_key(settings, sifted))) is not None:
-                    return msgspec.msgpack.decode(data, type=list[Kept])
-        return None
+    def _cached(self, key: str | None) -> list[Kept]:
+        data = self.cache.get(key) if self.cache and key else None
+        return msgspec.msgpack.decode(data, type=list[Kept]) if data else []
+
+
+def _decoded(kept: Kept) -> Prepared:
+    return Prepared(
+        msgspec.msgpack.decode(kept.trace, type=Trace),
+        msgspec.msgpack.decode(kept.notes, type=dict[str, Notes]),
+        kept.staging,
+    )
 
 
 def _state(path: str) -> tuple[int, int]:

@@ -73,6 +73,10 @@ class Catalogue(Struct, frozen=True):
             return Listing(provider, ids[0], usual_window, Counter(prices).most_common(1)[0][0])
         return None
 
+    def lists(self, listing: Listing) -> bool:
+        """Whether it is a catalogue's own, not put together from other providers'."""
+        return any(listing is each for each in (*self.own, *_bundled(listing.id)))
+
     def _own_named(self, name: str) -> list[Listing]:
         """The latest first. The name may have lost its folders or its account number."""
         exact = [each for each in reversed(self.own) if each.id == name]

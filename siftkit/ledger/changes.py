@@ -1,50 +1,67 @@
-"""What a scenario alters in a session, compactions aside."""
+"""What a scenario alters in a session. Stages say only this; the ledger prices it."""
+
+from collections.abc import Callable
+from operator import add
+from typing import TypeVar
 
 from msgspec import Struct
 
-from siftkit.ledger.trace import Bulk, Edit
+from siftkit.ledger.trace import Edit, PieceId, Position, Size, Value
 
 FROM_THE_START = -1
 
-
-class Retrieval(Struct, frozen=True):
-    """One more request before a reply: the call that it writes, and the result of that."""
-
-    result: int
-    call_tokens: int
-    bulk: Bulk
-    is_rerun: bool = False
+Item = TypeVar("Item")
 
 
-class Changes(Struct, frozen=True):
-    """Every key is the position of a step."""
+class Rewrite(Value, frozen=True):
+    """The form that a message has from the start."""
 
-    bulks: dict[int, Bulk] = {}
-    head: dict[int, float] = {}  # tokens added to the system prompt, from this step on
-    prompt_chars: dict[int, int] = {}  # characters added to a stored system message
-    edits: dict[int, tuple[Edit, ...]] = {}  # made just before this step
-    retrievals: dict[int, tuple[Retrieval, ...]] = {}
-    harmless: frozenset[int] = frozenset()  # steps that no longer break the cache
+    size: Size
+    keeps: frozenset[PieceId] | None = frozenset()  # None: it hides nothing
+
+
+class Summary(Value, frozen=True):
+    """A compaction that a stage makes itself."""
+
+    first_kept: Position
+    tokens: float | None = None  # of its own text; None if a model would have written it
+    keeps: frozenset[PieceId] = frozenset()
+
+
+class Changes(Struct, frozen=True, omit_defaults=True):
+    rewrites: dict[Position, Rewrite] = {}
+    edits: dict[Position, tuple[Edit, ...]] = {}  # made just before this step
+    head: dict[Position, float] = {}  # tokens that the system prompt gains at this step, and keeps
+    prompt_chars: dict[Position, int] = {}  # characters added to a stored system message
+    cache_neutral: frozenset[Position] = frozenset()  # steps that no longer break the cache
+    cache_resets: frozenset[Position] = frozenset()  # requests that can read nothing from it
+    # Made just after this step. At a recorded compaction it stands instead, and None cancels that.
+    summaries: dict[Position, Summary | None] = {}
 
     def __add__(self, later: "Changes") -> "Changes":
         return Changes(
-            self.bulks | later.bulks,
-            {
-                key: self.head.get(key, 0.0) + later.head.get(key, 0.0)
-                for key in self.head | later.head
-            },
-            {
-                key: self.prompt_chars.get(key, 0) + later.prompt_chars.get(key, 0)
-                for key in self.prompt_chars | later.prompt_chars
-            },
-            {
-                key: self.edits.get(key, ()) + later.edits.get(key, ())
-                for key in self.edits | later.edits
-            },
-            self.retrievals | later.retrievals,
-            self.harmless | later.harmless,
+            _merged(self.rewrites, later.rewrites, _rewritten_again),
+            _merged(self.edits, later.edits, add),
+            _merged(self.head, later.head, add),
+            _merged(self.prompt_chars, later.prompt_chars, add),
+            self.cache_neutral | later.cache_neutral,
+            self.cache_resets | later.cache_resets,
+            self.summaries | later.summaries,
         )
 
     def __bool__(self) -> bool:
-        altered = self.bulks or self.prompt_chars or self.edits or self.retrievals
-        return bool(altered or any(self.head.values()))
+        altered = self.rewrites or self.edits or self.summaries or self.prompt_chars
+        return bool(altered or self.cache_neutral or self.cache_resets or any(self.head.values()))
+
+
+def _merged(
+    first: dict[Position, Item], later: dict[Position, Item], both: Callable[[Item, Item], Item]
+) -> dict[Position, Item]:
+    return first | later | {at: both(first[at], later[at]) for at in first.keys() & later.keys()}
+
+
+def _rewritten_again(first: Rewrite, later: Rewrite) -> Rewrite:
+    """What the first stage hid stays hidden."""
+    if first.keeps is None:
+        return later
+    return Rewrite(later.size, first.keeps if later.keeps is None else first.keeps & later.keeps)

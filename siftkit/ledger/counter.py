@@ -1,11 +1,16 @@
-"""Learning from a session's own growth how its provider counts tokens."""
+"""How a session's providers count tokens, learnt from the growth of its prompts."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftkit.ledger.trace import Counter
+from siftkit.ledger.trace import NO_MODEL, Counter, Size, Trace
+from siftkit.session.model import ROOT
 from siftkit.tokens.local import FEATURES, Floats
+
+IMAGE_TOKENS = 1500
+SUMMARY_WRAPPER_TOKENS = 27  # 107 characters around a compaction's summary
+SPEAKER_LABEL_TOKENS = 6  # "[Tool result]: " and the like, in a summary request
 
 # What is believed before the session says otherwise, and how firmly (one standard deviation).
 _RATIO_DOUBT = 0.4
@@ -89,3 +94,30 @@ def billed_tokens(counter: Counter, features: Floats) -> Floats:
     # Not a matrix product: its rounding would depend on how many texts are counted together.
     tokens: Floats = np.maximum((features * counter.weights).sum(axis=-1), floor)
     return tokens
+
+
+def message_size(
+    counter: Counter, text: float, in_summary: float, chars: int, images: int = 0
+) -> Size:
+    tokens = text + counter.per_message + IMAGE_TOKENS * images
+    return Size(round(tokens, 2), chars, round(in_summary + SPEAKER_LABEL_TOKENS, 2))
+
+
+def counter_of(trace: Trace, model: str) -> Counter:
+    facts = trace.models.get(model)
+    return facts.counter if facts and facts.counter else learn_counter(model, [], [])
+
+
+def readers(trace: Trace) -> list[str]:
+    """For each step, the model that is first billed for it."""
+    names = [""] * len(trace.steps)
+    for position in reversed(range(len(names))):
+        step = trace.steps[position]
+        if step.is_request:
+            names[position] = step.model
+        if step.parent != ROOT:
+            names[step.parent] = names[position] or names[step.parent]
+    for position, step in enumerate(trace.steps):
+        if not names[position]:
+            names[position] = names[step.parent] if step.parent != ROOT else NO_MODEL
+    return names

@@ -1,48 +1,69 @@
 """The recorded side of the ledger: a session's requests, rates and windows, ready for pricing."""
 
+from copy import copy
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.bill import Prices
+from siftkit.ledger.arrays import Amounts, Flags, Floats, Ints, Requests
+from siftkit.ledger.bill import GivenPrice, Prices
+from siftkit.ledger.cache_rules import LONG, RULES, CacheRule
 from siftkit.ledger.changes import FROM_THE_START
-from siftkit.ledger.estimates import counter_of, readers
+from siftkit.ledger.counter import counter_of, readers
+from siftkit.ledger.loss import Evidence
 from siftkit.ledger.prices import dollars, long_writes, rates_of
-from siftkit.ledger.trace import Counter, Part, Tier, Trace
+from siftkit.ledger.trace import Counter, Model, Part, Position, Request, Step, Tier, Trace
+from siftkit.ledger.windows import (
+    DEFAULT_RESERVE,
+    DEFAULT_WINDOW,
+    LISTED,
+    Window,
+    forced_sizes,
+    infer_window,
+)
 from siftkit.session.model import Tree
 from siftkit.session.prompt import UNSECTIONED
-from siftkit.tokens.local import Floats
 
-DEFAULT_WINDOW = 200_000
 _RECENT_REQUESTS = 5
 _FREE = Tier(0.0, 0.0, 0.0, 0.0)
 
 
-class Window(Struct, frozen=True):
-    tokens: int
-    source: str  # "given", "catalogue", "default" or "disproved"
-
-
 class Ledger:
-    """Arrays have one element per *request*: a reply or cache warm whose context is known."""
+    """Arrays have one element per *request*: a reply or cache warm whose context is known.
 
-    def __init__(self, trace: Trace, price: Tier | None, window: int | None, reserve: int) -> None:
+    `reserves` are those of the user's Pi settings, by model and under "" for the rest.
+    """
+
+    def __init__(
+        self,
+        trace: Trace,
+        prices: tuple[GivenPrice, ...] = (),
+        window: int | str | None = None,
+        reserves: tuple[tuple[str, int], ...] = (),
+    ) -> None:
         self.trace, self.steps = trace, trace.steps
         self.tree = Tree([step.parent for step in trace.steps], trace.leaf)
-        self.prices = Prices(trace, price)
+        self.prices = Prices(trace, prices)
         self.requests = [at for at in self.tree.order if self.steps[at].overhead is not None]
         self.request_at = {position: index for index, position in enumerate(self.requests)}
+        self.positions: Ints = np.array(self.requests, int)
         self.model_names = list(trace.models)
         self._take_requests()
         self._take_tiers()
-        self.windows = {name: self._window(name, window, reserve) for name in trace.models}
-        self.default_window = window or DEFAULT_WINDOW
-        self.window: Floats = np.array(
-            [self.windows[name].tokens for name in self.model_names], float
-        )[self.model]
+        self.retention: str | None = None  # as recorded
+        self.keeps_terms: Flags = np.ones(len(self.requests), bool)
+        self._reserves = dict(reserves)
+        self._take_windows(window)
+
+    def with_retention(self, retention: str) -> "Ledger":
+        """The same requests, had PI_CACHE_RETENTION been this."""
+        twin = copy(self)
+        pays = np.array([self.cache_rule(name).has_breakpoints for name in self.model_names], bool)
+        twin.retention = retention
+        twin.long_share = np.where(pays[self.model], float(retention == LONG), self.long_share)
+        twin.keeps_terms = twin.long_share == self.long_share
+        return twin
 
     def _take_requests(self) -> None:
         numbers = {name: number for number, name in enumerate(self.model_names)}
@@ -54,15 +75,15 @@ class Ledger:
                 cost = self.prices.charge(step.model, usage)[0]
                 rows.append((numbers[step.model], *buckets, long_writes(usage), cost))
         table = np.array(rows, float).reshape(-1, 7).T
-        self.model = table[0].astype(int)
+        self.model: Ints = table[0].astype(int)
         self.plain, self.output, self.read, self.write, self._long, self.cost = table[1:]
         self.prompt: Floats = self.plain + self.read + self.write
         read, written, long = (
             np.bincount(self.model, column, len(numbers))[self.model]
             for column in (self.read, self.write, self._long)
         )
-        self.caches = (read + written) > 0
-        self.writes = (self.write > 0) | ((written > 0) & (self.read > 0))
+        self.caches: Flags = (read + written) > 0
+        self.writes: Flags = (self.write > 0) | ((written > 0) & (self.read > 0))
         self.long_share: Floats = np.where(
             self.write > 0, self._long / np.maximum(self.write, 1), long / np.maximum(written, 1)
         )
@@ -87,41 +108,88 @@ class Ledger:
             self._long,
         )
         # A request's own charge over the usual one carries service tiers into every scenario.
-        self.scale: Floats = np.divide(self.cost, usual, out=np.ones(len(usual)), where=usual > 0)
+        self.scale: Floats = np.divide(
+            self.cost, usual, out=np.ones(len(self.cost)), where=usual > 0
+        )
 
-    def _rates_at(self, request: Any, prompt: Any) -> Any:
+    def _rates_at(self, request: Requests, prompt: Amounts) -> Floats:
         model = self.model[request]
-        level: Any = 0
+        level: Ints | int = 0
         for upper in range(1, self._floors.shape[1]):
             level = level + (prompt > self._floors[model, upper])
         return self._rates[:, model, level]
 
     def price(
-        self, request: Any, plain: Any, output: Any, read: Any, write: Any, tier_prompt: Any = None
-    ) -> Any:
-        """Dollars for these tokens on the terms of that request. Numbers or arrays alike."""
-        rates = self._rates_at(
-            request, plain + read + write if tier_prompt is None else tier_prompt
-        )
-        long = write * self.long_share[request]
-        return self.scale[request] * dollars(rates, plain, output, read, write, long)
+        self,
+        request: Requests,
+        plain: Amounts,
+        output: Amounts,
+        read: Amounts,
+        write: Amounts,
+        tier_prompt: Amounts | None = None,
+    ) -> Floats:
+        """Dollars for these tokens on the terms of that request."""
+        prompt = plain + read + write if tier_prompt is None else tier_prompt
+        rates, long = self._rates_at(request, prompt), write * self.long_share[request]
+        cost: Floats = self.scale[request] * dollars(rates, plain, output, read, write, long)
+        return cost
 
-    def _window(self, name: str, given: int | None, reserve: int) -> Window:
-        if given:
-            return Window(given, "given")
-        listed = self.trace.models[name].window
-        largest = int(self.prompt[self.model == self.model_names.index(name)].max(initial=0))
-        if largest > (listed or DEFAULT_WINDOW):
-            return Window(largest + reserve, "disproved")
-        return Window(listed, "catalogue") if listed else Window(DEFAULT_WINDOW, "default")
+    def _take_windows(self, given: int | str | None) -> None:
+        self.default_window = given if isinstance(given, int) else DEFAULT_WINDOW
+        largest = np.zeros(len(self.model_names))
+        np.maximum.at(largest, self.model, self.prompt)
+        compacted_at = {} if given == LISTED else forced_sizes(self.trace)
+        self.windows: dict[str, Window] = {}
+        for (name, model), prompt in zip(self.trace.models.items(), largest, strict=True):
+            usual = self._reserves.get("", DEFAULT_RESERVE)
+            reserve = self._reserves.get(self.settings_key(name), usual)
+            self.windows[name] = (
+                Window(given, "given")
+                if isinstance(given, int)
+                else infer_window(model.window, int(prompt), compacted_at.get(name, []), reserve)
+            )
+        sizes = np.array([each.tokens for each in self.windows.values()], float)
+        self.window: Floats = sizes[self.model]
 
-    def typical(self, request: int) -> int:
+    def facts(self, model: str) -> Model:
+        return self.trace.models.get(model) or Model()
+
+    def settings_key(self, model: str) -> str:
+        """How Pi's settings name this model."""
+        return self.facts(model).asked_for or model
+
+    def cache_rule(self, model: str) -> CacheRule:
+        return RULES.get(self.facts(model).route, RULES[""])
+
+    def lifetime(self, model: str) -> int:
+        rule, is_long = self.cache_rule(model), self.facts(model).long_cache
+        if self.retention and rule.can_retain:
+            is_long = self.retention == LONG
+        return rule.long_seconds if is_long else rule.seconds
+
+    def is_warm(self, previous: Step | None, position: Position, sooner: float = 0.0) -> bool:
+        """Whether what the previous request cached is still there for this one."""
+        step = self.steps[position]
+        if previous is None or previous.model != step.model:
+            return False
+        in_time = step.time - sooner - previous.time <= self.lifetime(step.model)
+        return in_time and bool(self.caches[self.request_at[position]])
+
+    @cached_property
+    def compactions(self) -> list[Position]:
+        return [at for at, step in enumerate(self.steps) if step.kind == kinds.COMPACTION]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.trace, self.tree)
+
+    def typical(self, request: Request) -> Request:
         """A recent request on the model's usual terms, for pricing one that a scenario adds."""
         recent = range(max(request - _RECENT_REQUESTS + 1, 0), request + 1)
         alike = [each for each in recent if self.model[each] == self.model[request]]
         return sorted(alike, key=self.scale.__getitem__)[(len(alike) - 1) // 2]
 
-    def counter_at(self, position: int) -> Counter:
+    def counter_at(self, position: Position) -> Counter:
         """How the model that first reads this step counts tokens."""
         return counter_of(self.trace, self._readers[max(position, 0)] if self.steps else "")
 
@@ -142,9 +210,9 @@ class Ledger:
         return costs
 
     @cached_property
-    def prompts(self) -> dict[int, dict[str, Part]]:
+    def prompts(self) -> dict[Position, dict[str, Part]]:
         """The system prompt after each system message. Before the first it is unknown: empty."""
-        prompts: dict[int, dict[str, Part]] = {FROM_THE_START: {}}
+        prompts: dict[Position, dict[str, Part]] = {FROM_THE_START: {}}
         for position, step in enumerate(self.steps):
             if step.kind == kinds.SYSTEM:
                 parts = dict(prompts[self.prompt_before(position)])
@@ -160,7 +228,14 @@ class Ledger:
                 prompts[position] = parts
         return prompts
 
-    def prompt_before(self, position: int) -> int:
+    def head_steps(self, levels: dict[Position, float]) -> dict[Position, float]:
+        """`Changes.head` for tokens that are added to each system prompt as a whole."""
+        return {
+            at: level - (levels[self.prompt_before(at)] if at != FROM_THE_START else 0.0)
+            for at, level in levels.items()
+        }
+
+    def prompt_before(self, position: Position) -> Position:
         """The system message in force before this step."""
         parent = self.steps[position].parent
         return self._latest_prompt[parent] if parent >= 0 else FROM_THE_START

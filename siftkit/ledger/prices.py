@@ -1,10 +1,13 @@
 """A model's rates, learnt from what the session was charged."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from siftkit.ledger.trace import Tier
 from siftkit.session.usage import Usage
+
+if TYPE_CHECKING:
+    from siftkit.ledger.arrays import Amounts, Floats
 
 RATE_NAMES = ("input", "output", "cache_read", "cache_write")
 LONG_WRITE_FACTOR = 2  # a one-hour cache write costs twice the input rate
@@ -14,7 +17,14 @@ _USUAL = Tier(input=1.0, output=5.0, cache_read=0.1, cache_write=1.25)
 Rates = dict[str, float]
 
 
-def dollars(rates: Sequence[Any], plain: Any, output: Any, read: Any, write: Any, long: Any) -> Any:
+def dollars(
+    rates: "Sequence[float] | Floats",
+    plain: "Amounts",
+    output: "Amounts",
+    read: "Amounts",
+    write: "Amounts",
+    long: "Amounts",
+) -> "Amounts":
     """The one price formula, for numbers or arrays. `long` is the part of `write` kept an hour."""
     input_rate, output_rate, read_rate, write_rate = rates
     return (

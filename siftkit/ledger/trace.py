@@ -1,15 +1,17 @@
-"""A session reduced to numbers: all that a report needs, and none of its text.
+"""A session reduced to numbers: all that a report needs, and none of its text."""
 
-Staged sessions carry these records, so a field may be added with a default but never renamed or
-given another meaning without a new format version.
-"""
-
-from typing import Final
+from typing import Final, TypeAlias
 
 from msgspec import Struct
 
 from siftkit.session.model import ROOT, Problem
 from siftkit.session.usage import Usage
+
+# The four kinds of index.
+Position: TypeAlias = int  # of a step, in file order
+Depth: TypeAlias = int  # of a step, along its branch
+Request: TypeAlias = int  # of a request, in the ledger's arrays
+PieceId: TypeAlias = int  # of a piece of text that a reply used, in `Trace.pieces`
 
 SYSTEM: Final = "system"
 USER: Final = "user"
@@ -21,6 +23,7 @@ CUSTOM_ENTRY: Final = "custom_message"
 BRANCH_SUMMARY: Final = "branch_summary"
 SUMMARY_MESSAGE: Final = "summary_message"
 COMPACTION: Final = "compaction"
+RESET: Final = "reset"  # the user emptied the context
 EDIT: Final = "edit"
 USAGE: Final = "usage"
 WARM: Final = "cache_warm"
@@ -30,9 +33,11 @@ METADATA: Final = "metadata"
 TURN_OPENERS = frozenset({USER, BASH, CUSTOM, CUSTOM_ENTRY, BRANCH_SUMMARY})
 CUT_POINTS = TURN_OPENERS | {REPLY, SUMMARY_MESSAGE}
 MESSAGES = CUT_POINTS | {RESULT}
+NEW_CONTEXTS = frozenset({COMPACTION, RESET})
 
 OWN_REQUESTS = frozenset({REPLY, USAGE, WARM})  # they name the model that was billed
 
+NO_MODEL: Final = "unknown/unknown"
 NOTHING_KEPT: Final = -1
 CUT_UNKNOWN: Final = -2
 FRONT: Final = -1
@@ -46,17 +51,20 @@ class Value(Struct, frozen=True, omit_defaults=True, gc=False):
     pass
 
 
-class Bulk(Value, frozen=True):
+class Size(Value, frozen=True):
     """How large a message is, three ways."""
 
     tokens: float = 0.0  # in a prompt, as the provider counts
     chars: int = 0  # what Pi's estimate is made from
-    spoken: float = 0.0  # tokens in a summary request
+    in_summary: float = 0.0  # tokens in a request for a summary
 
 
 class Edit(Value, frozen=True):
-    target: int
-    bulk: Bulk
+    """A message that is already in the context takes another form."""
+
+    target: Position
+    size: Size
+    keeps: frozenset[PieceId] | None = frozenset()  # None: all that it held before any edit
 
 
 class Part(Value, frozen=True):
@@ -66,24 +74,25 @@ class Part(Value, frozen=True):
     chars: int
 
 
-class Sifted(Record):
-    """What sift does to a tool result when no tool is excluded and no minimum is set."""
+class Piece(Value, frozen=True, array_like=True):
+    """A line or name that a reply used, and the results and replies that held it."""
 
-    label: str
-    bytes: int = 0
-    bulk: Bulk | None = None
-    kind: str = ""
-    claimed: int = 0
-    dead_markers: int = 0
-    leaked_placeholders: int = 0
-    call_tokens: int = 0  # to run the tool again
+    holders: tuple[Position, ...]
+    reply: Position = 0  # its text is this part of that reply's calls
+    start: int = 0
+    length: int = 0
 
 
-class Need(Value, frozen=True):
-    """A reply used text that stood only in what sift cut from these results."""
+class Use(Value, frozen=True, array_like=True):
+    piece: PieceId
+    edit: int | None = None  # which of the reply's calls, if the piece is an edit's old text
 
-    results: tuple[int, ...]
-    edit: int | None = None  # which of its calls, if that is an edit
+
+class Subagent(Value, frozen=True):
+    """What a tool result says that one child session spent."""
+
+    usage: Usage
+    link: str = ""  # a hash of the end of the child's path, if the result gives one
 
 
 class Step(Record):
@@ -91,51 +100,59 @@ class Step(Record):
 
     kind: str
     line: int
-    parent: int = ROOT
+    parent: Position = ROOT
     time: float = 0.0
     model: str = ""
     tool: str = ""
     stop: str = ""
     usage: Usage | None = None
-    identity: str = ""  # id and time, which a fork's copy keeps
+    identity: str = ""  # what a copy of this entry in another file keeps
     stamp: str = ""  # the message's time, for matching copies without ids
-    bulk: Bulk = Bulk()
+    is_copy: bool = False  # it is billed where it first stood
+    size: Size = Size()
     measured: bool = False  # the size came from the bill, not from a local count
-    dp_chars: int | None = None  # where the DP extension counts otherwise than Pi
+    json_chars: int | None = None  # of an extension's message, whose content may be any JSON
     edits: tuple[Edit, ...] = ()
     parts: dict[str, Part | None] | None = None
+    thinking_level: str = ""  # where the entry sets one
     # A request:
     overhead: float | None = None  # prompt less messages and summary
     rescale: float = 1.0  # of the messages in context, to explain this prompt
     recount: float = 1.0  # the part of that which is another tokenizer, and holds for all messages
     unexplained: float = 0.0
-    reach: int = FRONT  # depth of the first message that was wholly uncached
+    reach: Depth = FRONT  # of the first message that was wholly uncached
     overreach: float = 0.0  # uncached tokens before that message
     # A reply:
     thinking_share: float = 0.0
     call_share: float = 0.0
-    only_retrieves: bool = False
     too_long: bool = False  # the provider refused the prompt for its size
-    needs: tuple[Need, ...] = ()
+    uses: tuple[Use, ...] = ()
     # A compaction:
-    first_kept: int = NOTHING_KEPT
+    first_kept: Position = NOTHING_KEPT
     summary: float = 0.0
     from_hook: bool = False
+    tokens_before: int = 0
     predicted_prompt: float | None = None
-    # A user message:
-    wants_docs: bool = False
     # A tool result:
-    sifted: Sifted | None = None
-    original: Bulk | None = None  # before the real sift compressed it
-    has_marker: bool = False
+    subagents: tuple[Subagent, ...] = ()
+    outside_pi_total: bool = False  # its usage stood only in its details
 
-    def kept_from(self, own_position: int) -> int:
+    def kept_from(self, own_position: Position) -> Position:
         """Where the context starts after this compaction: at itself, if it kept nothing."""
         return self.first_kept if self.first_kept >= 0 else own_position
 
     @property
     def failed(self) -> bool:
         return self.stop in ("error", "aborted")
+
+    @property
+    def is_request(self) -> bool:
+        return self.kind == REPLY and self.usage is not None and self.usage.prompt > 0
+
+    @property
+    def lacks_usage(self) -> bool:
+        """A reply that succeeded, at an unknown cost."""
+        return self.kind == REPLY and not (self.usage and self.usage.tokens) and not self.failed
 
 
 class Tier(Value, frozen=True):
@@ -161,16 +178,23 @@ class Counter(Value, frozen=True):
 class Model(Record):
     tiers: tuple[Tier, ...] = ()  # empty when there is no price
     assumed_rates: tuple[str, ...] = ()
-    window: int | None = None
-    cache_seconds: int = 300
+    window: int | None = None  # as a catalogue has it
+    is_listed: bool = False  # under this very provider
+    asked_for: str = ""  # the provider/id in Pi's settings, if the reply names another
+    route: str = ""  # its cache rule
+    long_cache: bool = False
     counter: Counter | None = None
 
 
 class Trace(Struct, omit_defaults=True):
     steps: list[Step]
-    leaf: int
+    leaf: Position
     models: dict[str, Model]
     started: float = 0.0
     problems: list[Problem] = []
     tokenizer: str | None = None
-    sift_ran: bool = False  # every result has its `sifted`, and every reply its `needs`
+    thinking_level: str = "off"  # at the start
+    is_fork: bool = False
+    is_relative: bool = False  # written by a relative of Pi
+    pieces: list[Piece] | None = None  # None until the uses are found
+    lacks_uses: bool = False  # only those of text that sift cut are known

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from siftkit.history.job import Case
-from siftkit.ledger.cost import Outcome
+from siftkit.ledger.cost import Replay
 
 
 class Share(Struct, gc=False):
@@ -11,7 +11,7 @@ class Share(Struct, gc=False):
     cost: float = 0.0
 
 
-def share_of(case: Case, without: Outcome) -> Share:
+def share_of(case: Case, without: Replay) -> Share:
     """`without` is the recorded session with that part left out."""
     recorded, ledger = case.simulation.recorded, case.simulation.ledger
     was, now = recorded.priced, without.priced

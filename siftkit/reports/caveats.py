@@ -4,15 +4,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from siftkit.compaction.replay import summary_size
+from siftkit.compaction.summaries import summary_size
 from siftkit.history.job import Case
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes
-from siftkit.ledger.cost import Outcome
-from siftkit.ledger.trace import Bulk
+from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.ledger.cost import Replay
+from siftkit.ledger.loss import FULL
+from siftkit.ledger.trace import Size
 from siftkit.reports import words
-from siftkit.reports.report import summed
+from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, pricing_notes, spending
+from siftkit.scenario.choices import Scenario
 from siftkit.session.prompt import DOCS
 from siftkit.stages.slim import ASSUMED_DOCS, known_prompts
 
@@ -24,7 +26,8 @@ _WINDOW_SOURCES = {
     "given": "as given",
     "catalogue": "from the catalogue",
     "default": "not in the catalogue",
-    "disproved": "from the largest prompt",
+    "prompt": "from the largest prompt",
+    "compactions": "from where Pi compacted",
 }
 
 
@@ -38,10 +41,81 @@ class Caveats(Struct):
     assumed_rates: list[str] = []
     shaky: list[str] = []
     overflow_lines: list[int] = []
+    rests_on_a_guessed_window: bool = False
+    lacks_uses: bool = False
 
 
-def overflow_lines(case: Case, outcome: Outcome) -> list[int]:
-    positions = outcome.timeline.rows.step[outcome.overflows].tolist()
+class Bill(Struct, frozen=True):
+    """What `stats` shows, and what a replay adds to it."""
+
+    cost: float
+    unpriced_tokens: int
+    replies_without_usage: int
+    is_repriced: bool
+    estimated_summaries: int
+    estimated_summary_cost: float
+
+    @classmethod
+    def of(cls, every: list[Caveats]) -> "Bill":
+        spent = summed(Spending(), (each.spent for each in every))
+        return cls(
+            spent.cost,
+            spent.unpriced_tokens,
+            spent.replies_without_usage,
+            bool(spent.repriced_tokens),
+            sum(each.estimated_summaries for each in every),
+            sum(each.estimated_summary_cost for each in every),
+        )
+
+    @property
+    def replayed(self) -> float:
+        """The cost of a scenario that changes nothing."""
+        return self.cost + self.estimated_summary_cost
+
+    @property
+    def is_unknown(self) -> bool:
+        return not self.cost and bool(self.replies_without_usage)
+
+    def fields(self) -> Row:
+        return {
+            "bill": self.cost,
+            "estimated_summary_cost": self.estimated_summary_cost,
+            "unpriced_tokens": self.unpriced_tokens,
+        }
+
+    def additions(self) -> str:
+        """Sentences to follow a verdict, each with a space before it."""
+        said = " The bill is at the prices given." * self.is_repriced
+        if self.estimated_summary_cost:
+            summaries = words.counted(self.estimated_summaries, "summary", "summaries")
+            cost = words.dollars(self.estimated_summary_cost)
+            said += f" The replay adds {cost} to the bill for {summaries} recorded without usage."
+        if self.replies_without_usage:
+            replies = words.counted(self.replies_without_usage, "reply", "replies")
+            said += f" The cost of {replies} without usage is unknown."
+        return said
+
+
+def doubt(sessions: Iterable[tuple[Caveats, float]]) -> str:
+    """How much of the sessions' savings rests on guesses, as a sentence to follow a verdict."""
+    unsure = [
+        (each, saved)
+        for each, saved in sessions
+        if (each.shaky or each.rests_on_a_guessed_window) and abs(saved) >= 0.005
+    ]
+    if not unsure:
+        return ""
+    why = ["a guessed window"] * any(each.rests_on_a_guessed_window for each, _ in unsure)
+    why += ["shaky sizes"] * any(each.shaky for each, _ in unsure)
+    amount = sum(saved for _, saved in unsure)
+    part = f"{words.dollars(abs(amount))} {'saved' if amount >= 0 else 'added'}"
+    return (
+        f" That includes {part} in {words.counted(len(unsure), 'session')} with {' or '.join(why)}."
+    )
+
+
+def overflow_lines(case: Case, run: Replay) -> list[int]:
+    positions = run.ledger.positions[run.overflows].tolist()
     return [case.trace.steps[position].line for position in positions if case.counted[position]]
 
 
@@ -49,45 +123,55 @@ def estimated_prompt_tokens(case: Case) -> tuple[float, float]:
     """Over all requests: the prompt tokens that only a local count sized, and all of them."""
     simulation = case.simulation
     guessed = {
-        position: Bulk(0.0, step.bulk.chars, step.bulk.spoken)
+        position: Rewrite(Size(0.0, step.size.chars, step.size.in_summary))
         for position, step in enumerate(case.trace.steps)
-        if step.bulk.tokens and not step.measured
+        if step.size.tokens and not step.measured
     }
-    recorded, without = simulation.recorded, simulation.price(Changes(bulks=guessed))
+    recorded, without = simulation.recorded, simulation.price(Changes(guessed))
     guess = recorded.priced.prompt - without.priced.prompt + recorded.contexts.summary
     return case.total(recorded.by_step(guess)), case.total(recorded.by_step(recorded.priced.prompt))
 
 
-def caveats(case: Case, *scenarios: Outcome, slim: bool = False) -> Caveats:
-    """The first scenario is the one whose overflows are flagged."""
+def caveats(case: Case, *scenarios: Scenario, shown: Replay | None = None) -> Caveats:
+    """`shown` is the replay whose overflows the report counts."""
     ledger, settings = case.simulation.ledger, case.settings
     used = [ledger.model_names[number] for number in sorted(set(ledger.model.tolist()))]
     found = Caveats(spending(case)[""], shaky=shaky_reasons(case))
     found.windows = sorted(
         {(ledger.windows[name].tokens, ledger.windows[name].source) for name in used}
     )
-    if any(not each.recorded for outcome in scenarios for each in outcome.compactions):
+    runs = [case.simulation.replay(each, FULL) for each in scenarios]
+    # What compacts or masks looks at the window.
+    looks = any(
+        each.settings.policy not in ("recorded", "none") or run.edits
+        for each, run in zip(scenarios, runs, strict=True)
+    )
+    found.rests_on_a_guessed_window = looks and any(ledger.windows[name].is_guess for name in used)
+    found.lacks_uses = case.trace.lacks_uses and bool(scenarios)
+    if any(not each.recorded for run in runs for each in run.compactions):
         size = summary_size(ledger, settings.summary_tokens)
         found.summary = size.output, size.source
-        if not settings.price:
-            found.assumed_rates = [
-                name for name in used if "input" in case.trace.models[name].assumed_rates
-            ]
+        found.assumed_rates = [
+            name
+            for name in used
+            if "input" in case.trace.models[name].assumed_rates and not case.prices.given(name)
+        ]
     for compaction in case.simulation.recorded.compactions:
         if compaction.estimated and case.counted[compaction.billed_to]:
             found.estimated_summaries += 1
             found.estimated_summary_cost += compaction.cost
-    found.assumed_docs = (
-        slim and DOCS in settings.sections and DOCS in known_prompts(ledger)[FROM_THE_START]
+    drops_docs = any(
+        DOCS in getattr(stage, "sections", ()) for s in scenarios for stage in s.stages
     )
-    found.overflow_lines = overflow_lines(case, scenarios[0]) if scenarios else []
+    found.assumed_docs = drops_docs and DOCS in known_prompts(ledger)[FROM_THE_START]
+    found.overflow_lines = overflow_lines(case, shown) if shown else []
     return found
 
 
 def shaky_reasons(case: Case) -> list[str]:
     ledger, steps = case.simulation.ledger, case.trace.steps
     reasons = []
-    if any(window.source == "disproved" for window in ledger.windows.values()):
+    if any(window.source == "prompt" for window in ledger.windows.values()):
         reasons.append("a prompt is larger than the listed window (give --window)")
     peak = float(ledger.prompt.max(initial=0))
     unexplained = sum(abs(step.unexplained) for step in steps)
@@ -95,7 +179,7 @@ def shaky_reasons(case: Case) -> list[str]:
         reasons.append(
             f"the prompt moved by {words.tokens(unexplained)} tokens for no recorded reason"
         )
-    sizes = [(step.bulk.tokens, step.measured) for step in steps[: max(ledger.requests, default=0)]]
+    sizes = [(step.size.tokens, step.measured) for step in steps[: max(ledger.requests, default=0)]]
     guessed = sum(size for size, measured in sizes if not measured)
     if guessed > max(_SHAKY_ESTIMATED_SHARE * sum(size for size, _ in sizes), _SHAKY_FROM_TOKENS):
         reasons.append(
@@ -113,11 +197,11 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         _assumptions(every),
         *pricing_notes(summed(Spending(), (each.spent for each in every))),
     ]
-    if count := sum(each.estimated_summaries for each in every):
-        cost = words.dollars(sum(each.estimated_summary_cost for each in every))
+    if count := sum(each.lacks_uses for each in every):
         lines.append(
-            f"The bill includes an estimated {cost} for"
-            f" {words.counted(count, 'recorded compaction')} without usage."
+            f"{words.counted(count, 'session')} staged by siftkit 0.1.0 (format 1) lack the"
+            " evidence of what summaries and masks lose, so only sift's loss is charged; stage the"
+            " originals again."
         )
     if models := sorted({name for each in every for name in each.assumed_rates}):
         lines.append(

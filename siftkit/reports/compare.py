@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from siftkit.compaction.policies import on_active_branch, run_policy
-from siftkit.compaction.replay import kept_estimate
-from siftkit.history.history import History
+from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
-from siftkit.reports import caveats, scenarios, words
-from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio
+from siftkit.ledger.loss import FULL
+from siftkit.reports import scenarios, words
+from siftkit.reports.caveats import Bill, Caveats, caveats, doubt, notes
+from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio, summed
+from siftkit.reports.savings.saving import Saving, saving_of
 from siftkit.reports.scenarios import Score
-from siftkit.settings.model import Settings, Values
+from siftkit.scenario.choices import Scenario
+from siftkit.settings.model import Values
 
 _BEST_COST_NOTE = (
     " Best cost is the cheapest schedule in hindsight with no more compactions and no shorter tail."
@@ -33,7 +34,8 @@ _COLUMNS = [
 
 class Standing(Struct):
     score: Score
-    cost_before_retrievals: float
+    saving: Saving
+    is_what_if: bool
     best_cost: float | None  # None where no schedule within the limits avoids overflow
     peak: int
     prompt_tokens: int
@@ -41,56 +43,36 @@ class Standing(Struct):
 
 
 class SessionComparison(Struct):
-    bill: float
     standings: dict[str, Standing]
-    caveats: caveats.Caveats
+    caveats: Caveats
 
 
 class CompareJob(Job[SessionComparison], frozen=True):
-    scenarios: dict[str, Values]
+    chosen: dict[str, Values]
     best_cost: bool = True  # its search takes longer than all the rest
     result = SessionComparison
 
-    def needs_sift(self, settings: Settings) -> bool:
-        return any(scenario.get("sift") for scenario in self.scenarios.values())
+    def scenarios(self, own: Scenario) -> list[Scenario]:
+        return [scenarios.scenario_of(values, own) for values in self.chosen.values()]
 
     def run(self, case: Case) -> SessionComparison:
-        simulation = case.simulation
-        chosen = {
-            name: scenarios.settings_of(values, case.settings)
-            for name, values in self.scenarios.items()
-        }
-        standings = {
-            name: _standing(case, settings, self.best_cost) for name, settings in chosen.items()
-        }
-        outcomes = [simulation.outcome(settings, retrievals=True) for settings in chosen.values()]
-        found = caveats.caveats(
-            case, simulation.recorded, *outcomes, slim=any(each.slim for each in chosen.values())
-        )
-        return SessionComparison(case.total(simulation.recorded.costs), standings, found)
+        every = self.scenarios(case.scenario)
+        standings = [_standing(case, scenario, self.best_cost) for scenario in every]
+        named = dict(zip(self.chosen, standings, strict=True))
+        return SessionComparison(named, caveats(case, *every))
 
 
-def _standing(case: Case, settings: Settings, best_cost: bool) -> Standing:
-    simulation = case.simulation
-    branch, outcome = (
-        simulation.branch(settings, retrievals=True),
-        simulation.outcome(settings, retrievals=True),
-    )
-    own = scenarios.score(case, branch, outcome)
+def _standing(case: Case, scenario: Scenario, best_cost: bool) -> Standing:
+    run, own = case.simulation.replay(scenario, FULL), scenarios.score(case, scenario)
     rivals = [own] if best_cost else []  # its own schedule is within its own limits
-    if best_cost and (tails := [kept_estimate(branch, each) for each in on_active_branch(outcome)]):
-        limits = replace(
-            settings,
-            policy="optimal",
-            max_compactions=len(tails),
-            keep_recent_tokens=min(tails),
-            cut_at="any",
-        )
-        rivals.append(scenarios.score(case, branch, run_policy(branch, limits)))
-    prompts = outcome.priced.prompt[case.mask[outcome.timeline.rows.step]]
+    if best_cost and (tails := [each.kept_estimate for each in run.on_active_branch]):
+        limits = {"max_compactions": len(tails), "keep_recent_tokens": min(tails), "cut_at": "any"}
+        rivals.append(scenarios.score(case, scenario.but(limits | {"policy": "optimal"})))
+    prompts = run.peak[case.is_counted[run.ledger.positions]]
     return Standing(
         own,
-        case.total(simulation.outcome(settings).costs),
+        saving_of(case, scenario),
+        not scenarios.can_be_installed(scenario),
         min((each.cost for each in rivals if not each.overflows), default=None),
         int(prompts.max(initial=0)),
         int(prompts.sum()),
@@ -104,31 +86,42 @@ def compare(
     names: Iterable[str] = (),
     best_cost: bool = True,
 ) -> Report:
-    chosen = scenarios.choose(names, own or {})
-    sessions = history.survey(CompareJob(chosen, best_cost))
+    job = CompareJob(scenarios.choose(names, own or {}), best_cost)
+    return compare_report(history.survey(job), best_cost)
+
+
+def compare_report(sessions: list[Surveyed[SessionComparison]], best_cost: bool) -> Report:
     results = [each.result for each in sessions]
-    bill = sum(each.bill for each in results)
-    rows = [_row(name, results, bill) for name in chosen]
-    safe = [row for row in rows if not row["overflows"]]
-    winner = min(safe, key=lambda row: round(row["cost"], 9), default=None) if bill else None
+    bill = Bill.of([each.caveats for each in results])
+    rows = [_row(name, results, bill) for name in results[0].standings]
+    real = [row for row in rows if not (row["overflows"] or row["what_if"])]
+    winner = min(real, key=lambda row: round(row["cost"], 9), default=None) if bill.cost else None
     for row in rows:
         row["wins"] = row is winner
     shown = [
-        row
-        | {"label": row["scenario"] + (" !" if row["overflows"] else " *" if row["wins"] else "")}
+        row | {"label": row["scenario"] + " ?" * row["what_if"] + " !" * bool(row["overflows"])}
         for row in rows
     ]
-    notes = [
-        "Costs are after retrievals." + _BEST_COST_NOTE * best_cost,
-        *caveats.notes((each.file, each.result.caveats) for each in sessions),
+    verdict = _verdict(rows, winner, bill)
+    if winner:
+        name = winner["scenario"]
+        verdict += doubt((each.caveats, each.standings[name].saving.after_loss) for each in results)
+    verdict += (
+        _legend(rows) + bill.additions() + " `siftkit tune` says what to change." * bool(bill.cost)
+    )
+    assumed = [
+        "Costs are after loss. Each scenario stands alone here; `savings` stacks them, which"
+        " changes each one's part." + _BEST_COST_NOTE * best_cost,
+        *notes((each.file, each.result.caveats) for each in sessions),
     ]
     columns = [each for each in _COLUMNS if best_cost or each.key != "best_cost"]
-    return Report(rows, [Table("rows", columns, shown)], None, _verdict(rows, winner, bill), notes)
+    return Report(rows, [Table("rows", columns, shown)], bill.fields(), verdict, assumed)
 
 
-def _row(name: str, sessions: list[SessionComparison], bill: float) -> Row:
+def _row(name: str, sessions: list[SessionComparison], bill: Bill) -> Row:
     standings = [each.standings[name] for each in sessions]
     total = scenarios.combined([each.score for each in standings])
+    saving = summed(Saving(), (each.saving for each in standings))
     best = [each.best_cost for each in standings if each.best_cost is not None]
     mean = ratio(
         sum(each.prompt_tokens for each in standings), sum(each.requests for each in standings)
@@ -136,30 +129,36 @@ def _row(name: str, sessions: list[SessionComparison], bill: float) -> Row:
     return {
         "scenario": name,
         "cost": total.cost,
-        "change": ratio(total.cost - bill, bill),
-        "cost_before_retrievals": sum(each.cost_before_retrievals for each in standings),
+        "change": ratio(-saving.after_loss, bill.cost),
+        "cost_before_retrievals": bill.replayed - saving.before_loss,
+        "saved_cost": saving.before_loss,
+        "saved_cost_after_retrievals": saving.after_loss,
+        "saved_cost_after_edit_retrievals": saving.after_edits,
+        "what_if": any(each.is_what_if for each in standings),
         "best_cost": sum(best) if len(best) == len(standings) else None,
         "compactions": total.compactions,
         "peak_context_tokens": max(each.peak for each in standings),
         "mean_context_tokens": round(mean or 0),
         "overflows": total.overflows,
         "least_kept_tokens": total.least_kept,
-        "sessions_dearer": sum(
-            each.standings[name].score.cost > each.bill + NOTICEABLE_DOLLARS for each in sessions
-        ),
-        "unpriced_tokens": sum(each.caveats.spent.unpriced_tokens for each in sessions),
+        "sessions_dearer": sum(each.saving.after_loss < -NOTICEABLE_DOLLARS for each in standings),
+        "unpriced_tokens": bill.unpriced_tokens,
     }
 
 
-def _verdict(rows: list[Row], winner: Row | None, bill: float) -> str:
-    if not bill:
-        return "No scenario wins, as nothing here has a price."
+def _verdict(rows: list[Row], winner: Row | None, bill: Bill) -> str:
+    if not bill.cost:
+        return "The scenarios cannot be compared, as nothing here has a price."
     if winner is None:
-        return "No scenario wins: each would have overflowed the window (marked !)."
-    saves = words.saves(bill - winner["cost"], bill)
-    sentence = f"The cheapest scenario is '{winner['scenario']}' (*), which would have {saves}"
-    if overflowing := [f"'{row['scenario']}'" for row in rows if row["overflows"]]:
-        sentence += (
-            f"; scenarios that overflow the window (!) cannot win: {words.some(overflowing, 8)}"
-        )
-    return sentence + "."
+        return "None of these scenarios can be run as it is."
+    saves = words.saves(winner["saved_cost_after_retrievals"], bill.cost)
+    return f"Of those that Pi can run, '{winner['scenario']}' costs least: it would have {saves}."
+
+
+def _legend(rows: list[Row]) -> str:
+    marks = {
+        "what_if": "? is a what-if, which cannot be installed",
+        "overflows": "! would have overflowed the window",
+    }
+    said = "; ".join(text for key, text in marks.items() if any(row[key] for row in rows))
+    return said and f" A scenario marked {said}."

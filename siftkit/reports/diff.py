@@ -1,27 +1,28 @@
-"""`diff`: what the model saw in a tool result, against what it would have seen."""
+"""`diff`: what the model saw in a message, against what it would have seen."""
 
 import heapq
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import partial
 
 from msgspec import Struct
 
-from siftkit.errors import InputError, SettingError
+from siftkit.errors import SettingError
 from siftkit.history.history import History
 from siftkit.history.job import Case, Job
-from siftkit.history.task import sessions_in
-from siftkit.history.workers import Workers
-from siftkit.ledger.trace import Trace
+from siftkit.ledger.loss import FULL
+from siftkit.ledger.trace import Position, Use
+from siftkit.measure.uses import sent_text
 from siftkit.reports import words
 from siftkit.reports.report import Report, Row
-from siftkit.session.find import Source
+from siftkit.scenario.choices import Choices, Scenario, switched_off, with_policy
+from siftkit.scenario.prepare import Prepared, find_uses, inspections
+from siftkit.session.entries import message_of, text_of
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
-from siftkit.settings.model import Settings
-from siftkit.stages import sift
-from siftkit.stages.compress import Compression
-from siftkit.stages.prepare import traced
+from siftkit.stages.inspection import Inspection, Mapper
+from siftkit.stages.stage import Phase, Remark
 
 KEPT, CUT, NEW, NEEDED, GAP = " ", "-", "+", "!", "@"
 _CONTEXT_LINES = 2
@@ -29,177 +30,212 @@ _CONTEXT_LINES = 2
 Rank = tuple[int, int, int]
 
 
-class _Result(Struct):
+class _Loss(Struct):
+    """What a scenario hides of one message."""
+
+    outcome: str
+    tokens_left: float
+    uses: list[tuple[Position, Use]] = []  # that needed what was hidden, each with its reply
+
+    @property
+    def edits(self) -> int:
+        return len({(reply, use.edit) for reply, use in self.uses if use.edit is not None})
+
+
+class _Shown(Struct):
     row: Row
     original: str
-    compressed: str
+    left: str
     needed: set[str]
     rank: Rank
+    identity: object  # a fork repeats its parent's messages
 
 
-def _ranks(
-    trace: Trace, settings: Settings, counted: list[bool], riskiest: bool
-) -> dict[int, Rank]:
-    """By position, the results that qualify; the highest rank comes first."""
-    steps = trace.steps
-    changed = sift.compressed(steps, settings)
-    edits = Counter(sift.risky_edits(steps, changed).values())
-    uses = Counter(result for _, need in sift.live_needs(steps, changed) for result in need.results)
+def _scenario(choices: Choices) -> Scenario:
+    """sift, unless the options name something else that hides text."""
+    asked = Choices(choices.options).resolve({})
+    names_another = asked.stages or asked.settings.policy != "recorded"
+    own = switched_off() | {"sift": not names_another} | with_policy(choices.options)
+    return choices.resolve({}).but(own)
+
+
+def _losses(case: Case, scenario: Scenario) -> dict[Position, _Loss]:
+    simulation, steps = case.simulation, case.trace.steps
+    changes, run = simulation.changes(scenario.stages), simulation.replay(scenario, FULL)
+    losses = {at: _Loss("rewritten", each.size.tokens) for at, each in changes.rewrites.items()}
+    needs: defaultdict[Position, dict[tuple[Position, Use], None]] = defaultdict(dict)
+    for reply, use, message in simulation.ledger.evidence.hidden_uses(changes):
+        needs[message][reply, use] = None
+    first_edited: dict[Position, Position] = {}
+    for made_at, edits in sorted((*changes.edits.items(), *run.edits.items())):
+        for edit in edits:
+            if edit.keeps is not None and first_edited.setdefault(edit.target, made_at) == made_at:
+                losses[edit.target] = _Loss("masked", edit.size.tokens)
+    tree = simulation.ledger.tree
+    start = 0
+    for each in run.on_active_branch:
+        cut = tree.depths[each.first_kept]
+        for at in tree.active[start:cut] if not each.recorded else ():
+            if steps[at].tool:
+                losses.setdefault(at, _Loss("summarised", 0.0))
+        start = max(start, cut)
+    for reread in run.rereads:
+        depth = tree.depths[reread.message]
+        if depth < reread.kept:
+            losses[reread.message] = _Loss("summarised", 0.0)
+        needs[reread.message].update(dict.fromkeys((reread.reply, use) for use in reread.uses))
+    for message in needs.keys() & losses.keys():
+        losses[message].uses = list(needs[message])
+    return losses
+
+
+def _ranks(case: Case, losses: dict[Position, _Loss], riskiest: bool) -> dict[Position, Rank]:
+    """The messages that qualify; the highest rank comes first."""
     return {
         at: (
-            edits[at] * riskiest,
-            uses[at] * riskiest,
-            round(steps[at].bulk.tokens) - round(bulk.tokens),
+            loss.edits * riskiest,
+            len(loss.uses) * riskiest,
+            round(case.trace.steps[at].size.tokens) - round(loss.tokens_left),
         )
-        for at, bulk in changed.items()
-        if counted[at] and (uses[at] or not riskiest)
+        for at, loss in losses.items()
+        if case.counted[at] and (loss.uses or not riskiest)
     }
 
 
 class _TopJob(Job[list[Rank]], frozen=True):
+    choices: Choices
     count: int
     riskiest: bool
     result = list[Rank]
 
-    def needs_sift(self, settings: Settings) -> bool:
-        return True
+    def scenarios(self, own: Scenario) -> list[Scenario]:
+        return [_scenario(self.choices)]
 
     def run(self, case: Case) -> list[Rank]:
-        ranks = _ranks(case.trace, case.settings, case.counted, self.riskiest)
+        ranks = _ranks(case, _losses(case, _scenario(self.choices)), self.riskiest)
         return heapq.nlargest(self.count, ranks.values())
 
 
-def _holding_the_top(history: History, count: int, riskiest: bool) -> list[Source]:
+def _narrow_to_the_top(history: History, count: int, riskiest: bool) -> None:
     """Ranking needs only numbers, which are cached; the texts are then read for a few files."""
     sources = history.sources
     if len(sources) <= count or any(source.size is None for source in sources):
-        return sources
-    sessions = history.survey(_TopJob(count, riskiest))
-    if sessions[0].staged:  # these bear the names of other files
-        return sources
-    ranked = [(rank, each.file) for each in sessions for rank in each.result]
-    top = heapq.nlargest(count, ranked, key=lambda item: item[0])
-    files = {file for _, file in top} or {sessions[0].file}
-    return [source for source in sources if source.label in files]
+        return
+    sessions = history.survey(_TopJob(history.choices, count, riskiest))
+    if not sessions[0].staged:  # those bear the names of other files
+        ranked = [(rank, each.file) for each in sessions for rank in each.result]
+        top = heapq.nlargest(count, ranked, key=lambda item: item[0])
+        files = {file for _, file in top} or {sessions[0].file}
+        history.sources = [source for source in sources if source.label in files]
 
 
 def diff(
     history: History, line: int | None = None, count: int = 3, riskiest: bool = False
 ) -> Report:
-    settings = history.choices.resolve({})
-    sources = history.sources if line is not None else _holding_the_top(history, count, riskiest)
-    results = _results(history, sources, settings, line, riskiest)
-    if line is not None:
-        chosen = list(results)
-        if not chosen:
-            raise SettingError(
-                f"--line {line} is not a tool result; `siftkit diff --largest 10` lists some"
-            )
-    else:
-        chosen = heapq.nlargest(count, results, key=lambda each: each.rank)
-    rows: list[Row] = [each.row | {"diff": well_formed("\n".join(_lines(each)))} for each in chosen]
-    if not rows:
-        verdict = (
-            "The model needed nothing that sift would cut."
-            if riskiest
-            else "sift would change no result."
+    scenario = _scenario(history.choices)
+    if line is None:
+        _narrow_to_the_top(history, count, riskiest)
+    chosen: dict[object, _Shown] = {}
+    visitor = partial(_of_session, history, scenario, line, count, riskiest)
+    for number, found in enumerate(history.visit(visitor)):
+        if number and line is not None:
+            raise SettingError("--line needs one session; name its file")
+        every = [*chosen.values(), *(each for each in found if each.identity not in chosen)]
+        top = heapq.nlargest(count, every, key=lambda each: each.rank)
+        chosen = {each.identity: each for each in top}
+    if line is not None and not chosen:
+        raise SettingError(
+            f"--line {line} is not a tool result; `siftkit diff --largest 10` lists some"
         )
-    elif all(each.original == each.compressed for each in chosen):
-        verdict = f"sift would leave this result alone ({rows[0]['outcome']})."
-    else:
-        verdict = (
-            f"sift would cut {sum(row['removed_tokens'] for row in rows):,} tokens from"
-            f" {words.counted(len(rows), 'result')},"
-            f" of which the model later needed {sum(bool(each.needed) for each in chosen)}"
-            f" ({CUT} cut, {NEW} added, {NEEDED} cut and needed later)."
-        )
-    return Report(rows, [], None, verdict)
+    shown = list(chosen.values())
+    rows: list[Row] = [each.row | {"diff": well_formed("\n".join(_lines(each)))} for each in shown]
+    return Report(rows, [], None, _verdict(scenario, shown, riskiest))
 
 
-def _results(
-    history: History, sources: list[Source], settings: Settings, line: int | None, riskiest: bool
-) -> Iterator[_Result]:
-    failures: dict[Source, InputError | None] = {}
-    seen: set[object] = set()  # a fork repeats its parent's results
-    sessions = 0
-    with Workers(history.jobs) as workers:
-        for done, source in enumerate(sources, 1):
-            workers.prepare_to_share(source.size)
-            try:
-                for session in sessions_in(source, history.scope):
-                    sessions += 1
-                    if line is not None and sessions > 1:
-                        raise SettingError("--line needs one session; name its file")
-                    yield from _of_session(
-                        history, session, settings, line, riskiest, workers, seen
-                    )
-            except InputError as failure:
-                if history.strict:
-                    raise
-                failures[source] = failure
-            history.progress(done / len(sources))
-    history.sort_failures(failures)
-    if not sessions:
-        raise history.nothing_found()
+def _verdict(scenario: Scenario, shown: list[_Shown], riskiest: bool) -> str:
+    titles = [each.title for each in scenario.stages]
+    subject = (
+        words.listed(titles + ["compaction"] * (scenario.settings.policy != "recorded")) or "it"
+    )
+    if not shown:
+        if riskiest:
+            return f"The model needed nothing that {subject} would cut."
+        return f"{subject} would change no result."
+    if all(each.original == each.left for each in shown):
+        return f"{subject} would leave this result alone ({shown[0].row['outcome']})."
+    return (
+        f"{subject} would cut {sum(each.row['removed_tokens'] for each in shown):,} tokens from"
+        f" {words.counted(len(shown), 'result')},"
+        f" of which the model later needed {sum(bool(each.needed) for each in shown)}"
+        f" ({CUT} cut, {NEW} added, {NEEDED} cut and needed later)."
+    )
 
 
 def _of_session(
     history: History,
-    session: Session,
-    settings: Settings,
+    scenario: Scenario,
     line: int | None,
+    count: int,
     riskiest: bool,
-    workers: Workers,
-    seen: set[object],
-) -> Iterator[_Result]:
-    session, trace, staging = traced(session, history.catalogue, settings.tokenizer)
-    if trace.sift_ran:
-        raise InputError(
-            "sift has already run on it, so the originals are gone; give diff the recorded session"
+    session: Session,
+    prepared: Prepared,
+    mapper: Mapper,
+) -> Iterator[list[_Shown]]:
+    trace, stages, texts = prepared.trace, scenario.stages, dict[Position, str]()
+    find_uses(session, prepared)
+    case = Case(prepared, scenario, history.scope.counted(trace))
+    remarks: dict[Position, Remark] = {}
+    for stage, look in inspections(session, prepared, stages, stages, mapper):
+        if stage.phase == Phase.RESULT:
+            own = case.simulation.own_changes(stages, stage).rewrites
+            texts |= {at: look.texts[at] for at in look.texts.keys() & own}
+            remarks |= stage.remarks(prepared.notes_of(stages, stage), case.simulation.ledger)
+    losses = _losses(case, scenario)
+    ranks = _ranks(case, losses, riskiest)
+    wanted = heapq.nlargest(count, sorted(ranks), key=ranks.__getitem__)
+    if line is not None:
+        at_line = (at for at, step in enumerate(trace.steps) if step.line == line)
+        wanted = [at for at in at_line if trace.steps[at].tool or at in losses]
+    pieces = Inspection(session, trace).piece_texts
+    placeholder = next((each.placeholder for each in stages if each.placeholder), "")
+    shown = []
+    for position in wanted:
+        step, entry, remark = (
+            trace.steps[position],
+            session.entries[position],
+            remarks.get(position),
         )
-    file, steps = staging.file if staging else session.file, trace.steps
-    history.report_problems(file, trace.problems, staged=bool(staging))
-    compression = Compression(session, trace, mapper=workers.share)
-    changed = sift.compressed(steps, settings)
-    ranks = _ranks(trace, settings, history.scope.counted(trace), riskiest)
-    risky = list(sift.risky_edits(steps, changed).values())
-    evidence = [
-        each
-        for each in compression.evidence
-        if all(result in changed for result in each.need.results)
-    ]
-    for position, step in enumerate(steps):
-        wanted = position in ranks if line is None else step.line == line and step.sifted
-        original = compression.originals.get(position, "")
-        if not wanted or not step.sifted or (identity := (step.time, hash(original))) in seen:
-            continue
-        seen.add(identity)
-        uses = [each for each in evidence if position in each.need.results]
-        after = changed.get(position, step.bulk)
+        original = text_of(message_of(entry).get("content"))
+        if not step.tool:
+            original = sent_text(entry, step).decode()
+        loss = losses.get(position) or _Loss("rewritten", step.size.tokens)
+        left = {"masked": placeholder, "summarised": ""}.get(loss.outcome)
+        outcome = loss.outcome if left is not None or position in texts else "unchanged"
         row = {
-            "file": file,
+            "file": prepared.staging.file if prepared.staging else session.file,
             "line": step.line,
-            "tool": step.tool,
-            "outcome": sift.label(step, settings),
-            "kind": step.sifted.kind if position in changed else None,
-            "tokens": round(step.bulk.tokens),
-            "compressed_tokens": round(after.tokens),
-            "removed_tokens": round(step.bulk.tokens) - round(after.tokens),
-            "risky_edits": risky.count(position),
-            "first_needed_at_line": min((steps[each.reply].line for each in uses), default=None),
+            "tool": step.tool or "(reply)",
+            "outcome": remark.label if remark and left is None else outcome,
+            "kind": (remark.kind or None)
+            if remark and left is None and position in texts
+            else None,
+            "tokens": round(step.size.tokens),
+            "compressed_tokens": round(loss.tokens_left),
+            "removed_tokens": round(step.size.tokens) - round(loss.tokens_left),
+            "risky_edits": loss.edits,
+            "first_needed_at_line": min(
+                (trace.steps[at].line for at, _ in loss.uses), default=None
+            ),
         }
-        text = compression.outcomes[position].text if position in changed else None
-        yield _Result(
-            row,
-            original,
-            text or original,
-            {each.text for each in uses},
-            ranks.get(position, (0, 0, 0)),
-        )
+        needed = {pieces[use.piece].decode(errors="replace") for _, use in loss.uses} - {""}
+        left = texts.get(position, original) if left is None else left
+        rank = ranks.get(position, (0, 0, 0))
+        shown.append(_Shown(row, original, left, needed, rank, (step.time, hash(original))))
+    yield shown
 
 
-def _lines(result: _Result) -> Iterator[str]:
-    before, after = result.original.split("\n"), result.compressed.split("\n")
+def _lines(result: _Shown) -> Iterator[str]:
+    before, after = result.original.split("\n"), result.left.split("\n") if result.left else []
     for group in SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES):
         yield f"{GAP} line {group[0][1] + 1}"
         for change, start, end, new_start, new_end in group:

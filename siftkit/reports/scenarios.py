@@ -3,61 +3,67 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from siftkit.compaction.branch import Branch
-from siftkit.compaction.policies import on_active_branch
-from siftkit.compaction.replay import kept_estimate
 from siftkit.errors import SettingError
 from siftkit.history.job import Case
-from siftkit.ledger.cost import Outcome
-from siftkit.settings.model import ALL_THREE, AS_RECORDED, Settings, Values, check_fit
+from siftkit.ledger.loss import FULL
+from siftkit.scenario.choices import ALL_THREE, STAGES, Scenario, switched_off, with_policy
+from siftkit.settings.model import Values, check_fit
+from siftkit.stages.stage import registered
 
-BUILT_IN: dict[str, Values] = {
-    "recorded": {},
-    "none": {"policy": "none"},
-    "pi": {"policy": "pi"},
-    "dp": {"policy": "dp"},
-    "mask": {"mask": True},
-    "sift": {"sift": True},
-    "slim": {"slim": True},
-    "all": ALL_THREE,
+POLICY_NAMES = {
+    "dp": "DP compaction",
+    "pi": "Pi's own compaction",
+    "dp+pi": "DP with Pi's compaction",
+    "none": "never compacting",
+    "optimal": "the optimal schedule",
+    "recorded": "the recorded compactions",
 }
 
 
 def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
-    if taken := sorted(own.keys() & BUILT_IN.keys()):
+    built_in: dict[str, Values] = {
+        "recorded": {STAGES: ()},
+        **{policy: {"policy": policy} for policy in ("none", "pi", "dp")},
+        **{name: {name: True} for name in sorted(registered())},
+        "all": ALL_THREE,
+    }
+    if taken := sorted(own.keys() & built_in.keys()):
         raise SettingError(f"the scenario name {taken[0]!r} is built in; give yours another")
-    known = BUILT_IN | own
+    known = built_in | own
     for name in names:
         if name not in known:
             raise SettingError(f"--scenario {name!r} is unknown; choose from {', '.join(known)}")
     return {name: known[name] for name in names} or known
 
 
-def settings_of(scenario: Values, base: Settings) -> Settings:
-    settings = replace(base, **AS_RECORDED | scenario)
-    check_fit(settings, set(scenario))
-    return settings
+def scenario_of(values: Values, base: Scenario) -> Scenario:
+    """It starts from the recording, and from the stages that cannot be switched off."""
+    retention = {} if STAGES in values else {"cache_retention": base.settings.cache_retention}
+    scenario = base.but(switched_off() | retention | with_policy(values))
+    check_fit(scenario.settings, set(values))
+    return scenario
+
+
+def can_be_installed(scenario: Scenario) -> bool:
+    """Whether a Pi user can really run it."""
+    return scenario.settings.policy != "optimal" and all(each.package for each in scenario.stages)
 
 
 class Score(Struct, array_like=True, gc=False):
-    cost: float
+    cost: float  # after loss
     compactions: int
     overflows: int
     least_kept: int | None  # Pi's estimate of the smallest tail
 
 
-def score(case: Case, branch: Branch, outcome: Outcome) -> Score:
-    tails = [
-        kept_estimate(branch, each)
-        for each in on_active_branch(outcome)
-        if case.counted[each.billed_to]
-    ]
+def score(case: Case, scenario: Scenario) -> Score:
+    run = case.simulation.replay(scenario, FULL)
+    tails = [each.kept_estimate for each in run.on_active_branch if case.counted[each.billed_to]]
     return Score(
-        case.total(outcome.costs),
-        sum(case.counted[each.billed_to] for each in outcome.compactions),
-        int(case.mask[outcome.timeline.rows.step[outcome.overflows]].sum()),
+        case.total(case.simulation.costs(scenario)),
+        sum(case.counted[each.billed_to] for each in run.compactions),
+        int(case.total(run.by_step(run.overflows))),
         min(tails, default=None),
     )
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from siftkit.history.job import Case
-from siftkit.ledger.bill import Prices, cache_misses, model_label
+from siftkit.ledger.bill import model_label
+from siftkit.ledger.misses import cache_misses
 from siftkit.ledger.trace import Step
 from siftkit.reports import words
 
@@ -24,6 +25,9 @@ class Spending(Struct, gc=False):
     cache_write_tokens: int = 0
     recorded_cost: float = 0.0
     cost: float = 0.0
+    subagent_cost: float = 0.0
+    repriced_tokens: int = 0
+    replies_without_usage: int = 0
     list_priced_tokens: int = 0
     unpriced_tokens: int = 0
     cache_misses: int = 0
@@ -37,10 +41,13 @@ class Spending(Struct, gc=False):
 
 def spending(case: Case, by: str = "session") -> dict[str, Spending]:
     trace, group_of = case.trace, GROUPS[by]
-    prices = Prices(trace, case.settings.price)
+    prices = case.prices
     groups: dict[str, Spending] = {"": Spending()} if by == "session" else {}
     for step, counted in zip(trace.steps, case.counted, strict=True):
-        if counted and (usage := step.usage):
+        usage = step.usage
+        if counted and not (usage and usage.output) and step.lacks_usage:
+            groups.setdefault(group_of(step), Spending()).replies_without_usage += 1
+        if counted and usage:
             name = group_of(step)
             sums = groups.get(name) or groups.setdefault(name, Spending())
             cost, basis = prices.charge(step.model, usage)
@@ -49,18 +56,23 @@ def spending(case: Case, by: str = "session") -> dict[str, Spending]:
             sums.output_tokens += usage.output
             sums.cache_read_tokens += usage.cache_read
             sums.cache_write_tokens += usage.cache_write
-            sums.recorded_cost += cost if basis == "recorded" else usage.cost.billed
+            if not step.outside_pi_total:
+                sums.recorded_cost += cost if basis == "recorded" else usage.cost.billed
+            if step.subagents:
+                sums.subagent_cost += cost
             sums.cost += cost
             if basis == "list":
                 sums.list_priced_tokens += usage.tokens
+            elif basis == "given":
+                sums.repriced_tokens += usage.tokens
             elif basis == "unpriced":
                 sums.unpriced_tokens += usage.tokens
-    for position, tokens, cost in cache_misses(trace, prices):
-        if case.counted[position]:
-            sums = groups[group_of(trace.steps[position])]
+    for miss in cache_misses(trace, prices):
+        if case.counted[miss.position]:
+            sums = groups[group_of(trace.steps[miss.position])]
             sums.cache_misses += 1
-            sums.missed_tokens += tokens
-            sums.missed_cost += cost
+            sums.missed_tokens += miss.tokens
+            sums.missed_cost += miss.cost
     return groups
 
 

@@ -39,6 +39,14 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + more
 
 
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def saving(amount: float) -> str:
+    return dollars(amount) if amount > -0.00005 else f"{dollars(-amount)} more"
+
+
 def day(seconds: float) -> str:
     """In UTC, so that a report is the same everywhere."""
     return time.strftime("%Y-%m-%d", time.gmtime(seconds)) if seconds else "unknown"

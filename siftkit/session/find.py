@@ -67,12 +67,12 @@ def _with_comments(path: Path, text: str) -> Json:
 def pi_settings(environ: Mapping[str, str]) -> Json:
     """Pi's settings here: the project's over the user's."""
     user = read_pi_file(agent_folder(environ) / "settings.json")
-    return _merged(user, read_pi_file(Path(".pi", "settings.json")))
+    return merged_settings(user, read_pi_file(Path(".pi", "settings.json")))
 
 
-def _merged(under: Json, over: Json) -> Json:
+def merged_settings(under: Json, over: Json) -> Json:
     return under | {
-        key: _merged(mapping(under.get(key)), value) if isinstance(value, dict) else value
+        key: merged_settings(mapping(under.get(key)), value) if isinstance(value, dict) else value
         for key, value in over.items()
     }
 

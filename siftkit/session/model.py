@@ -1,6 +1,7 @@
 """A session in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Struct
@@ -84,11 +85,20 @@ class Tree:
         return depth < len(self.active) and self.active[depth] == position
 
     def is_ancestor(self, position: int, of: int) -> bool:
+        """A step counts as its own ancestor."""
         if self.is_active(of):
             return position <= of and self.is_active(position)
-        while of > position:
-            of = self.parents[of]
-        return of == position
+        first, end = self._spans[position]
+        return first <= self._spans[of][0] < end
+
+    @cached_property
+    def _spans(self) -> dict[int, tuple[int, int]]:
+        """The stretch of `order` that each step's subtree takes."""
+        counts = [1] * len(self.parents)
+        for position in reversed(range(len(counts))):
+            if (parent := self.parents[position]) != ROOT:
+                counts[parent] += counts[position]
+        return {at: (first, first + counts[at]) for first, at in enumerate(self.order)}
 
     def walk(self, state: State, copy: Callable[[State], State]) -> Iterator[tuple[int, State]]:
         """Each position with a state to change in place. Branches get copies of it."""

@@ -30,7 +30,7 @@ class Usage(Struct, rename="camel", omit_defaults=True, gc=False):
     output: Count
     cache_read: Count
     cache_write: Count
-    cache_write_1h: Count = 0
+    cache_write_1h: Count = msgspec.field(default=0, name="cacheWrite1h")
     total_tokens: Count | None = None
     cost: Cost = msgspec.field(default_factory=Cost)
 

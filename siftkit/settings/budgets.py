@@ -1,5 +1,7 @@
 """The budgets of `siftkit check`."""
 
+from functools import partial
+
 from msgspec import Struct
 
 from siftkit.settings import values as parse
@@ -29,22 +31,26 @@ def _section_limits(value: object) -> dict[str, int]:
     return {name: parse.whole()(limit) for name, limit in parse.pairs(value).items()}
 
 
-_PERCENT = parse.number(most=100)
-
 BUDGETS = (
-    Setting("max_cost", parse.number(), "DOLLARS", "Most that one session may cost."),
+    Setting("max_cost", parse.dollars, "DOLLARS", "Most that one session may cost."),
     Setting(
-        "max_total_cost", parse.number(), "DOLLARS", "Most that all sessions may cost together."
+        "max_total_cost", parse.dollars, "DOLLARS", "Most that all sessions may cost together."
     ),
     Setting(
-        "max_context_percent", parse.number(), "PERCENT", "Largest prompt, against the window."
+        "max_context_percent",
+        partial(parse.high_percent, most=1000),
+        "PERCENT",
+        "Largest prompt, against the window.",
     ),
     Setting("max_compactions", parse.whole(), "N", "Most compactions in a session."),
     Setting(
-        "min_cache_hit_percent", _PERCENT, "PERCENT", "Least share of prompts read from the cache."
+        "min_cache_hit_percent",
+        parse.high_percent,
+        "PERCENT",
+        "Least share of prompts read from the cache.",
     ),
     Setting(
-        "max_cache_miss_cost", parse.number(), "DOLLARS", "Most lost to cache misses in a session."
+        "max_cache_miss_cost", parse.dollars, "DOLLARS", "Most lost to cache misses in a session."
     ),
     Setting("max_tool_result_tokens", parse.whole(), "TOKENS", "Largest tool result."),
     Setting(
@@ -55,9 +61,9 @@ BUDGETS = (
     ),
     Setting(
         "min_savings_percent",
-        parse.number(-1000, 100),
+        partial(parse.percent, least=-1000, most=100),
         "PERCENT",
-        "Least that the scenario saves, after retrievals.",
+        "Least that the scenario saves, after loss.",
     ),
     Setting(
         "max_risky_edits",
@@ -77,13 +83,13 @@ BUDGETS = (
         "scenario",
         parse.text,
         "NAME",
-        "The scenario of --min-savings-percent, as compare names it. By default, all three"
-        " extensions.",
+        "The scenario of --min-savings-percent, as compare names it. By default, the stages"
+        " that ran, or all three extensions.",
     ),
     Setting("baseline", parse.text, "FILE", "Fail where a session is worse than in this baseline."),
     Setting(
         "tolerance",
-        parse.number(),
+        parse.percent,
         "PERCENT",
         "How much worse than the baseline is allowed. By default, 5.",
     ),

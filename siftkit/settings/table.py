@@ -1,13 +1,19 @@
-"""Every setting once: its name, its variable, its parser and its help."""
+"""Every setting that is no stage's: its name, its variable, its parser and its help."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from siftkit.compaction.parameters import POLICIES
+from siftkit.compaction.parameters import POLICIES, ByModel
 from siftkit.errors import SettingError
+from siftkit.ledger.bill import GivenPrice
+from siftkit.ledger.cache_rules import LONG, SHORT
+from siftkit.ledger.prices import RATE_NAMES
+from siftkit.ledger.windows import LISTED
 from siftkit.settings import values as parse
 from siftkit.settings.model import Values
+from siftkit.settings.pi_setup import model_key
 
 
 class Setting(Struct, frozen=True):
@@ -16,6 +22,7 @@ class Setting(Struct, frozen=True):
     metavar: str
     help: str
     aliases: tuple[str, ...] = ()
+    default: object = None  # of a stage's option; `Settings` has the others'
 
     @property
     def option(self) -> str:
@@ -28,47 +35,108 @@ class Setting(Struct, frozen=True):
             raise SettingError(f"{called} {error}") from None
 
 
-_SHARE = parse.number(most=1)
-_AMOUNT = parse.number()
+def option(parser: parse.Parser, metavar: str, help: str, *aliases: str) -> Setting:
+    """To annotate a stage's field with, which gives the name and the default."""
+    return Setting("", parser, metavar, help, aliases)
 
-LEDGER = (
-    Setting("window", parse.whole(1), "TOKENS", "Context window. By default, the model's own."),
-    Setting("price", parse.price, "RATES", f"Reprice everything: {parse.PRICE_EXAMPLE}."),
-    Setting("tokenizer", parse.text, "NAME", "Count with this tiktoken encoding, e.g. o200k_base."),
+
+def as_typed(value: object) -> list[str]:
+    """A setting's value, as the option takes it: one text for each time that it is given."""
+    if not isinstance(value, tuple):
+        return [str(value).removesuffix(".0")]
+    if all(isinstance(each, str) for each in value):
+        return [",".join(value)]
+    return [
+        _price_text(each) if isinstance(each, GivenPrice) else "{}={}".format(*each)
+        for each in value
+    ]
+
+
+def _price_text(price: GivenPrice) -> str:
+    rates = ",".join(f"{name}={as_typed(getattr(price.rates, name))[0]}" for name in RATE_NAMES)
+    return f"{price.model}:{rates}" if price.model else rates
+
+
+def _prices(value: object) -> tuple[GivenPrice, ...]:
+    """Rates, or MODEL:RATES, or several of those; or a table of rates by model."""
+    items: list[tuple[str, object]] = []
+    for each in value if isinstance(value, list | tuple) else [value]:
+        if (
+            isinstance(each, dict)
+            and each
+            and all(isinstance(v, dict | str) for v in each.values())
+        ):
+            by_model = all("=" in str(rates) or isinstance(rates, dict) for rates in each.values())
+            items += each.items() if by_model else [("", each)]
+        elif isinstance(each, str):
+            model, _, rates = each.rpartition(":")
+            items.append((model.strip(), rates))
+        else:
+            items.append(("", each))
+    if len(items) > 1 and all(not model and str(rates).count("=") == 1 for model, rates in items):
+        items = [("", [rates for _, rates in items])]  # one list of rates
+    prices = {model.lower(): GivenPrice(parse.price(rates), model) for model, rates in items}
+    if len(prices) < len(items):
+        raise ValueError("is given twice for one model")
+    return tuple(prices.values())
+
+
+def _window(value: object) -> int | str:
+    return LISTED if str(value).strip().lower() == LISTED else parse.whole(1)(value)
+
+
+def _by_model(value: object) -> ByModel:
+    sizes = parse.pairs(value).items()
+    return tuple(sorted((model_key(model), parse.whole()(size)) for model, size in sizes))
+
+
+def _force_threshold(value: object) -> float:
+    """A little above 1 means never."""
+    return float(value) if re.fullmatch(r"1\.\d+|2(\.0)?", str(value)) else parse.share(value)  # type: ignore[arg-type]
+
+
+_SHARE, _AMOUNT = parse.share, parse.number()
+
+WINDOW = Setting(
+    "window",
+    _window,
+    "TOKENS",
+    "Context window, or 'listed' for the catalogue's. By default, inferred from each session.",
 )
-SIFT = (
-    Setting("sift_min_length", parse.number(1), "BYTES", "Smallest result that sift is offered."),
-    Setting(
-        "sift_excluded_tools",
-        parse.names,
-        "TOOLS",
-        "Tools that sift leaves alone.",
-        ("sift_exclude",),
-    ),
+PRICE = Setting(
+    "price",
+    _prices,
+    "[MODEL:]RATES",
+    f"Reprice all models, or those whose provider/id holds MODEL: {parse.PRICE_EXAMPLE}.",
 )
-SLIM = (
-    Setting("sections", parse.names, "NAMES", "Prompt sections or tools to drop.", ("section",)),
+TOKENIZER = Setting(
+    "tokenizer", parse.text, "NAME", "Count with this tiktoken encoding, e.g. o200k_base."
 )
-MASK = (
-    Setting("mask_keep", parse.whole(), "N", "Recent tool results that masking keeps."),
-    Setting(
-        "mask_trigger",
-        parse.whole(),
-        "TOKENS",
-        "Mask above this size. By default, half the window.",
-    ),
-    Setting("mask_min_free", parse.whole(), "TOKENS", "Mask only if it frees this much."),
-    Setting("mask_exempt", parse.names, "TOOLS", "Tools whose results are never masked."),
-    Setting("mask_when_cold", parse.switch, "", "Mask only when the cache is cold anyway."),
+LEDGER = (WINDOW, PRICE, TOKENIZER)
+RETENTION = Setting(
+    "cache_retention",
+    parse.one_of(SHORT, LONG),
+    "short|long",
+    "As if PI_CACHE_RETENTION had been this. By default, as recorded.",
 )
 POLICY = Setting("policy", parse.one_of(*POLICIES), "|".join(POLICIES), "When to compact.")
 COMPACTION = (
+    Setting(
+        "compact_at",
+        parse.whole(1),
+        "TOKENS",
+        "Pi compacts at this size, on each model whose window less its reserve is larger.",
+    ),
     Setting("reserve_tokens", parse.whole(), "TOKENS", "Pi compacts this far below the window."),
     Setting(
         "keep_recent_tokens",
         parse.whole(),
         "TOKENS",
         "What Pi keeps; the least that optimal keeps.",
+    ),
+    Setting("model_reserve_tokens", _by_model, "NAME=TOKENS", "The reserve of one provider/id."),
+    Setting(
+        "model_keep_recent_tokens", _by_model, "NAME=TOKENS", "What Pi keeps on one provider/id."
     ),
     Setting(
         "summary_tokens",
@@ -82,17 +150,20 @@ MAX_COMPACTIONS = Setting(
     "max_compactions",
     parse.whole(),
     "N",
-    "Most compactions in a session, for optimal and tune. By default, as many as dp or pi make.",
+    "Most compactions in a session, for tune and optimal (by default as many as dp or pi make).",
 )
 DP = (
-    Setting("dp_check_threshold", _AMOUNT, "SHARE", "Context use above which DP evaluates."),
+    Setting("dp_check_threshold", _SHARE, "SHARE", "Context use above which DP evaluates."),
     Setting(
-        "dp_force_threshold", _AMOUNT, "SHARE", "Context use from which DP compacts regardless."
+        "dp_force_threshold",
+        _force_threshold,
+        "SHARE",
+        "Context use from which DP compacts regardless.",
     ),
     Setting("dp_min_keep_ratio", _SHARE, "SHARE", "Least share of cut points to keep."),
-    Setting("dp_p_input", _AMOUNT, "DOLLARS", "The formula's price of uncached input."),
-    Setting("dp_p_cache", _AMOUNT, "DOLLARS", "The formula's price of a cache read."),
-    Setting("dp_p_out", _AMOUNT, "DOLLARS", "The formula's price of output."),
+    Setting("dp_p_input", parse.dollars, "DOLLARS", "The formula's price of uncached input."),
+    Setting("dp_p_cache", parse.dollars, "DOLLARS", "The formula's price of a cache read."),
+    Setting("dp_p_out", parse.dollars, "DOLLARS", "The formula's price of output."),
     Setting("dp_v", _AMOUNT, "TOKENS", "The formula's fixed prefix."),
     Setting("dp_s", _AMOUNT, "TOKENS", "The formula's summary size."),
     Setting("dp_l", _AMOUNT, "N", "Requests per user turn; 0 measures it."),
@@ -102,17 +173,10 @@ DP = (
     Setting("dp_beta", _AMOUNT, "WEIGHT", "Weight of lost information."),
     Setting("dp_quality_penalty", _AMOUNT, "WEIGHT", "Weight of long-context decay."),
 )
-STAGE_SWITCHES = (
-    Setting("sift", parse.switch, "", "Compress tool results as pi-sift would.", ("sift_enabled",)),
-    Setting("slim", parse.switch, "", "Drop the docs section as pi-docs-slim would."),
-    Setting("mask", parse.switch, "", "Replace old tool results by a placeholder."),
-)
-ALL = (*STAGE_SWITCHES, POLICY, *LEDGER, *SIFT, *SLIM, *MASK, *COMPACTION, MAX_COMPACTIONS, *DP)
+POLICY_SETTINGS = (*COMPACTION, MAX_COMPACTIONS, *DP)
 
 
-def parse_values(
-    raw: Mapping[str, object], known: Iterable[Setting] = ALL, where: str = ""
-) -> Values:
+def parse_values(raw: Mapping[str, object], known: Iterable[Setting], where: str = "") -> Values:
     """Check a table of settings. Keys may have hyphens or underscores, in either case."""
     by_name = {name: setting for setting in known for name in (setting.name, *setting.aliases)}
     parsed = {}

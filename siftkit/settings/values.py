@@ -89,9 +89,9 @@ def percent(value: object, least: float = 0, most: float = LARGEST) -> float:
 
 
 def high_percent(value: object, most: float = 100) -> float:
-    """A percentage that nobody sets as low as 1, so that such a number is a mistaken share."""
+    """A percentage that nobody sets below 1, so that such a number is a mistaken share."""
     parsed = percent(value, most=most)
-    if 0 < parsed <= 1 and not _has_percent_sign(value):
+    if 0 < parsed < 1 and not _has_percent_sign(value):
         raise ValueError(
             f"is a percentage, and {value} looks like a share; write {100 * parsed:g},"
             f" or {parsed:g}% if you mean that"

@@ -1,1 +1,1 @@
-"""What each extension changes in a session, and the staged sessions that carry it on."""
+"""What can be done to a session before it is priced: one stage in each module."""

@@ -1,76 +1,98 @@
 """Masking: old tool results become a placeholder, a batch at a time."""
 
 from collections import deque
+from typing import TYPE_CHECKING, Annotated
 
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.cost import Outcome
-from siftkit.ledger.estimates import message_bulk
-from siftkit.ledger.timeline import cache_outlives
-from siftkit.ledger.trace import Edit, Step
-from siftkit.settings.model import Settings
+from siftkit.ledger.trace import Edit, Position
+from siftkit.settings import values as parse
+from siftkit.settings.table import option
+from siftkit.stages.stage import Phase, Stage, register
 
-PLACEHOLDER = "[Old tool result removed. Run the tool again if you need it.]"
+if TYPE_CHECKING:
+    from siftkit.compaction.editing import Editor, NextRequest
+    from siftkit.ledger.ledger import Ledger
+
 _PLACEHOLDER_TOKENS = 14
 
 
-def mask_changes(unmasked: Outcome, settings: Settings) -> Changes:
-    """The edits on the active branch, decided with the recorded compactions in place."""
-    timeline = unmasked.timeline
-    ledger, steps = timeline.ledger, timeline.ledger.steps
-    prompts = unmasked.by_step(unmasked.priced.prompt).tolist()
-    edited = {edit.target for step in steps for edit in step.edits}
-    recent: deque[int] = deque()
-    due: dict[int, float] = {}  # results old enough to mask, and what each would free
-    masked: dict[int, float] = {}
-    due_tokens = masked_tokens = 0.0
-    edits = {}
-    previous: Step | None = None
-    for position in ledger.tree.active:
-        step = steps[position]
-        if step.kind == kinds.RESULT:
-            recent.append(position)
-        elif step.kind == kinds.COMPACTION:
-            start = step.kept_from(position)
-            recent = deque(at for at in recent if at >= start)
-            due, masked = (
-                {at: size for at, size in each.items() if at >= start} for each in (due, masked)
-            )
-            due_tokens, masked_tokens, previous = sum(due.values()), sum(masked.values()), None
-        elif step.kind == kinds.REPLY and position in ledger.request_at:
-            counter = ledger.counter_at(position)
-            tokens = _PLACEHOLDER_TOKENS * counter.ratio
-            placeholder = message_bulk(counter, tokens, tokens, len(PLACEHOLDER))
-            while len(recent) > settings.mask_keep and recent[0] < _last_seen(steps, position):
-                old = recent.popleft()
-                freed = timeline.bulk(old).tokens - placeholder.tokens
-                if freed > 0 and old not in edited and steps[old].tool not in settings.mask_exempt:
-                    due[old] = freed
-                    due_tokens += freed
-            trigger = settings.mask_trigger
-            if trigger is None:
-                trigger = ledger.window_of(step.model) // 2
-            warm = ledger.caches[ledger.request_at[position]] and cache_outlives(
-                ledger, previous, step
-            )
-            cold = step.reach == kinds.FRONT and not warm
-            large = prompts[position] - masked_tokens > trigger
-            if (
-                due
-                and large
-                and due_tokens >= settings.mask_min_free
-                and (cold or not settings.mask_when_cold)
-            ):
-                edits[position] = tuple(Edit(target, placeholder) for target in due)
-                masked, masked_tokens = masked | due, masked_tokens + due_tokens
-                due, due_tokens = {}, 0.0
-            previous = step
-    return Changes(edits=edits)
+@register
+class Mask(Stage, frozen=True, kw_only=True):
+    name = "mask"
+    title = "masking"
+    phase = Phase.REQUEST
+    help = "Replace old tool results by a placeholder."
+    placeholder = "[Old tool result removed. Run the tool again if you need it.]"
+    travels_as_changes = False
+
+    mask_keep: Annotated[
+        int, option(parse.whole(), "N", "Recent tool results that masking keeps.")
+    ] = 10
+    mask_trigger: Annotated[
+        int | None,
+        option(parse.whole(), "TOKENS", "Mask above this size. By default, half the window."),
+    ] = None
+    mask_min_free: Annotated[
+        int, option(parse.whole(), "TOKENS", "Mask only if it frees this much.")
+    ] = 20_000
+    mask_exempt: Annotated[
+        tuple[str, ...], option(parse.names, "TOOLS", "Tools whose results are never masked.")
+    ] = ()
+    mask_when_cold: Annotated[
+        bool, option(parse.switch, "", "Mask only when the cache is cold anyway.")
+    ] = False
+
+    def fingerprint(self) -> bytes:
+        return b""
+
+    def editor(self, ledger: "Ledger") -> "Editor":
+        return _Batches(self, ledger)
 
 
-def _last_seen(steps: list[Step], position: int) -> int:
-    """The previous reply. A result after it has not reached the model yet, so it stays."""
-    position = steps[position].parent
-    while position >= 0 and steps[position].kind != kinds.REPLY:
-        position = steps[position].parent
-    return position
+class _Batches:
+    def __init__(self, options: Mask, ledger: "Ledger") -> None:
+        self.options, self.ledger = options, ledger
+        self.edited = {edit.target for step in ledger.steps for edit in step.edits}
+        self.recent: deque[Position] = deque()
+        self.due: deque[tuple[Edit, float]] = deque()  # old enough, and what each would free
+        self.due_tokens = 0.0
+        self.looked_to = 0  # a depth
+
+    def edits_before(self, request: "NextRequest") -> list[Edit]:
+        options, trigger = self.options, self.options.mask_trigger
+        self._take_in(request)
+        if trigger is None:
+            trigger = self.ledger.window_of(self.ledger.steps[request.position].model) // 2
+        if (
+            not self.due
+            or self.due_tokens < options.mask_min_free
+            or request.prompt_tokens <= trigger
+            or (options.mask_when_cold and not request.is_cold)
+        ):
+            return []
+        edits = [edit for edit, _ in self.due]
+        self.due.clear()
+        self.due_tokens = 0.0
+        return edits
+
+    def _take_in(self, request: "NextRequest") -> None:
+        from siftkit.ledger.counter import message_size
+
+        ledger, recent = self.ledger, self.recent
+        depths, active = ledger.tree.depths, ledger.tree.active
+        fresh = active[self.looked_to : depths[request.position]]
+        recent.extend(at for at in fresh if ledger.steps[at].kind == kinds.RESULT)
+        self.looked_to = depths[request.position]
+        while self.due and not request.holds(self.due[0][0].target):
+            self.due_tokens -= self.due.popleft()[1]
+        # A result that the model has not seen yet stays.
+        while len(recent) > self.options.mask_keep and depths[recent[0]] < request.context.sent:
+            old = recent.popleft()
+            exempt = old in self.edited or ledger.steps[old].tool in self.options.mask_exempt
+            if request.holds(old) and not exempt:
+                counter = ledger.counter_at(request.position)
+                tokens = _PLACEHOLDER_TOKENS * counter.ratio
+                size = message_size(counter, tokens, tokens, len(Mask.placeholder))
+                if (freed := request.tokens_of(old) - size.tokens) > 0:
+                    self.due.append((Edit(old, size), freed))
+                    self.due_tokens += freed

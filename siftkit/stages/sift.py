@@ -1,71 +1,258 @@
-"""What sift changes in a session: smaller results, one more tool, and retrievals."""
+"""sift: smaller tool results, at the price of one more tool."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from siftkit.ledger import estimates
+from msgspec.structs import replace
+
+from siftkit.errors import SettingError
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes, Retrieval
-from siftkit.ledger.counter import billed_tokens
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.trace import Bulk, Need, Step
-from siftkit.session.entries import listed, mapping, string
+from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.ledger.trace import Position, Size
+from siftkit.session.entries import listed, mapping, string, tool_calls
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import TOOL_PREFIX
-from siftkit.settings.model import Settings
-from siftkit.sift.settings import RETRIEVE_TOOL
-from siftkit.sift.stash import STASH_LIFETIME_SECONDS
-from siftkit.stages.retrieve_tool import DECLARATION, PROMPT_LINES
-from siftkit.tokens import local
+from siftkit.settings import values as parse
+from siftkit.settings.table import option
+from siftkit.stages.stage import Notes, Remark, Stage, register
 
-RETRIEVE_PART = TOOL_PREFIX + RETRIEVE_TOOL
-_RETRIEVE_CALL_TOKENS = 25  # the tool's name and a key, before the provider's own wrapping
-_SKIPS_BEFORE_EXCLUSION = ("error", "non-text", "already-compressed")
+if TYPE_CHECKING:
+    from siftkit.ledger.arrays import Floats
+    from siftkit.ledger.cost import Replay
+    from siftkit.ledger.ledger import Ledger
+    from siftkit.sift.extension import Outcome
+    from siftkit.stages.inspection import Inspection, ToolResult
+
+ALREADY_COMPRESSED, ONLY_RETRIEVES = "already-compressed", "only-retrieves"
+_RETRIEVE_TOOL = "sift_retrieve"
+_SKIPS_BEFORE_EXCLUSION = ("error", "non-text", ALREADY_COMPRESSED)
 _SKIPS_BEFORE_MINIMUM = ("excluded", "truncated", "empty")
+_ENDS_IN_MARKER = r"<<stash:[0-9a-f]{24}>>\Z"
+_TOKENS_PER_BYTE = 0.3  # sift's own estimate
+_LEAST_GUIDE_CHARS = 1000
 
 
-def label(step: Step, settings: Settings) -> str:
-    """The outcome for a result under these settings, in the extension's order of rules."""
-    assert step.sifted
-    if step.sifted.label in _SKIPS_BEFORE_EXCLUSION:
-        return step.sifted.label
-    if step.tool in settings.sift_excluded_tools:
-        return "excluded"
-    if (
-        step.sifted.label not in _SKIPS_BEFORE_MINIMUM
-        and step.sifted.bytes < settings.sift_min_length
-    ):
-        return "too-short"
-    return step.sifted.label
+@register
+class Sift(Stage, frozen=True, kw_only=True):
+    name = "sift"
+    help = "Compress tool results as pi-sift would."
+    switch_aliases = ("sift_enabled",)
+    package = "npm:@agent-context/pi-sift"
+    travels_as_changes = False
+
+    sift_min_length: Annotated[
+        float, option(parse.number(1), "BYTES", "Smallest result that sift is offered.")
+    ] = 200
+    sift_excluded_tools: Annotated[
+        tuple[str, ...],
+        option(parse.names, "TOOLS", "Tools that sift leaves alone.", "sift_exclude"),
+    ] = ()
+    stash: str | None = None  # where to store the originals
+
+    def fingerprint(self) -> bytes | None:
+        return None if self.stash else b""
+
+    def inspect(self, session: "Inspection") -> Notes:
+        """Every result is offered, and the options apply afterwards, so one pass serves all."""
+        from siftkit.sift import stash
+        from siftkit.sift.extension import sift_details
+
+        results, own_id = session.results(), session.session.header["id"]
+        remarks = _by_the_real_one(session, results)
+        try:
+            folder = stash.session_folder(Path(self.stash), own_id) if self.stash else None
+        except stash.StashError as error:
+            raise SettingError(f"--stash: {error}") from None
+        texts, lossless = {}, set()
+        fresh = [each for each in results if each.position not in remarks]
+        for result, outcome in offered(session, fresh, str(folder) if folder else None):
+            position, text = result.position, result.text
+            counts: dict[str, float] = {"bytes": len(text.encode(errors="surrogatepass"))}
+            if outcome.text is not None:
+                texts[position] = outcome.text
+                session.details[position] = sift_details(result.message.get("details"), outcome)
+                counts |= {
+                    "claimed_tokens": outcome.tokens_saved,
+                    "dead_markers": outcome.dead_markers,
+                    "leaked_placeholders": outcome.leaked_placeholders,
+                }
+                if outcome.label != "lossy":
+                    lossless.add(position)
+            elif text.endswith(">>") and re.search(_ENDS_IN_MARKER, text[-40:]):
+                counts["has_marker"] = 1
+            remark = remarks[position] = Remark(outcome.label, outcome.kind or "", counts)
+            tool = session.trace.steps[position].tool
+            if folder and outcome.stashed and self._label(remark, tool) == outcome.label:
+                stash.store(folder, outcome.stashed)
+        return Notes(session.shorten(texts, lossless), remarks)
+
+    def _label(self, remark: Remark, tool: str) -> str:
+        """In the extension's order of rules."""
+        if remark.label in _SKIPS_BEFORE_EXCLUSION:
+            return remark.label
+        if tool in self.sift_excluded_tools:
+            return "excluded"
+        is_short = remark.counts.get("bytes", 0) < self.sift_min_length
+        return (
+            "too-short" if is_short and remark.label not in _SKIPS_BEFORE_MINIMUM else remark.label
+        )
+
+    def remarks(self, notes: Notes, ledger: "Ledger") -> dict[Position, Remark]:
+        return {
+            position: replace(remark, label=self._label(remark, ledger.steps[position].tool))
+            for position, remark in notes.remarks.items()
+            if remark.label != ONLY_RETRIEVES
+        }
+
+    def changes(self, notes: Notes, ledger: "Ledger", so_far: Changes) -> Changes:
+        from siftkit.sift.retrieve_tool import DECLARATION, PROMPT_LINES
+
+        remarks, running = notes.remarks, _prompts_with_sift(notes, ledger)
+        rewrites = {
+            at: rewrite
+            for at, rewrite in notes.changes.rewrites.items()
+            if self._label(remarks[at], ledger.steps[at].tool) == remarks[at].label
+        }
+        levels = {at: tokens * (at not in running) for at, tokens in _fixed_tokens(ledger).items()}
+        chars = {}
+        for position in ledger.prompts.keys() - running - {FROM_THE_START}:
+            patch = ledger.steps[position].parts or {}
+            chars[position] = sum(
+                len(line) for name, line in PROMPT_LINES.items() if patch.get(name)
+            )
+            if ledger.prompt_before(position) == FROM_THE_START:
+                chars[position] += len(js_json(DECLARATION)) + 1
+        return Changes(rewrites, head=ledger.head_steps(levels), prompt_chars=chars)
+
+    def achieved(
+        self, notes: Notes, price: "Callable[[Changes], Replay]", tools: set[str] | None = None
+    ) -> "Floats | None":
+        """Net of real retrievals."""
+        recorded = price(Changes())
+        ledger, steps = recorded.ledger, recorded.ledger.steps
+        if not (running := _prompts_with_sift(notes, ledger)):
+            return None
+        levels = {at: -tokens * (at in running) for at, tokens in _fixed_tokens(ledger).items()}
+        only_retrieve = {at for at, each in notes.remarks.items() if each.label == ONLY_RETRIEVES}
+        sizes = {at: Size() for at, step in enumerate(steps) if step.tool == _RETRIEVE_TOOL}
+        sizes |= dict.fromkeys(only_retrieve, Size())
+        for at, remark in notes.remarks.items():
+            if remark.label == ALREADY_COMPRESSED and (tools is None or steps[at].tool in tools):
+                tokens, chars = remark.counts["original_tokens"], remark.counts["original_chars"]
+                sizes[at] = Size(tokens, int(chars), steps[at].size.in_summary)
+        rewrites = {at: Rewrite(size) for at, size in sizes.items()}
+        without = price(Changes(rewrites, head=ledger.head_steps(levels)))
+        costs, priced = without.costs - recorded.costs, without.priced
+        # A reply that only retrieves merges with the next: its prompt is paid, the other's output.
+        for row, (position, following) in enumerate(pairwise(ledger.requests)):
+            if position in only_retrieve and ledger.tree.is_ancestor(position, following):
+                sent = priced.plain[row + 1], 0, priced.read[row + 1], priced.write[row + 1]
+                costs[following] -= ledger.price(row + 1, *sent)
+                costs[position] -= ledger.price(
+                    row, 0, ledger.output[row], 0, 0, priced.prompt[row]
+                )
+        return costs
+
+    def rewrite(self, session: "Inspection", notes: Notes, ledger: "Ledger") -> None:
+        super().rewrite(session, notes, ledger)
+        running = _prompts_with_sift(notes, ledger)
+        for position, message in session.system_messages():
+            is_folded = ledger.steps[position].kind == kinds.COMPACTION
+            before = ledger.prompt_before(position)
+            if (before if is_folded else position) not in running:
+                _add_to_prompt(message, declare=is_folded or before == FROM_THE_START)
+
+    def candidates(self, losing_tools: tuple[str, ...]) -> list["Sift"]:
+        excluded = tuple(sorted({*self.sift_excluded_tools, *losing_tools}))
+        return list(dict.fromkeys([self, replace(self, sift_excluded_tools=excluded)]))
+
+    def variables(self) -> dict[str, str]:
+        return {
+            "SIFT_MIN_LENGTH": f"{self.sift_min_length:g}",
+            "SIFT_EXCLUDED_TOOLS": ",".join(self.sift_excluded_tools),
+        }
 
 
-def compressed(steps: list[Step], settings: Settings) -> dict[int, Bulk]:
-    return {
-        position: step.sifted.bulk
-        for position, step in enumerate(steps)
-        if step.sifted and step.sifted.bulk and label(step, settings) == step.sifted.label
-    }
+def offered(
+    session: "Inspection", results: list["ToolResult"], folder: str | None = None
+) -> Iterator[tuple["ToolResult", "Outcome"]]:
+    from siftkit.sift.stash import assumed_folder
+
+    folder = folder or assumed_folder(session.session.header["id"])
+    offers = [(each.message, each.arguments, folder) for each in results]
+    return zip(results, session.map(_offer, offers), strict=True)
 
 
-def prompts_with_sift(ledger: Ledger) -> set[int]:
+def _offer(item: tuple[Json, Json, str]) -> "Outcome":
+    from siftkit.sift.extension import offer
+    from siftkit.sift.settings import SiftSettings
+
+    message, arguments, folder = item
+    return offer(message, arguments, SiftSettings(min_length=0), folder)
+
+
+def _by_the_real_one(session: "Inspection", results: list["ToolResult"]) -> dict[Position, Remark]:
+    """Its retrievals, and the sizes that results had, from the bytes that it says it saved."""
+    steps, remarks = session.trace.steps, {}
+    compressed = []
+    # What is left is dense with keys and paths, so the tool's other results are a better guide.
+    guides: dict[str, tuple[float, int]] = {}
+    for result in results:
+        step = steps[result.position]
+        if mapping(result.message.get("details")).get("siftCompressed") is True:
+            compressed.append(result)
+        elif step.size.chars >= _LEAST_GUIDE_CHARS:
+            tokens, chars = guides.get(step.tool, (0.0, 0))
+            guides[step.tool] = tokens + step.size.tokens, chars + step.size.chars
+        if step.tool == _RETRIEVE_TOOL and step.parent >= 0:
+            names = {string(call.get("name")) for call in tool_calls(session.message(step.parent))}
+            if names == {_RETRIEVE_TOOL}:
+                remarks[step.parent] = Remark(ONLY_RETRIEVES)
+    for result in compressed:
+        step, claimed = steps[result.position], result.message["details"].get("siftTokensSaved")
+        claimed = claimed if isinstance(claimed, int | float) and 0 < claimed < 1e9 else 0
+        bytes_left = max(len(result.text.encode(errors="replace")), 1)
+        saved_chars = claimed / _TOKENS_PER_BYTE * step.size.chars / bytes_left
+        tokens, chars = guides.get(step.tool, (step.size.tokens, max(step.size.chars, 1)))
+        original = {
+            "original_tokens": round(step.size.tokens + saved_chars * tokens / chars, 2),
+            "original_chars": step.size.chars + round(saved_chars),
+        }
+        remarks[result.position] = Remark(ALREADY_COMPRESSED, counts=original)
+    return remarks
+
+
+def _prompts_with_sift(notes: Notes, ledger: "Ledger") -> set[Position]:
     """The system prompts under which the real extension was running."""
-    if declared := {at for at, parts in ledger.prompts.items() if RETRIEVE_PART in parts}:
+    part = TOOL_PREFIX + _RETRIEVE_TOOL
+    if declared := {at for at, parts in ledger.prompts.items() if part in parts}:
         return declared
-    if any(step.original or step.tool == RETRIEVE_TOOL for step in ledger.steps):
+    remarks, steps = notes.remarks.items(), ledger.steps
+    if any(
+        each.label == ALREADY_COMPRESSED or steps[at].tool == _RETRIEVE_TOOL for at, each in remarks
+    ):
         return set(ledger.prompts)
     # A marker alone may be quoted text, so a stored prompt without the tool outweighs it.
-    return {FROM_THE_START} & {
-        ledger.prompt_before(at) for at, step in enumerate(ledger.steps) if step.has_marker
-    }
+    marked = {ledger.prompt_before(at) for at, each in remarks if "has_marker" in each.counts}
+    return {FROM_THE_START} & marked
 
 
 @cache
-def _fixed_features() -> local.Floats:
+def _fixed_features() -> "Floats":
+    from siftkit.sift.retrieve_tool import DECLARATION, PROMPT_LINES
+    from siftkit.tokens import local
+
     return local.features([js_json(DECLARATION), *PROMPT_LINES.values()])
 
 
-def fixed_tokens(ledger: Ledger) -> dict[int, float]:
+def _fixed_tokens(ledger: "Ledger") -> dict[Position, float]:
     """By system prompt, what sift's declaration and guidelines add to each request."""
+    from siftkit.ledger.counter import billed_tokens
+
     tokens = {}
     for position, parts in ledger.prompts.items():
         declaration, *lines = billed_tokens(ledger.counter_at(position), _fixed_features()).tolist()
@@ -74,20 +261,10 @@ def fixed_tokens(ledger: Ledger) -> dict[int, float]:
     return tokens
 
 
-def fixed_cost(ledger: Ledger) -> Changes:
-    running = prompts_with_sift(ledger)
-    head = {at: 0.0 if at in running else tokens for at, tokens in fixed_tokens(ledger).items()}
-    chars = {}
-    for position in ledger.prompts.keys() - running - {FROM_THE_START}:
-        patch = ledger.steps[position].parts or {}
-        chars[position] = sum(len(line) for name, line in PROMPT_LINES.items() if patch.get(name))
-        if ledger.prompt_before(position) == FROM_THE_START:
-            chars[position] += len(js_json(DECLARATION)) + 1
-    return Changes(head=head, prompt_chars=chars)
-
-
-def add_to_prompt(message: Json, declare: bool) -> None:
+def _add_to_prompt(message: Json, declare: bool) -> None:
     """Put sift's lines, and its tool if asked, into a system message."""
+    from siftkit.sift.retrieve_tool import DECLARATION, PROMPT_LINES
+
     sections = mapping(message.get("sections"))
     for name, lines in PROMPT_LINES.items():
         if text := string(sections.get(name)):
@@ -95,60 +272,3 @@ def add_to_prompt(message: Json, declare: bool) -> None:
             sections[name] = body + lines + text[len(body) :]
     if declare:
         message["toolsAdded"] = [*listed(message.get("toolsAdded")), DECLARATION]
-
-
-def live_needs(steps: list[Step], results: Collection[int]) -> Iterator[tuple[int, Need]]:
-    """The needs that remain when only these results are compressed, each with its reply."""
-    for position, step in enumerate(steps):
-        for need in step.needs:
-            if all(result in results for result in need.results):
-                yield position, need
-
-
-def risky_edits(steps: list[Step], results: Collection[int]) -> dict[tuple[int, int], int]:
-    """Edits, by reply and call, whose old text sift cut; and the result that it was cut from."""
-    needs = live_needs(steps, results)
-    return {(reply, need.edit): need.results[-1] for reply, need in needs if need.edit is not None}
-
-
-def needed_retrievals(ledger: Ledger, results: Collection[int]) -> dict[int, tuple[Retrieval, ...]]:
-    """One retrieval for each result, before the first reply on a branch that needs it."""
-    fetched: dict[int, list[int]] = {}
-    plan: dict[int, tuple[Retrieval, ...]] = {}
-    for reply, need in live_needs(ledger.steps, results):
-        earlier = (at for result in need.results for at in fetched.get(result, ()))
-        if reply in ledger.request_at and not any(
-            ledger.tree.is_ancestor(at, reply) for at in earlier
-        ):
-            fetched.setdefault(need.results[-1], []).append(reply)
-            plan[reply] = (*plan.get(reply, ()), _retrieval(ledger, need.results[-1], reply))
-    return plan
-
-
-def every_retrieval(ledger: Ledger, results: Collection[int]) -> dict[int, tuple[Retrieval, ...]]:
-    """The worst case: the model fetches each lossy result as soon as it sees it."""
-    plan: dict[int, tuple[Retrieval, ...]] = {}
-    for reply in ledger.requests:
-        position = ledger.steps[reply].parent if estimates.is_request(ledger.steps[reply]) else -1
-        while position >= 0 and not estimates.is_request(step := ledger.steps[position]):
-            if position in results and step.sifted and step.sifted.label == "lossy":
-                plan[reply] = (_retrieval(ledger, position, reply), *plan.get(reply, ()))
-            position = step.parent
-    return plan
-
-
-def _retrieval(ledger: Ledger, result: int, reply: int) -> Retrieval:
-    step = ledger.steps[result]
-    assert step.sifted and step.kind == kinds.RESULT
-    if ledger.steps[reply].time - step.time > STASH_LIFETIME_SECONDS:
-        return Retrieval(result, step.sifted.call_tokens, step.bulk, is_rerun=True)
-    counter = ledger.counter_at(reply)
-    return Retrieval(
-        result, round(_RETRIEVE_CALL_TOKENS * counter.ratio + counter.per_call), step.bulk
-    )
-
-
-def sift_changes(ledger: Ledger, settings: Settings, with_retrievals: bool) -> Changes:
-    results = compressed(ledger.steps, settings)
-    retrievals = needed_retrievals(ledger, results) if with_retrievals else {}
-    return fixed_cost(ledger) + Changes(bulks=results, retrievals=retrievals)

@@ -1,94 +1,181 @@
-"""What docs-slim changes in a session: a shorter system prompt, and `/pi` runs."""
+"""docs-slim: a shorter system prompt, and `/pi` runs where the docs were wanted."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Annotated
 
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.trace import Bulk, Edit, Part
-from siftkit.session.entries import blocks, listed, mapping, string
-from siftkit.session.jsontext import Json
+from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.ledger.trace import Edit, Part, Position, Size
+from siftkit.session.entries import blocks, listed, mapping, string, text_of, tool_calls
+from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import (
     DOCS,
     OMIT_MARKER,
     TOOL_PREFIX,
     UNSECTIONED,
+    prompt_patch,
     split_docs,
     tool_part,
 )
+from siftkit.settings import values as parse
+from siftkit.settings.table import option
+from siftkit.stages.stage import Notes, Phase, Remark, Stage, register
+
+if TYPE_CHECKING:
+    from siftkit.ledger.arrays import Floats
+    from siftkit.ledger.cost import Replay
+    from siftkit.ledger.ledger import Ledger
+    from siftkit.stages.inspection import Inspection
 
 # Pi 0.58.3's docs, for sessions from before Pi stored its prompt; and the current ones.
 ASSUMED_DOCS = Part(tokens=244, chars=975)
 CURRENT_DOCS = Part(tokens=305, chars=1218)
+WANTS_DOCS = Remark("wants-docs")
 _PI_BLOCK_TOKENS = 25  # what a /pi run adds around the docs
+_INSTALLED_DOCS = r"node_modules/[^/\s]+/pi-coding-agent/(?:README\.md|docs|examples)"
+_DOCS_PATH = r"(?m)^- (?:Main documentation|Additional docs): (\S+)"
 
 
-def was_on_without_prompt(ledger: Ledger) -> bool:
+@register
+class Slim(Stage, frozen=True, kw_only=True):
+    name = "slim"
+    label = "docs"
+    title = "docs-slim"
+    phase = Phase.PROMPT
+    help = "Drop the docs section as pi-docs-slim would."
+    package = "npm:@ssk_dev/pi-docs-slim"
+    travels_as_changes = False
+
+    sections: Annotated[
+        tuple[str, ...],
+        option(parse.names, "NAMES", "Prompt sections or tools to drop.", "section"),
+    ] = (DOCS,)
+
+    def fingerprint(self) -> bytes:
+        return b""
+
+    def inspect(self, session: "Inspection") -> Notes:
+        """The prompts of the runs that used Pi's docs."""
+        remarks, paths, openers = {}, set(), list[Position]()
+        for position, step in enumerate(session.trace.steps):
+            opener = openers[step.parent] if step.parent >= 0 else -1
+            openers.append(position if step.kind == kinds.USER else opener)
+            if step.kind == kinds.SYSTEM:
+                docs = prompt_patch(session.message(position)).get(DOCS)
+                paths.update(re.findall(_DOCS_PATH, docs or ""))
+            elif step.kind == kinds.USER:
+                if text_of(session.message(position).get("content")).startswith("/pi "):
+                    remarks[position] = WANTS_DOCS
+            elif step.call_share and opener >= 0 and _reads_docs(session.message(position), paths):
+                remarks[opener] = WANTS_DOCS
+        return Notes(remarks=remarks)
+
+    def changes(self, notes: Notes, ledger: "Ledger", so_far: Changes) -> Changes:
+        return without_parts(ledger, part_names(ledger, self.sections))
+
+    def recovery(self, notes: Notes, ledger: "Ledger") -> Changes:
+        """A run that used the docs would be a `/pi` run: they come with its prompt, then leave."""
+        if not notes.remarks or DOCS not in self.sections:
+            return Changes()
+        prompts, steps = known_prompts(ledger), ledger.steps
+        edits: dict[Position, tuple[Edit, ...]] = {}
+        enlarged: dict[Position, Edit] = {}
+        openers: list[Position] = []
+        for position, step in enumerate(steps):
+            opener = openers[step.parent] if step.parent >= 0 else -1
+            openers.append(position if step.kind == kinds.USER else opener)
+            if step.kind == kinds.USER:
+                if opener in enlarged:
+                    edits[position] = (Edit(opener, steps[opener].size, None),)
+                docs = prompts[ledger.prompt_before(position)].get(DOCS)
+                if position in notes.remarks and docs and docs.tokens:
+                    tokens = step.size.tokens + docs.tokens + _PI_BLOCK_TOKENS
+                    size = Size(tokens, step.size.chars, step.size.in_summary)
+                    enlarged[position] = Edit(position, size, None)
+            elif step.parent in enlarged:
+                edits[position] = (enlarged[step.parent],)
+        return Changes(edits=edits)
+
+    def achieved(
+        self, notes: Notes, price: "Callable[[Changes], Replay]", tools: set[str] | None = None
+    ) -> "Floats | None":
+        recorded = price(Changes())
+        ledger, steps = recorded.ledger, recorded.ledger.steps
+        seen = [parts[DOCS] for parts in ledger.prompts.values() if DOCS in parts]
+        unstored = _was_on_without_prompt(ledger)
+        if not unstored and all(docs.tokens for docs in seen):
+            return None
+        tokens = next((docs.tokens for docs in seen if docs.tokens), CURRENT_DOCS.tokens)
+        levels = {
+            position: tokens if unstored or (DOCS in parts and not parts[DOCS].tokens) else 0.0
+            for position, parts in ledger.prompts.items()
+        }
+        without = Changes(
+            {at: Rewrite(Size()) for at, step in enumerate(steps) if step.kind == kinds.PI_DOCS},
+            head=ledger.head_steps(levels),
+            cache_neutral=frozenset(
+                at for at, step in enumerate(steps) if step.kind == kinds.USER and step.edits
+            ),
+        )
+        return price(without).costs - recorded.costs
+
+    def rewrite(self, session: "Inspection", notes: Notes, ledger: "Ledger") -> None:
+        names = part_names(ledger, self.sections)
+        for _, message in session.system_messages():
+            _drop_from_prompt(message, names)
+
+    def again(self, earlier: "Slim") -> "Slim":
+        return Slim(sections=tuple(sorted({*earlier.sections, *self.sections})))
+
+
+def _reads_docs(reply: Json, paths: Collection[str]) -> bool:
+    for call in tool_calls(reply):
+        if call.get("name") in ("read", "bash"):
+            text = js_json(call.get("arguments"))
+            is_installed = "pi-coding-agent" in text and re.search(_INSTALLED_DOCS, text)
+            if is_installed or any(path in text for path in paths):
+                return True
+    return False
+
+
+def _was_on_without_prompt(ledger: "Ledger") -> bool:
     return len(ledger.prompts) == 1 and any(step.kind == kinds.PI_DOCS for step in ledger.steps)
 
 
-def known_prompts(ledger: Ledger) -> dict[int, dict[str, Part]]:
-    """The stored prompts, with the docs section assumed for requests from before the first."""
-    overheads = [
-        ledger.steps[position].overhead or 0.0
-        for position in ledger.requests
-        if ledger.prompt_before(position) == FROM_THE_START
-    ]
-    if not overheads or was_on_without_prompt(ledger):
+def known_prompts(ledger: "Ledger") -> dict[Position, dict[str, Part]]:
+    """The stored prompts, with Pi's docs section assumed for requests from before the first."""
+    unstored = (at for at in ledger.requests if ledger.prompt_before(at) == FROM_THE_START)
+    first = next(unstored, None)
+    if first is None or ledger.trace.is_relative or _was_on_without_prompt(ledger):
         return ledger.prompts
-    tokens = max(0.0, min(ASSUMED_DOCS.tokens, overheads[0]))  # no more than the bill has room for
-    return ledger.prompts | {FROM_THE_START: {DOCS: Part(tokens, ASSUMED_DOCS.chars)}}
+    room = max(ledger.steps[first].overhead or 0.0, 0.0)  # no more than the bill has room for
+    docs = Part(min(ASSUMED_DOCS.tokens, room), ASSUMED_DOCS.chars)
+    return ledger.prompts | {FROM_THE_START: {DOCS: docs}}
 
 
-def part_names(ledger: Ledger, names: Collection[str]) -> set[str]:
+def part_names(ledger: "Ledger", names: Collection[str]) -> set[str]:
     """The parts that these names mean here. A tool's bare name will do."""
     present = {name for parts in known_prompts(ledger).values() for name in parts}
     return {name if name in present else TOOL_PREFIX + name for name in names} & present
 
 
-def without_parts(ledger: Ledger, names: Collection[str]) -> Changes:
-    head, chars, harmless = {}, {}, set()
+def without_parts(ledger: "Ledger", names: Collection[str]) -> Changes:
+    levels, chars, neutral = {}, {}, set()
     for position, parts in known_prompts(ledger).items():
-        head[position] = -sum(parts[name].tokens for name in sorted(names) if name in parts)
+        levels[position] = -sum(parts[name].tokens for name in sorted(names) if name in parts)
         patch = (ledger.steps[position].parts or {}) if position != FROM_THE_START else {}
         dropped = {name: part for name, part in patch.items() if name in names and part}
         if dropped:
             marker = len(OMIT_MARKER) * (DOCS in dropped)
             chars[position] = marker - sum(part.chars for part in dropped.values())
         if patch and all(name in names for name in patch):
-            harmless.add(position)
-    return Changes(head=head, prompt_chars=chars, harmless=frozenset(harmless))
+            neutral.add(position)
+    head = ledger.head_steps(levels)
+    return Changes(head=head, prompt_chars=chars, cache_neutral=frozenset(neutral))
 
 
-def docs_runs(ledger: Ledger) -> Changes:
-    """Runs that used Pi's docs would be `/pi` runs: the docs come with the prompt, then leave."""
-    prompts, steps = known_prompts(ledger), ledger.steps
-    bulks: dict[int, Bulk] = {}
-    edits: dict[int, tuple[Edit, ...]] = {}
-    if not any(step.wants_docs for step in steps):
-        return Changes()
-    opener: list[int] = []
-    for position, step in enumerate(steps):
-        previous = opener[step.parent] if step.parent >= 0 else -1
-        opener.append(position if step.kind == kinds.USER else previous)
-        if step.kind != kinds.USER:
-            continue
-        if previous in bulks:
-            edits[position] = (Edit(previous, steps[previous].bulk),)
-        docs = prompts[ledger.prompt_before(position)].get(DOCS)
-        if step.wants_docs and docs and docs.tokens:
-            tokens = step.bulk.tokens + docs.tokens + _PI_BLOCK_TOKENS
-            bulks[position] = Bulk(tokens, step.bulk.chars, step.bulk.spoken)
-    return Changes(bulks=bulks, edits=edits)
-
-
-def slim_changes(ledger: Ledger, sections: Collection[str], with_docs_runs: bool) -> Changes:
-    names = part_names(ledger, sections)
-    changes = without_parts(ledger, names)
-    return changes + docs_runs(ledger) if with_docs_runs and DOCS in names else changes
-
-
-def drop_from_prompt(message: Json, names: Collection[str]) -> None:
+def _drop_from_prompt(message: Json, names: Collection[str]) -> None:
     """Take these parts out of a system message. The docs leave the extension's marker."""
     sections = mapping(message.get("sections"))
     for name in [name for name in sections if name in names]:

@@ -4,13 +4,13 @@ from itertools import combinations, product
 import pytest
 from msgspec.structs import replace
 
-from siftkit.compaction.optimal import Scheduled
-from siftkit.compaction.policies import on_active_branch, run_policy
-from siftkit.compaction.replay import kept_estimate, replay, summary_size
-from siftkit.settings.model import Settings
+from siftkit.compaction.policies.optimal import Scheduled
+from siftkit.compaction.replay import replay
+from siftkit.compaction.run import run_policy
+from siftkit.compaction.summaries import summary_size
 from tests.cli import rows
 from tests.generate import session_tree
-from tests.simulate import simulation
+from tests.simulate import scenario, simulation
 
 
 def rank(outcome):
@@ -41,20 +41,16 @@ def every_schedule(branch, limit, keep):
 def test_the_optimum_equals_brute_force(seed):
     chance = random.Random(seed)
     limit = 1 + seed % 2
-    settings = Settings(
+    chosen = scenario(
         policy="optimal",
         max_compactions=limit,
         keep_recent_tokens=chance.choice([0, 300, 1500]),
         summary_tokens=chance.choice([20, 150]),
         window=chance.choice([9000, 14_000, 200_000]),
         sift=seed % 4 == 0,
-        mask=seed % 5 == 0,
-        mask_keep=1,
-        mask_trigger=0,
-        mask_min_free=2000,
     )
-    model = simulation(session_tree(seed, turns=7 if limit == 1 else 2).data(), sift=True)
-    branch = model.branch(settings, retrievals=True)
+    model = simulation(session_tree(seed, turns=7 if limit == 1 else 2).data())
+    branch, settings = model.branch(chosen), chosen.settings
     summary = summary_size(branch.ledger, settings.summary_tokens)
     schedules = every_schedule(branch, limit, settings.keep_recent_tokens)
     best = min(rank(replay(Scheduled(branch, each), summary)) for each in schedules)
@@ -65,7 +61,7 @@ def test_the_optimum_equals_brute_force(seed):
 
 def _recorded_rank(branch, settings):
     recorded = run_policy(branch, replace(settings, policy="recorded"))
-    tails = [kept_estimate(branch, each) for each in on_active_branch(recorded)]
+    tails = [each.kept_estimate for each in recorded.on_active_branch]
     fits = len(tails) <= settings.max_compactions and all(
         tail >= settings.keep_recent_tokens for tail in tails
     )
@@ -75,12 +71,12 @@ def _recorded_rank(branch, settings):
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize("policy", ["dp", "pi", "recorded"])
 def test_no_policy_beats_it_within_its_limits(seed, policy):
-    settings = Settings(
+    settings = scenario(
         policy=policy, window=30_000, reserve_tokens=10_000, keep_recent_tokens=2500
-    )
-    branch = simulation(session_tree(seed, turns=30).data()).branch(settings)
+    ).settings
+    branch = simulation(session_tree(seed, turns=30).data()).branch(scenario())
     outcome = run_policy(branch, settings)
-    tails = [kept_estimate(branch, each) for each in on_active_branch(outcome)]
+    tails = [each.kept_estimate for each in outcome.on_active_branch]
     limits = replace(
         settings,
         policy="optimal",
@@ -90,8 +86,8 @@ def test_no_policy_beats_it_within_its_limits(seed, policy):
     best = run_policy(branch, limits)
     overflows, cost = rank(outcome)
     assert rank(best) <= (overflows, cost + 1e-9)
-    assert len(on_active_branch(best)) <= len(tails)
-    assert all(kept_estimate(branch, each) >= min(tails) for each in on_active_branch(best))
+    assert len(best.on_active_branch) <= len(tails)
+    assert all(each.kept_estimate >= min(tails) for each in best.on_active_branch)
 
 
 def test_the_command_keeps_to_the_limits():

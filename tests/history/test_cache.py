@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.history import task
+from siftkit.history import reading
 from siftkit.history.cache import Cache
 from tests.build import Builder, source_code
 from tests.cli import COMMAND, rows, run
@@ -19,9 +19,9 @@ def folder():
 @pytest.fixture
 def parsed(monkeypatch):
     """The files that get parsed."""
-    files, read = [], task.read_sessions
+    files, read = [], reading.read_sessions
     monkeypatch.setattr(
-        task,
+        reading,
         "read_sessions",
         lambda stream, file, **more: files.append(file) or read(stream, file, **more),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.history import task
+from siftkit.history import reading
 from tests.build import Builder
 from tests.cli import COMMAND, pipe, rows, run, spawn
 from tests.generate import session_tree
@@ -44,9 +44,9 @@ def sessions():
     ],
 )
 def test_narrowing_parses_only_what_may_be_wanted(sessions, options, requests, parsed, monkeypatch):
-    files, read = [], task.read_sessions
+    files, read = [], reading.read_sessions
     monkeypatch.setattr(
-        task,
+        reading,
         "read_sessions",
         lambda stream, file, **more: files.append(Path(file).stem) or read(stream, file, **more),
     )

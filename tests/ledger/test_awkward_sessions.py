@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.settings.model import Settings
 from tests.build import RATES, Builder, prose, usage
 from tests.cli import document, pipe, rows, run
-from tests.simulate import entries, replies, simulation
+from tests.simulate import entries, replies, scenario, simulation
 
 DP_ALONE = ["--no-sift", "--no-slim"]
 
@@ -116,7 +115,7 @@ def test_another_tokenizer_recounts_what_a_recorded_compaction_dropped():
         session.reply(calls=[("bash", {})])
         session.message("toolResult", 1700, toolName="bash", content=prose(1000))
     session.reply()
-    peak = simulation(session.data()).outcome(Settings(policy="none")).priced.prompt.max()
+    peak = simulation(session.data()).replay(scenario(policy="none")).priced.prompt.max()
     assert peak == pytest.approx(2000 + 1.7 * 126_000, rel=0.05)
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from siftkit.settings.model import Settings
+from siftkit.ledger.loss import FULL
 from siftkit.sift.stash import MARKER
 from tests.cli import document, pipe, rows, run
 from tests.generate import session_tree
-from tests.simulate import bill, entries, simulation, usages
+from tests.simulate import bill, entries, scenario, simulation, usages
 
 SMALL = [
     "--window",
@@ -64,7 +64,7 @@ def test_groups_add_up(session):
 
 @pytest.mark.parametrize("policy", ["dp", "pi", "none", "optimal"])
 def test_no_count_is_negative(session, policy):
-    settings = Settings(
+    settings = scenario(
         sift=True,
         slim=True,
         mask=True,
@@ -75,12 +75,11 @@ def test_no_count_is_negative(session, policy):
         keep_recent_tokens=2000,
         reserve_tokens=8000,
     )
-    outcome = simulation(session.data(), sift=True).outcome(settings, retrievals=True)
+    outcome = simulation(session.data()).replay(settings, FULL)
     priced = outcome.priced
     assert np.min([priced.plain, priced.read, priced.write, priced.cost]) >= 0
     assert all(
-        min(each.input_tokens, each.cost, each.kept_tokens + 0.01) >= 0
-        for each in outcome.compactions
+        min(each.input_tokens, each.cost, each.kept_estimate) >= 0 for each in outcome.compactions
     )
 
 
@@ -104,7 +103,7 @@ def test_the_staged_usage_is_the_reported_cost(session):
     total = document("savings", path, *ALL)["total"]
     staged = pipe(path, *STAGES)
     unbilled = any(each["type"] == "compaction" and "usage" not in each for each in entries(staged))
-    expected = total["bill"] - total["saved_cost"]
+    expected = total["bill"] + total["estimated_summary_cost"] - total["saved_cost"]
     assert bill(staged) < expected if unbilled else bill(staged) == pytest.approx(expected)
 
 

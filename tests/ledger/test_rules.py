@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.ledger.changes import FROM_THE_START, Changes
-from siftkit.ledger.trace import Bulk, Edit, Tier
-from siftkit.settings.model import Settings
+from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.ledger.trace import Edit, Size, Tier
 from tests.build import PRICE, RATES, Builder, prose
 from tests.cli import document, pipe, rows, run
-from tests.simulate import bill, replies, simulation
+from tests.simulate import bill, replies, scenario, simulation
 
 READ, WRITE = 0.3e-6, 3.75e-6
 DEARER = {"input": 6.0, "output": 22.5, "cacheRead": 0.6, "cacheWrite": 7.5}
@@ -37,13 +36,13 @@ def test_sizes_come_from_the_growth_of_the_prompt():
     result = session.message("toolResult", 1400, toolName="bash", content=prose(1000))
     session.reply()
     step = simulation(session.data()).trace.steps[position(result)]
-    assert (step.bulk.tokens, step.measured) == (1400, True)
+    assert (step.size.tokens, step.measured) == (1400, True)
 
 
 def test_removed_tokens_are_worth_one_write_and_then_reads():
     session, _ = turns(4)  # 8 requests; the first result is in 7
     model = simulation(session.data())
-    assert saved(model, Changes(bulks={2: Bulk(600, 0, 0)})) == pytest.approx(
+    assert saved(model, Changes({2: Rewrite(Size(600, 0, 0))})) == pytest.approx(
         400 * (WRITE + 6 * READ)
     )
 
@@ -53,7 +52,7 @@ def test_a_recorded_miss_stays_a_miss():
     session.user()
     session.reply(read=0)
     model = simulation(session.data())
-    assert saved(model, Changes(bulks={2: Bulk(600, 0, 0)})) == pytest.approx(
+    assert saved(model, Changes({2: Rewrite(Size(600, 0, 0))})) == pytest.approx(
         400 * (2 * WRITE + 2 * READ)
     )
 
@@ -69,9 +68,9 @@ def test_an_edit_rebills_what_follows_it_once():
     session, _ = turns(4)
     model = simulation(session.data())
     requests, before = model.ledger.requests, model.recorded.priced
-    after = model.price(Changes(edits={requests[5]: (Edit(2, Bulk(10, 0, 0)),)})).priced
+    after = model.price(Changes(edits={requests[5]: (Edit(2, Size(10, 0, 0)),)})).priced
     assert (before.prompt - after.prompt).tolist() == [0] * 5 + [990] * 3
-    assert after.read[5] == before.prompt[0] + model.trace.steps[1].bulk.tokens
+    assert after.read[5] == before.prompt[0] + model.trace.steps[1].size.tokens
     assert after.write[6:].tolist() == before.write[6:].tolist()
 
 
@@ -81,7 +80,7 @@ def test_a_miss_goes_with_its_compaction_unless_the_cache_had_expired(pause, hea
     session.compaction(prompts[-1])
     session.now += pause
     session.turn()
-    priced = simulation(session.data()).outcome(Settings(policy="none")).priced
+    priced = simulation(session.data()).replay(scenario(policy="none")).priced
     assert priced.read[8] == pytest.approx(priced.prompt[7] if heals else 2000, abs=60)
 
 
@@ -91,10 +90,10 @@ def test_an_unexplained_surplus_survives_a_compaction():
         session.head += surplus
         for _ in range(5):
             session.turn(1, 5000)
-        settings = Settings(
+        settings = scenario(
             policy="pi", window=40_000 + surplus, reserve_tokens=8000, keep_recent_tokens=6000
         )
-        outcome = simulation(session.data()).outcome(settings)
+        outcome = simulation(session.data()).replay(settings)
         assert len(outcome.compactions) == 1
         return outcome.priced.prompt[-1]
 
@@ -106,12 +105,12 @@ def test_an_unexplained_shrink_leaves_with_its_messages():
     session.shrink(0.5)
     for _ in range(5):
         session.turn(1, 5000)
-    settings = Settings(
+    settings = scenario(
         policy="pi", window=45_000, reserve_tokens=8000, keep_recent_tokens=6000, summary_tokens=500
     )
-    outcome = simulation(session.data()).outcome(settings)
+    outcome = simulation(session.data()).replay(settings)
     (compaction,) = outcome.compactions
-    first = outcome.timeline.rows.step.searchsorted(compaction.after, side="right")
+    first = outcome.ledger.positions.searchsorted(compaction.after, side="right")
     assert outcome.priced.prompt[first] == pytest.approx(
         2000 + 527 + compaction.kept_tokens, abs=15
     )
@@ -120,12 +119,12 @@ def test_an_unexplained_shrink_leaves_with_its_messages():
 
 def test_a_summary_request_is_uncached_and_the_tail_is_written_again():
     session, _ = turns(8, 5000)
-    settings = Settings(
+    settings = scenario(
         policy="pi", window=40_000, reserve_tokens=8000, keep_recent_tokens=6000, summary_tokens=500
     )
-    outcome = simulation(session.data()).outcome(settings)
+    outcome = simulation(session.data()).replay(settings)
     (compaction,) = outcome.compactions
-    first = outcome.timeline.rows.step.searchsorted(compaction.after, side="right")
+    first = outcome.ledger.positions.searchsorted(compaction.after, side="right")
     assert compaction.cost == pytest.approx((3 * compaction.input_tokens + 15 * 500) / 1e6)
     assert 2500 < compaction.input_tokens < 4000  # five results, cut to 2,000 characters each
     assert outcome.priced.read[first] == pytest.approx(2000, abs=10)
@@ -137,8 +136,9 @@ def test_a_compaction_without_usage_is_estimated_only_in_comparisons():
     session.turn()
     report = document("savings", session.write())
     assert rows("stats", "session.jsonl")[0]["cost"] == pytest.approx(bill(session.data()))
-    assert report["total"]["bill"] > bill(session.data()) + 500 * 15e-6 * 0.8
-    assert any("1 recorded compaction without usage" in note for note in report["notes"])
+    assert report["total"]["bill"] == pytest.approx(bill(session.data()))
+    assert report["total"]["estimated_summary_cost"] > 500 * 15e-6 * 0.8
+    assert "1 summary recorded without usage" in report["verdict"]
 
 
 def test_the_simulated_prompt_chooses_the_tier():
@@ -153,7 +153,7 @@ def test_the_simulated_prompt_chooses_the_tier():
         Tier(3, 15, 0.3, 3.75),
         Tier(6, 22.5, 0.6, 7.5, 20_000),
     )
-    priced = model.price(Changes(bulks={2: Bulk(1000, 0, 0)})).priced
+    priced = model.price(Changes({2: Rewrite(Size(1000, 0, 0))})).priced
     assert priced.cost[-1] == pytest.approx(
         priced.read[-1] * READ + priced.write[-1] * WRITE + 15e-6
     )
@@ -283,7 +283,7 @@ def test_other_branches_are_billed_too():
     session.turn()
     model = simulation(session.data())
     assert model.recorded.costs.sum() == pytest.approx(bill(session.data()))
-    assert saved(model, Changes(bulks={2: Bulk(900, 0, 0)})) == pytest.approx(
+    assert saved(model, Changes({2: Rewrite(Size(900, 0, 0))})) == pytest.approx(
         100 * (WRITE + 6 * READ)
     )
 

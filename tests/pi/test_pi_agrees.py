@@ -8,13 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.compaction.policies import on_active_branch
 from siftkit.ledger import trace as kinds
-from siftkit.settings.model import Settings
+from siftkit.tokens.pi import estimate
 from tests.cli import pipe
 from tests.generate import session_tree
 from tests.shared import SAMPLES, SHARED, needs_shared
-from tests.simulate import entries, simulation
+from tests.simulate import entries, scenario, simulation
 
 HERE = Path(__file__).parent
 SMALL = {"window": 40_000, "keep_recent_tokens": 3000, "reserve_tokens": 15_000}
@@ -49,16 +48,24 @@ pytestmark = pytest.mark.skipif(
 
 def _own_context(model, settings):
     """The number of messages at the leaf, Pi's estimate of them, and whether there is a summary."""
-    branch, made = model.branch(settings), on_active_branch(model.outcome(settings))
+    run = model.replay(settings)
+    branch, made = model.branch(settings), run.on_active_branch
     first = model.ledger.tree.depths[made[-1].first_kept] if made else 0
     sums = branch.estimates.sums(len(branch.steps))
-    removed = {edit.target for step in branch.steps for edit in step.edits if not edit.bulk.chars}
+    removed = {edit.target for step in branch.steps for edit in step.edits if not edit.size.chars}
+    recorded_edits = {edit.target for step in branch.steps for edit in step.edits}
     messages = [
         position
         for position, step in zip(branch.positions[first:], branch.steps[first:], strict=True)
         if step.kind in kinds.MESSAGES and position not in removed
     ]
-    return len(messages), int(sums[-1] - sums[first]), bool(made)
+    masked = sum(
+        estimate(edit.size.chars) - estimate(run.timeline.size(edit.target).chars)
+        for edits in run.edits.values()
+        for edit in edits
+        if edit.target in messages and edit.target not in recorded_edits
+    )
+    return len(messages), int(sums[-1] - sums[first]) + masked, bool(made)
 
 
 def _check(path):
@@ -66,7 +73,7 @@ def _check(path):
     for file, (stages, _) in zip(files, PIPES, strict=True):
         file.write_bytes(pipe(path, *stages))
     done = subprocess.run(["node", HERE / "context.mjs", *files], capture_output=True, check=True)
-    model = simulation(Path(path).read_bytes(), sift=True)
+    model = simulation(Path(path).read_bytes())
     has_prompt = any(step.kind == kinds.SYSTEM for step in model.trace.steps)
     for file, (_, values), line in zip(files, PIPES, done.stdout.split(b"\n"), strict=False):
         pis = json.loads(line)
@@ -78,7 +85,7 @@ def _check(path):
         ]
         assert pis["entries"] == len(entries(file.read_bytes())) - 1
         assert (len(sizes), sum(sizes), "compactionSummary" in roles) == _own_context(
-            model, Settings(**values)
+            model, scenario(**values)
         ), values
         assert ("system" in roles) == has_prompt
 

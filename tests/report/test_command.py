@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.reports.page_privacy import file_names, without_folders
+from siftkit.reports.page.privacy import file_names, without_folders
 from tests.build import Builder
 from tests.cli import pipe, run
 from tests.report.pages import headline, html_of, part, session, table_rows

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import siftkit
-from siftkit.reports import page_tune, words
-from siftkit.reports.page_context import SPANS
+from siftkit.reports import words
+from siftkit.reports.page.context import SPANS
 from tests.build import Builder, prose
 from tests.cli import document, pipe, rows, run
 from tests.report.pages import chart_data, headline, html_of, part, session, table_rows, text_of

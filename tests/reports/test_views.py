@@ -1,7 +1,6 @@
 """Every view of every report, for people and for programs."""
 
 import csv
-import json
 
 import pytest
 
@@ -31,7 +30,7 @@ def test_the_formats_agree_and_tables_fit_80_columns(view):
     assert [list(row) for row in table] == [list(row) for row in flat]
     shown = run(*view, SAMPLES).out
     assert max(map(len, shown.split("\n"))) <= 80
-    assert shown.endswith(".\n")
+    assert shown.endswith("\n" if view == ["tune"] else ".\n")
     assert "\n|:-" in run(*view, SAMPLES, "--format", "markdown").out or view == ["replay"]
 
 
@@ -92,7 +91,7 @@ def test_the_api_stages_checks_and_refuses():
     path = SAMPLES / "debugging.jsonl"
     assert b"".join(siftkit.stage("sift", path)) == run("sift", path).data
     assert [row["budget"] for row in siftkit.check(path, {"max_cost": 0.01}).rows] == ["max-cost"]
-    assert json.dumps(siftkit.tune([path]).extra["pi_settings"]).startswith('{"compaction"')
+    assert siftkit.tune([path]).extra["bill"] == siftkit.stats(path).total["cost"]
     with pytest.raises(siftkit.SettingError, match="did you mean 'window'"):
         siftkit.savings(path, windw=5)
     with pytest.raises(siftkit.InputError, match="no such file"):

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.settings.config import load_config
-from siftkit.settings.table import ALL, DP, with_variables
+from siftkit.scenario.choices import all_settings
+from siftkit.scenario.config import load_config
+from siftkit.settings.table import DP, with_variables
 from tests.cli import pipe, rows, run
 from tests.input.examples import varied
 
@@ -98,4 +99,4 @@ def test_the_manual_lists_every_variable_and_no_unknown_setting():
     page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
     assert [each.name for each in DP if each.name.upper() not in page] == []
     Path("siftkit.toml").write_text(page.split("```toml\n")[1].split("```")[0])
-    assert set() < load_config().settings.keys() <= {each.name for each in ALL}
+    assert set() < load_config().settings.keys() <= {each.name for each in all_settings()}

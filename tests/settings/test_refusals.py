@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from siftkit.scenario.choices import all_settings
 from siftkit.settings import values
 from siftkit.settings.budgets import BUDGETS
-from siftkit.settings.table import ALL
 from tests.build import PRICE
 from tests.cli import run
 from tests.input.examples import short
@@ -22,7 +22,7 @@ def refusal(*arguments):
 
 @pytest.mark.parametrize("bad", ["nan", "inf", "-9999", "1e13", "", "five"])
 def test_every_numeric_option(bad):
-    for command, settings in (("savings", ALL), ("check", BUDGETS)):
+    for command, settings in (("savings", all_settings()), ("check", BUDGETS)):
         for setting in settings:
             if setting.parser not in NOT_NUMBERS and (bad or setting.metavar != "NAME=TOKENS"):
                 assert refusal(command, f"{setting.option}={bad}").startswith(setting.option)
@@ -30,7 +30,7 @@ def test_every_numeric_option(bad):
 
 @pytest.mark.parametrize("bad", ["nan", "[[1]]", "{ a = [] }", "2026-01-01"])
 def test_every_key_of_the_file(bad):
-    for heading, settings in (("", ALL), ("[check]", BUDGETS)):
+    for heading, settings in (("", all_settings()), ("[check]", BUDGETS)):
         for setting in settings:
             Path("siftkit.toml").write_text(f"{heading}\n{setting.name} = {bad}\n")
             assert f" {setting.name} " in refusal("stats")
@@ -41,8 +41,11 @@ def test_every_key_of_the_file(bad):
     [
         ("--window 1.5", "--window must be a whole number of 1 or more, not '1.5'"),
         ("--window 1e13", "--window must be a whole number from 1 to 1e+12, not '1e13'"),
-        ("--dp-r 2", "--dp-r must be a number from 0 to 1, not '2'"),
-        ("--policy best", "--policy must be one of dp, pi, recorded, none, optimal, not 'best'"),
+        ("--dp-r 2", "--dp-r must be a share from 0 to 1, not '2'"),
+        (
+            "--policy best",
+            "--policy must be one of dp, pi, dp+pi, recorded, none, optimal, not 'best'",
+        ),
         ("--window 900 --reserve-tokens 901", "--reserve-tokens (901) must be below the window"),
         ("--window 9000 --policy pi", "--reserve-tokens (16,384) must be below the window"),
         ("--reserve-tokens 900000", "--reserve-tokens (900,000) must be below the window"),

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from siftkit.session.jsontext import js_json
+from siftkit.sift.retrieve_tool import DECLARATION, PROMPT_LINES
 from siftkit.sift.stash import stash_key
-from siftkit.stages.retrieve_tool import DECLARATION, PROMPT_LINES
 from tests.build import Builder, prose, source_code
 from tests.cli import document, pipe, rows, run
 from tests.simulate import entries, prompt, replies
@@ -68,7 +68,7 @@ def test_an_edit_of_cut_text_costs_one_round_trip():
     assert (read["retrievals"], read["risky_edits"], read["reruns"]) == (1, 2, 0)
     # One more request that reads the context, and the original written and then read twice more.
     original, context = len(CODE) / 4, 2240 + len(CODE) / 4 - read["removed_tokens"]
-    expected = context * 0.3e-6 + original * (3.75e-6 + 2 * 0.3e-6) + 35 * 15e-6
+    expected = context * 0.3e-6 + original * (3.75e-6 + 2 * 0.3e-6) + 60 * (15e-6 + 3.75e-6)
     assert read["saved_cost"] - read["saved_cost_after_retrievals"] == pytest.approx(
         expected, rel=0.03
     )

@@ -15,6 +15,8 @@ from siftkit.cli.main import (
     siftkit,
 )
 from siftkit.settings import table
+from siftkit.stages.sift import Sift
+from siftkit.stages.stage import options_of
 
 _EXAMPLES_HEADING = "\b\nExamples:\n"
 
@@ -49,7 +51,7 @@ def _stands_for(setting: table.Setting) -> Variable:
 VARIABLES = (
     *map(_stands_for, table.DP),
     Variable("SIFT_ENABLED", "0, false, off or no turns sift off, as --no-sift does.", "sift"),
-    *map(_stands_for, table.SIFT),
+    *map(_stands_for, options_of(Sift)),
     Variable("PI_CODING_AGENT_DIR", "Pi's folder. By default, ~/.pi/agent.", "agent_dir"),
     Variable("PI_CODING_AGENT_SESSION_DIR", "The sessions to read when none are named.", "paths"),
     Variable("SIFTKIT_CACHE_DIR", "The folder of siftkit's cache.", "no_cache", True),

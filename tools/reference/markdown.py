@@ -4,14 +4,19 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
+from siftkit.scenario.choices import switches
 from siftkit.settings import table
+from siftkit.stages.mask import Mask
+from siftkit.stages.sift import Sift
+from siftkit.stages.slim import Slim
+from siftkit.stages.stage import options_of
 from tools.reference.commands import PRECEDENCE, VARIABLES, Command, Option, statuses_of
 
 _SETTINGS_BY_TOPIC = {
-    "Scenario": (*table.STAGE_SWITCHES, table.POLICY),
+    "Scenario": (*switches(), table.POLICY, table.RETENTION),
     "Ledger": table.LEDGER,
-    "sift and slim": (*table.SIFT, *table.SLIM),
-    "Masking": table.MASK,
+    "sift and slim": (*options_of(Sift), *options_of(Slim)),
+    "Masking": options_of(Mask),
     "Compaction": (*table.COMPACTION, table.MAX_COMPACTIONS),
     "DP formula": table.DP,
 }

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from siftkit.reports import words
-from siftkit.reports.page import Page
+from siftkit.reports.page.report import Page
 from siftkit.reports.report import Row
 
 Shown = Callable[[str], str]

@@ -12,8 +12,8 @@ from siftkit.render import escape
 from siftkit.render.html.charts import chart_data
 from siftkit.render.html.tables import grid
 from siftkit.reports import words
-from siftkit.reports.page import Page
-from siftkit.reports.page_privacy import without_folders
+from siftkit.reports.page.privacy import without_folders
+from siftkit.reports.page.report import Page
 from siftkit.version import VERSION
 
 # Developer tools would try to fetch the map.

@@ -1,0 +1,1 @@
+"""When to compact: one policy in each module."""

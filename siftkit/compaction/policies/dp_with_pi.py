@@ -1,0 +1,31 @@
+"""The DP extension with Pi's compaction left on, which guards the inside of a run."""
+
+from siftkit.compaction.branch import RUN_END, Branch, Checkpoint
+from siftkit.compaction.context import Context
+from siftkit.compaction.parameters import Parameters
+from siftkit.compaction.policies.dp import DynamicPolicy
+from siftkit.compaction.policies.pi import BELOW, PiThreshold
+from siftkit.compaction.policy import Decision
+
+
+class DynamicWithPi(DynamicPolicy):
+    checks_runs = True
+
+    def __init__(self, branch: Branch, parameters: Parameters) -> None:
+        super().__init__(branch, parameters)
+        self._pi = PiThreshold(branch, parameters)
+
+    def check(self, point: Checkpoint, context: Context) -> Decision:
+        own = super().check(point, context) if point.kind == RUN_END else BELOW
+        if own.cut is not None:
+            return own
+        by_pi = self._pi.check(point, context)
+        if by_pi.cut is None:
+            return own
+        # Whenever Pi is about to compact, the extension may cancel that or choose the cut.
+        verdict = self.verdict(point, context)
+        if verdict is None:
+            return by_pi
+        if verdict.cut is None:
+            return verdict
+        return Decision(by_pi.reason, verdict.cut, from_hook=True, is_cached=True)

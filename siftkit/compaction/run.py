@@ -1,0 +1,71 @@
+"""Running a policy by name."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from siftkit.compaction.branch import Branch
+from siftkit.compaction.editing import Editor
+from siftkit.compaction.parameters import Parameters
+from siftkit.compaction.policies.dp import DynamicPolicy
+from siftkit.compaction.policies.dp_with_pi import DynamicWithPi
+from siftkit.compaction.policies.pi import PiThreshold
+from siftkit.compaction.policy import Policy, Recorded
+from siftkit.compaction.replay import Observer, replay
+from siftkit.compaction.summaries import summary_size
+from siftkit.ledger.changes import Changes
+from siftkit.ledger.cost import Replay
+from siftkit.ledger.loss import Charge
+
+_BY_RULE: dict[str, Callable[[Branch, Parameters], Policy]] = {
+    "dp": DynamicPolicy,
+    "pi": PiThreshold,
+    "dp+pi": DynamicWithPi,
+    "recorded": lambda branch, _: Recorded(branch),
+    "none": lambda branch, _: Policy(branch),
+}
+
+
+def run_policy(
+    branch: Branch,
+    parameters: Parameters,
+    changes: Changes | None = None,
+    editors: Sequence[Editor] = (),
+    charge: Charge | None = None,
+    observer: Observer | None = None,
+) -> Replay:
+    """`changes` are by default the timeline's own. Without a `charge`, nothing is read again."""
+    summary = summary_size(branch.ledger, parameters.summary_tokens)
+    policy = _BY_RULE.get(parameters.policy, _optimal)(branch, parameters)
+    return replay(policy, summary, changes, editors, charge, observer)
+
+
+def _optimal(branch: Branch, parameters: Parameters) -> Policy:
+    if parameters not in branch.plans:
+        branch.plans[parameters] = _plan(branch, parameters)
+    policy: Policy = branch.plans[parameters](branch)
+    return policy
+
+
+def _plan(branch: Branch, parameters: Parameters) -> Callable[[Branch], Policy]:
+    """The search knows nothing of edits or re-reads; the replay of its schedule does."""
+    from siftkit.compaction.policies.optimal import Scheduled, best_schedule
+
+    limit = parameters.max_compactions
+    if limit is None:
+        rivals = (run_policy(branch, replace(parameters, policy=name)) for name in ("dp", "pi"))
+        limit = max(len(each.on_active_branch) for each in rivals)
+    summary = summary_size(branch.ledger, parameters.summary_tokens)
+    planned = partial(Scheduled, schedule=best_schedule(branch, parameters, summary, limit))
+    # The recorded schedule has real summaries, which may be smaller than the assumed ones.
+    recorded = replay(Recorded(branch), summary)
+    tails = [each.kept_estimate for each in recorded.on_active_branch]
+    fits = tails and len(tails) <= limit and min(tails) >= parameters.keep_recent_tokens
+    if fits and _rank(recorded) < _rank(replay(planned(branch), summary)):
+        return Recorded
+    return planned
+
+
+def _rank(run: Replay) -> tuple[int, float]:
+    return int(run.overflows.sum()), float(run.costs.sum())

@@ -1,0 +1,51 @@
+"""Work that needs a session's text, one session at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from siftkit.history.owners import Share, settle
+from siftkit.history.reading import opened, sessions_in
+from siftkit.history.task import Assignment
+from siftkit.scenario.prepare import Prepared
+from siftkit.session.find import Source
+from siftkit.session.model import Problem, Session
+
+if TYPE_CHECKING:
+    from siftkit.stages.inspection import Mapper
+
+Visitor = Callable[[Session, Prepared, "Mapper"], Iterable[Any]]
+
+
+class Opening(Struct):
+    """Comes before what a visitor gives for a session."""
+
+    file: str
+    staged: bool
+    problems: list[Problem]
+
+
+class Visit(Struct, frozen=True):
+    source: Source
+    assignment: Assignment
+    visitor: Visitor
+    shares: tuple[Share, ...]
+    keep_images: bool
+
+    def run(self, mapper: "Mapper") -> Iterator[Any]:
+        scope = self.assignment.scope
+        if self.source.size is not None:
+            with opened(self.source):
+                if scope.rules_out(self.source.path):
+                    return
+        for number, found in enumerate(sessions_in(self.source, self.keep_images)):
+            if scope.has_session(found.header):
+                session, prepared = self.assignment.prepare(found)
+                if number < len(self.shares):
+                    settle(prepared.trace, self.shares[number])
+                if scope.has_requests(prepared.trace):
+                    staging = prepared.staging
+                    file = staging.file if staging else session.file
+                    yield Opening(file, bool(staging), prepared.trace.problems)
+                    yield from self.visitor(session, prepared, mapper)

@@ -1,0 +1,41 @@
+"""What each provider's prompt cache keeps, and for how long."""
+
+import re
+from typing import Final
+
+from msgspec import Struct
+
+SHORT: Final = "short"
+LONG: Final = "long"
+LOOK_BACK = 20  # positions from a request's own breakpoint within which it finds an earlier one
+
+
+class CacheRule(Struct, frozen=True):
+    """The defaults are for an unknown provider: any unchanged prefix is readable."""
+
+    seconds: int = 300
+    long_seconds: int = 3600
+    can_retain: bool = False  # PI_CACHE_RETENTION makes a difference
+    # Only prefixes that ended a request are readable, a marked summary request is billed as a
+    # write, and a long write costs more.
+    has_breakpoints: bool = False
+
+
+RULES = {
+    "": CacheRule(),
+    "anthropic": CacheRule(can_retain=True, has_breakpoints=True),
+    "openai": CacheRule(long_seconds=1800, can_retain=True),
+    "half-hour": CacheRule(seconds=1800, long_seconds=1800),
+}
+
+
+def route_of(provider: str, model_id: str) -> str:
+    """The key of this model's rule."""
+    resells_claude = provider in ("amazon-bedrock", "openrouter") and "claude" in model_id.lower()
+    if provider == "anthropic" or resells_claude:
+        return "anthropic"
+    if provider == "openai":
+        version = re.match(r"gpt-(\d+)(?:\.(\d+))?", model_id)
+        is_recent = version and (int(version[1]), int(version[2] or 0)) >= (5, 6)
+        return "half-hour" if is_recent else "openai"
+    return "half-hour" if provider in ("openai-codex", "deepseek") else ""

@@ -1,0 +1,1 @@
+"""From a session's text to its trace: usage, counts, sizes and uses."""

@@ -1,0 +1,130 @@
+"""Sizes from local counts, before the bill corrects them."""
+
+import numpy as np
+
+from siftkit.ledger import trace as kinds
+from siftkit.ledger.counter import (
+    SPEAKER_LABEL_TOKENS,
+    SUMMARY_WRAPPER_TOKENS,
+    Growth,
+    billed_tokens,
+    counter_of,
+    learn_counter,
+    message_size,
+    readers,
+)
+from siftkit.ledger.trace import Counter, Edit, Model, Part, Size, Step, Trace
+from siftkit.measure.counts import Counted, TextCounts
+from siftkit.session.model import ROOT
+
+_PLAIN_GROWTH = kinds.MESSAGES | {kinds.METADATA, kinds.USAGE, kinds.WARM}
+
+
+def learn_counters(trace: Trace, counts: TextCounts) -> None:
+    growths: dict[str, list[Growth]] = {name: [] for name in trace.models}
+    replies: dict[str, list[tuple[float, int, int]]] = {name: [] for name in trace.models}
+    for position, step in enumerate(trace.steps):
+        if step.is_request and step.usage:
+            counted = counts.messages[position]
+            if not (counted.thinks or step.failed):
+                sample = _visible(counts, counted), counted.call_count, step.usage.output
+                replies[step.model].append(sample)
+            if growth := _growth_before(step, trace.steps, counts):
+                growths[step.model].append(growth)
+    for name in growths:
+        trace.models.setdefault(name, Model()).counter = learn_counter(
+            name, growths[name], replies[name]
+        )
+
+
+def _visible(counts: TextCounts, counted: Counted) -> float:
+    return counts.tokens[counted.text] + counts.tokens[counted.calls]
+
+
+def _growth_before(request: Step, steps: list[Step], counts: TextCounts) -> Growth | None:
+    """The text added since the previous request, if nothing else happened in between."""
+    rows, position = [], request.parent
+    while position != ROOT and steps[position].kind != kinds.REPLY:
+        if steps[position].kind not in _PLAIN_GROWTH or counts.messages[position].images:
+            return None
+        if steps[position].kind in kinds.MESSAGES:
+            rows.append(counts.messages[position].text)
+        position = steps[position].parent
+    if position == ROOT or not rows:
+        return None
+    previous, counted = steps[position], counts.messages[position]
+    if not (previous.is_request and previous.usage and request.usage):
+        return None
+    if previous.failed or previous.model != request.model:
+        return None
+    output = previous.usage.output
+    # Thinking is sent again by some providers and dropped by others.
+    doubt = 0.3 * max(0.0, output - _visible(counts, counted)) if counted.thinks else 0.0
+    tokens = request.usage.prompt - previous.usage.prompt - output
+    features = counts.features[rows[0]] if len(rows) == 1 else counts.features[rows].sum(axis=0)
+    return Growth(features, len(rows), tokens, doubt)
+
+
+def estimate_sizes(trace: Trace, counts: TextCounts) -> dict[int, float]:
+    """Give every step its estimated size. Returns the least that each reply can take."""
+    names = readers(trace)
+    counters = {name: counter_of(trace, name) for name in set(names)}
+    tokens: dict[str, list[float]] = {
+        name: np.round(billed_tokens(counter, counts.features), 2).tolist()
+        for name, counter in counters.items()
+    }
+    least = {}
+    for position, step in enumerate(trace.steps):
+        counted, counter, sizes = (
+            counts.messages[position],
+            counters[names[position]],
+            tokens[names[position]],
+        )
+        if step.kind == kinds.REPLY:
+            least[position] = _estimate_reply(step, counted, counter, counts)
+        elif step.kind == kinds.SYSTEM:
+            step.size = Size(chars=counted.chars)
+            step.parts = {
+                name: part and Part(sizes[part[0]], part[1])
+                for name, part in counts.parts.get(position, {}).items()
+            }
+        elif step.kind == kinds.COMPACTION:
+            step.summary = round(sizes[counted.text] + SUMMARY_WRAPPER_TOKENS, 2)
+        elif position in counts.docs_blocks:
+            step.size = Size(round(counts.docs_blocks[position] * counter.ratio, 2))
+        elif counted.chars or step.kind == kinds.RESULT:
+            size = message_size(
+                counter,
+                sizes[counted.text],
+                sizes[counted.in_summary],
+                counted.chars,
+                counted.images,
+            )
+            if step.kind != kinds.EDIT:
+                step.size = size
+            elif position in counts.targets:
+                step.edits = (Edit(counts.targets[position], size),)
+        elif position in counts.targets:
+            step.edits = (Edit(counts.targets[position], Size()),)
+    return least
+
+
+def _estimate_reply(step: Step, counted: Counted, counter: Counter, counts: TextCounts) -> float:
+    text, calls, thinking = (
+        counter.reply_ratio * counts.tokens[row]
+        for row in (counted.text, counted.calls, counted.thinking)
+    )
+    in_summary = round(text + calls + SPEAKER_LABEL_TOKENS, 2) if text or calls else 0.0
+    if step.failed:  # never sent again, though Pi's estimate and its summary request count it
+        step.size = Size(0.0, counted.chars, in_summary)
+        return 0.0
+    calls += counter.per_call * counted.call_count
+    visible = text + calls
+    output = step.usage.output if step.usage else 0
+    tokens = float(output) if output > visible / 2 else visible + thinking
+    step.size = Size(round(tokens, 2), counted.chars, in_summary)
+    if counted.thinks and tokens > visible:
+        step.thinking_share = round(1 - visible / tokens, 4)
+    if calls:
+        step.call_share = round((1 - step.thinking_share) * calls / visible, 4)
+    return min(visible, tokens)

@@ -1,0 +1,272 @@
+"""Measuring sizes: the growth of the recorded prompt, shared among the messages that caused it."""
+
+from copy import copy
+
+from siftkit.ledger import trace as kinds
+from siftkit.ledger.counter import IMAGE_TOKENS, counter_of
+from siftkit.ledger.trace import Edit, Size, Step, Trace
+from siftkit.measure import estimates
+from siftkit.measure.counts import TextCounts
+from siftkit.session.model import Session, Tree
+from siftkit.session.usage import Usage
+
+# Growth is believed when it is this near to what the local count expects.
+_LEAST_SHARE, _MOST_SHARE = 0.6, 1.7
+_SLACK_PER_MESSAGE = 60
+_MOST_IMAGE_TOKENS = 6000
+_ROUNDING = 0.5
+_BLIP_SHARE = 0.5
+_MOST_REGROWTH = 4  # times the messages; more would swell those that never shrank
+
+
+def measure(session: Session, trace: Trace, tokenizer: str | None) -> None:
+    counts = TextCounts(session, trace.steps, tokenizer)
+    estimates.learn_counters(trace, counts)
+    _Measurer(trace, counts, estimates.estimate_sizes(trace, counts)).run()
+    trace.tokenizer = tokenizer
+
+
+class _Path:
+    """The recorded context along one branch. Lists are indexed by depth."""
+
+    def __init__(self) -> None:
+        self.positions: list[int] = []
+        self.sizes: list[float] = []
+        self.unsent: list[int] = []  # depths added since the last request
+        self.kept = 0
+        self.sent = 0  # depth of the last request
+        self.held = 0.0  # messages in context, without the unsent
+        self.summary = 0.0
+        self.overhead = 0.0
+        self.surplus = 0.0  # the unexplained part of the overhead
+        self.shrunk = 0.0  # what unexplained shrinks took from the messages in context
+        self.previous: Step | None = None
+        self.compaction: Step | None = None  # since the last request
+        self.prompt_change: float | None = None  # system text stored since the last request
+        self.docs_block: int | None = None
+        self.edited = False  # since the last request
+
+    def fork(self) -> "_Path":
+        twin = copy(self)
+        twin.positions, twin.sizes, twin.unsent = self.positions[:], self.sizes[:], self.unsent[:]
+        return twin
+
+
+class _Measurer:
+    def __init__(self, trace: Trace, counts: TextCounts, least: dict[int, float]) -> None:
+        self.trace, self.steps, self.counts, self.least = trace, trace.steps, counts, least
+        self.tree = Tree([step.parent for step in trace.steps], trace.leaf)
+        self.settled: set[int] = set()  # a size that one branch relies on is not measured again
+
+    def run(self) -> None:
+        for position, path in self.tree.walk(_Path(), _Path.fork):
+            step = self.steps[position]
+            if step.kind == kinds.USER and path.docs_block is not None:
+                step.edits, path.docs_block = (Edit(path.docs_block, Size()),), None
+            if step.edits:
+                self._edit(path, step)
+            if step.usage and step.is_request:
+                if not self._is_blip(path, position, step.usage):
+                    self._request(path, step, step.usage)
+            elif step.kind == kinds.WARM and step.usage:
+                self._warm(path, step, step.usage)
+            elif step.kind in kinds.NEW_CONTEXTS:
+                self._compact(path, position, step)
+            elif step.kind == kinds.PI_DOCS:
+                path.docs_block = position
+            elif step.parts:
+                added = sum(part.tokens for part in step.parts.values() if part)
+                path.prompt_change = (path.prompt_change or 0.0) + added
+            if step.size.tokens:
+                path.unsent.append(len(path.sizes))
+            path.positions.append(position)
+            path.sizes.append(step.size.tokens)
+
+    def _is_blip(self, path: _Path, position: int, usage: Usage) -> bool:
+        """A prompt far too small for the context, which the next one does not bear out."""
+        expected = path.overhead + path.summary + path.held
+        if path.previous is None or path.compaction or usage.prompt > _BLIP_SHARE * expected:
+            return False
+        later = (at for at in range(position + 1, len(self.steps)) if self.steps[at].is_request)
+        following = next(later, None)
+        if following is None or not self.tree.is_ancestor(position, following):
+            return self.steps[position].failed
+        next_usage = self.steps[following].usage
+        return (
+            bool(next_usage and next_usage.prompt >= 0.9 * expected) or self.steps[position].failed
+        )
+
+    def _depth_on(self, path: _Path, position: int) -> int | None:
+        depth = self.tree.depths[position]
+        return depth if depth < len(path.positions) and path.positions[depth] == position else None
+
+    def _settle(self, path: _Path, depths: list[int]) -> None:
+        for depth in depths:
+            position = path.positions[depth]
+            self.settled.add(position)
+            path.sizes[depth] = self.steps[position].size.tokens
+            path.held += path.sizes[depth]
+        path.unsent = [] if depths is path.unsent else [d for d in path.unsent if d not in depths]
+
+    def _edit(self, path: _Path, step: Step) -> None:
+        (edit,) = step.edits
+        depth = self._depth_on(path, edit.target)
+        editable = self.steps[edit.target].kind in kinds.MESSAGES | {kinds.PI_DOCS}
+        if depth is None or depth < path.kept or not editable:
+            step.edits = ()
+            return
+        if depth in path.unsent:
+            self._settle(path, [depth])
+        path.edited = True
+        path.held += edit.size.tokens - path.sizes[depth]
+        path.sizes[depth] = edit.size.tokens
+
+    def _compact(self, path: _Path, position: int, step: Step) -> None:
+        self._settle(path, path.unsent)
+        if step.first_kept == kinds.CUT_UNKNOWN:
+            step.first_kept = self._likeliest_cut(path, position, step)
+        depth = self._depth_on(path, step.first_kept) if step.first_kept >= 0 else None
+        if depth is None:
+            step.first_kept, depth = kinds.NOTHING_KEPT, len(path.sizes)
+        path.kept, path.held, path.summary = depth, sum(path.sizes[depth:]), step.summary
+        path.shrunk, path.compaction = 0.0, step
+
+    def _likeliest_cut(self, path: _Path, position: int, compaction: Step) -> int:
+        """An event stream does not say what was kept, but the size of the next prompt does."""
+        tail = -path.overhead - compaction.summary
+        for later in range(position + 1, len(self.steps)):
+            step = self.steps[later]
+            if step.usage and step.is_request:
+                tail += step.usage.prompt
+                break
+            tail -= step.size.tokens
+        best, best_error = kinds.NOTHING_KEPT, abs(tail)
+        for depth in reversed(range(path.kept, len(path.sizes))):
+            tail -= path.sizes[depth]
+            if (
+                self.steps[path.positions[depth]].kind in kinds.CUT_POINTS
+                and abs(tail) < best_error
+            ):
+                best, best_error = path.positions[depth], abs(tail)
+        return best
+
+    def _warm(self, path: _Path, step: Step, usage: Usage) -> None:
+        """A cache warm repeats the last request, so a scenario changes it in the same way."""
+        last = path.previous.usage if path.previous else None
+        if (
+            last
+            and not (path.compaction or path.edited)
+            and abs(usage.prompt - last.prompt) <= 0.02 * last.prompt
+        ):
+            self._record(path, step, usage)
+
+    def _request(self, path: _Path, step: Step, usage: Usage) -> None:
+        previous = path.previous
+        self._settle(path, [d for d in path.unsent if path.positions[d] in self.settled])
+        growth = usage.prompt - path.overhead - path.summary - path.held
+        if previous is None:
+            if path.prompt_change is not None:
+                self._share(path, growth, beside=path.prompt_change)
+        elif previous.model == step.model and not path.compaction and path.prompt_change is None:
+            self._share(path, growth)
+        self._settle(path, path.unsent)
+        residual = usage.prompt - path.overhead - path.summary - path.held
+        if path.compaction and path.compaction.predicted_prompt is None and previous:
+            path.compaction.predicted_prompt = round(usage.prompt - residual, 2)
+        if abs(residual) > _ROUNDING:
+            self._explain(path, step, residual)
+        path.sent, path.edited = len(path.sizes), False
+        path.overhead = self._record(path, step, usage)
+        path.previous, path.compaction, path.prompt_change = step, None, None
+
+    def _share(self, path: _Path, growth: float, beside: float = 0.0) -> None:
+        """Size the unsent messages so that they add up to the growth, if that is believable."""
+        unsent = [path.positions[depth] for depth in path.unsent]
+        others = [position for position in unsent if position not in self.least]
+        expected = beside + sum([self.steps[position].size.tokens for position in others])
+        for reply in unsent:
+            if reply in self.least:
+                growth -= self._size_reply(reply, growth - expected, expected)
+        if not others:
+            return
+        pictures = {position: self.counts.messages[position].images for position in others}
+        images = sum(pictures.values())
+        text = expected - images * IMAGE_TOKENS
+        most = _MOST_SHARE * text + _SLACK_PER_MESSAGE * len(unsent) + _MOST_IMAGE_TOKENS * images
+        least = max(_LEAST_SHARE * text - _SLACK_PER_MESSAGE * len(unsent), 1.0)
+        if not least <= growth <= most:
+            return
+        # Text is counted well and images are not, so images take up the difference.
+        per_image = max(growth - text, 0.0) / images if images else 0.0
+        factor = (growth - per_image * images) / text if text > 0 else 0.0
+        for position in others:
+            own_text = self.steps[position].size.tokens - pictures[position] * IMAGE_TOKENS
+            self._resize(position, own_text * factor + per_image * pictures[position])
+
+    def _size_reply(self, position: int, room: float, others: float) -> float:
+        """A reply takes its output tokens, unless the growth shows that thinking was dropped."""
+        step = self.steps[position]
+        tokens = step.size.tokens
+        if room < tokens - (0.15 * others + _SLACK_PER_MESSAGE / 2):
+            tokens = max(room, self.least[position])
+            if step.thinking_share and tokens:
+                visible = (1 - step.thinking_share) * step.size.tokens
+                step.call_share = round(min(1.0, step.call_share * step.size.tokens / tokens), 4)
+                step.thinking_share = round(max(0.0, 1 - visible / tokens), 4)
+        self._resize(position, tokens)
+        return step.size.tokens
+
+    def _resize(self, position: int, tokens: float) -> None:
+        step = self.steps[position]
+        step.size = Size(round(tokens, 2), step.size.chars, step.size.in_summary)
+        step.measured = True
+
+    def _explain(self, path: _Path, step: Step, residual: float) -> None:
+        """Decide how much of a residual belongs to the messages. The overhead takes the rest."""
+        to_messages = 0.0
+        if path.previous is None:
+            to_messages = min(residual, 0.0)
+        elif path.prompt_change is not None and abs(residual) <= path.overhead + path.prompt_change:
+            to_messages = min(residual + path.overhead / 2, 0.0)
+        else:
+            to_messages = self._recount(path, path.previous.model, step.model, residual)
+            if to_messages:
+                step.recount = 1 + to_messages / path.held
+            rest = residual - to_messages
+            step.unexplained = round(rest, 2)
+            if rest > 0:
+                regrown = (
+                    min(rest, path.shrunk, _MOST_REGROWTH * path.held)
+                    if rest > path.shrunk / 2
+                    else 0.0
+                )
+                path.shrunk, path.surplus = path.shrunk - regrown, path.surplus + rest - regrown
+                to_messages += regrown
+            else:
+                gone = min(-rest, path.surplus) if -rest < 2 * path.surplus else 0.0
+                path.surplus, path.shrunk = path.surplus - gone, path.shrunk - rest - gone
+                to_messages += rest + gone
+        if abs(to_messages) > _ROUNDING and path.held > 1:
+            step.rescale = max(0.0, 1 + to_messages / path.held)
+            path.sizes[path.kept :] = [size * step.rescale for size in path.sizes[path.kept :]]
+            path.held *= step.rescale
+
+    def _recount(self, path: _Path, old_model: str, new_model: str, residual: float) -> float:
+        """The part of a residual that another model's tokenizer explains."""
+        if old_model == new_model:
+            return 0.0
+        old, new = (counter_of(self.trace, name).ratio for name in (old_model, new_model))
+        change = path.held * (new / old - 1)
+        return max(min(residual, max(change, 0.0)), min(change, 0.0))
+
+    def _record(self, path: _Path, step: Step, usage: Usage) -> float:
+        """Note the request's overhead, and how far into the messages the cache reached."""
+        step.overhead = round(usage.prompt - path.summary - path.held, 3)
+        uncached = float(usage.prompt - usage.cache_read)
+        if usage.cache_read and uncached <= path.held + _ROUNDING / 2:
+            depth = path.sent
+            while depth > path.kept and path.sizes[depth - 1] <= uncached + _ROUNDING / 2:
+                depth -= 1
+                uncached -= path.sizes[depth]
+            step.reach, step.overreach = depth, round(uncached, 3)
+        return step.overhead

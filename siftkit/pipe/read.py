@@ -1,0 +1,48 @@
+"""Reading a staged session: a valid Pi session that carries its trace under `siftkit` keys."""
+
+from siftkit.ledger.trace import Trace
+from siftkit.pipe.records import restored
+from siftkit.pipe.staging import Staging
+from siftkit.session.entries import mapping
+from siftkit.session.jsontext import Json
+from siftkit.session.model import STAGED_KEY, Session
+from siftkit.stages.stage import Notes
+
+ADDED = "added"  # marks an entry that a stage made
+REPLACED_COMPACTION = "siftkit-replaced-compaction"
+_LINKS = ("id", "parentId", "timestamp", STAGED_KEY)
+
+
+def as_replaced(compaction: Json) -> Json:
+    """A recorded compaction that a policy replaced, in a form that Pi passes over."""
+    data = {key: value for key, value in compaction.items() if key not in _LINKS}
+    links = {key: compaction[key] for key in _LINKS if key in compaction}
+    return {"type": "custom", "customType": REPLACED_COMPACTION, "data": data, **links}
+
+
+def _as_recorded(entry: Json) -> Json:
+    if entry.get("customType") != REPLACED_COMPACTION:
+        return entry
+    return (
+        {"type": "compaction"}
+        | mapping(entry.get("data"))
+        | {key: entry[key] for key in _LINKS if key in entry}
+    )
+
+
+def unstage(session: Session) -> tuple[Session, Trace, dict[str, Notes], Staging]:
+    """The original's entries, with the texts as the stages left them; and the numbers."""
+    entries = [
+        _as_recorded(entry)
+        for entry in session.entries
+        if ADDED not in mapping(entry.get(STAGED_KEY))
+    ]
+    steps = [entry.get(STAGED_KEY) for entry in entries]
+    trace, notes, staging = restored(mapping(session.header[STAGED_KEY]), steps)
+    original = Session(session.file, session.header, entries, leaf=trace.leaf)
+    for position, (entry, step) in enumerate(zip(entries, trace.steps, strict=True)):
+        entry["parentId"] = entries[step.parent]["id"] if step.parent >= 0 else None
+        original.lines.append(step.line)
+        original.parents.append(step.parent)
+        original.positions[entry["id"]] = position
+    return original, trace, notes, staging

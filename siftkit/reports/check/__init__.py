@@ -1,0 +1,1 @@
+"""`check`: budgets and baselines."""

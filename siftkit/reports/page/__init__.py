@@ -1,0 +1,1 @@
+"""`report`: the other reports on one page."""

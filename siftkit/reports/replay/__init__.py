@@ -1,0 +1,1 @@
+"""`replay`: a policy's decisions, turn by turn."""

@@ -1,0 +1,1 @@
+"""`savings`: what a scenario would have saved."""

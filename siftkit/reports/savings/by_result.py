@@ -1,0 +1,157 @@
+"""The saving of a stage that works on tool results, split by tool or by kind of content.
+
+Groups are added one at a time and each gets the difference, so the rows add up exactly. The loss
+is then shared by what each group's re-reads cost.
+"""
+
+from collections import Counter, defaultdict
+
+from msgspec.structs import replace
+
+from siftkit.history.job import Case
+from siftkit.ledger.changes import Rewrite
+from siftkit.ledger.cost import Replay
+from siftkit.ledger.loss import FULL
+from siftkit.ledger.trace import Position
+from siftkit.reports.savings.saving import Saving, saving_of
+from siftkit.scenario.choices import Scenario
+from siftkit.sift.stash import STASH_LIFETIME_SECONDS
+from siftkit.stages.stage import Remark, Stage
+
+FIXED_COST = "(fixed cost)"
+SKIP_REASONS = (
+    *("error", "non-text", "excluded", "truncated", "empty", "too-short"),
+    *("already-marked", "already-compressed", "no-savings"),
+)
+_REMARKED = ("claimed_tokens", "dead_markers", "leaked_placeholders")
+COUNTS = (
+    *("seen", "compressed", "lossy", "skipped", "removed_tokens", *_REMARKED),
+    *("retrievals", "reruns", "risky_edits", "made_larger"),
+    *(f"skipped_{reason.replace('-', '_')}" for reason in SKIP_REASONS),
+)
+
+
+def up_to(scenario: Scenario, stage: Stage) -> Scenario:
+    """The stage on top of those before it, with the recorded compactions."""
+    return scenario.only(scenario.stages[: scenario.stages.index(stage) + 1])
+
+
+def risky_edits(case: Case, scenario: Scenario) -> dict[tuple[Position, int], Position]:
+    """Edits, by reply and call, whose old text the stages hid; and the message that held it."""
+    simulation = case.simulation
+    return {
+        (reply, use.edit): message
+        for reply, use, message in simulation.ledger.evidence.hidden_uses(
+            simulation.changes(scenario.stages)
+        )
+        if use.edit is not None
+    }
+
+
+def result_counts(case: Case, scenario: Scenario, by: str) -> dict[str, dict[str, int]]:
+    """By group, what the scenario's last stage did to the results."""
+    simulation, steps, stages = case.simulation, case.trace.steps, scenario.stages
+    groups, remarks = _groups(case, scenario, by)
+    rewrites = simulation.own_changes(stages, stages[-1]).rewrites
+    earlier = simulation.changes(stages[:-1]).rewrites
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for position, name in groups.items():
+        own, remark = counts[name], remarks.get(position)
+        if not case.counted[position]:
+            continue
+        own["seen"] += 1
+        if rewrite := rewrites.get(position):
+            removed = (earlier.get(position) or steps[position]).size.tokens - rewrite.size.tokens
+            own.update(
+                compressed=1,
+                lossy=int(rewrite.keeps is not None),
+                removed_tokens=round(removed),
+                made_larger=int(removed < 0),
+            )
+            own.update({key: int(remark.counts.get(key, 0)) for key in _REMARKED if remark})
+        else:
+            own["skipped"] += 1
+            if remark and remark.label in SKIP_REASONS:
+                own[f"skipped_{remark.label.replace('-', '_')}"] += 1
+    for each in simulation.replay(scenario, FULL).rereads:
+        if case.counted[each.reply] and each.message in rewrites:
+            is_late = steps[each.reply].time - steps[each.message].time > STASH_LIFETIME_SECONDS
+            counts[groups[each.message]].update(retrievals=1, reruns=int(is_late))
+    for (reply, _), message in risky_edits(case, scenario).items():
+        if case.counted[reply] and message in rewrites:
+            counts[groups[message]]["risky_edits"] += 1
+    return {name: dict(own) for name, own in counts.items()}
+
+
+def _groups(
+    case: Case, scenario: Scenario, by: str
+) -> tuple[dict[Position, str], dict[Position, Remark]]:
+    simulation, stage = case.simulation, scenario.stages[-1]
+    remarks = stage.remarks(simulation.notes(scenario.stages, stage), simulation.ledger)
+    groups = {
+        at: step.tool
+        if by == "tool"
+        else remarks[at].kind
+        if by == "kind" and at in remarks
+        else ""
+        for at, step in enumerate(case.trace.steps)
+        if step.tool
+    }
+    return groups, remarks
+
+
+def by_result(case: Case, scenario: Scenario, by: str) -> dict[str, Saving]:
+    """Of the scenario's last stage, `by` tool or kind."""
+    simulation, stages = case.simulation, scenario.stages
+    groups, _ = _groups(case, scenario, by)
+    so_far, own = simulation.changes(stages[:-1]), simulation.own_changes(stages, stages[-1])
+    members: dict[str, list[Position]] = {FIXED_COST: []}
+    for position in own.rewrites:
+        members.setdefault(groups.get(position, FIXED_COST), []).append(position)
+    rows, rewrites, without = {}, dict[Position, Rewrite](), scenario.only(stages[:-1])
+    previous = simulation.replay(without)
+    for name in sorted(members, key=lambda name: (name != FIXED_COST, name)):
+        rewrites |= {position: own.rewrites[position] for position in members[name]}
+        if len(rewrites) == len(own.rewrites):
+            now = simulation.replay(scenario)
+        else:
+            now = simulation.price(so_far + replace(own, rewrites=dict(rewrites)))
+        saved = case.total(previous.costs - now.costs)
+        rows[name] = Saving(case.total(previous.tokens - now.tokens), saved, saved, saved)
+        previous = now
+    whole, was = saving_of(case, scenario), saving_of(case, without)
+    gain = whole.before_loss - was.before_loss
+    for name, share in _loss_shares(case, simulation.replay(scenario, FULL), groups, rows).items():
+        rows[name].after_loss -= share * (gain - (whole.after_loss - was.after_loss))
+        rows[name].after_edits -= share * (gain - (whole.after_edits - was.after_edits))
+    for name, counts in result_counts(case, scenario, by).items():
+        if name:
+            rows.setdefault(name, Saving()).results = counts
+    if by == "tool":
+        _add_achieved(case, scenario, rows)
+    return rows
+
+
+def _loss_shares(
+    case: Case, run: Replay, groups: dict[Position, str], rows: dict[str, Saving]
+) -> dict[str, float]:
+    weights: defaultdict[str, float] = defaultdict(float)
+    last = max((at for at, counted in enumerate(case.counted) if counted), default=0)
+    for each, weight in zip(run.rereads, run.reread_weights() if run.rereads else (), strict=True):
+        if each.reply <= last:
+            name = groups.get(each.message, FIXED_COST)
+            weights[name if name in rows else FIXED_COST] += float(weight)
+    total = sum(weights.values())
+    return {name: each / total for name, each in weights.items()} if total else {FIXED_COST: 1.0}
+
+
+def _add_achieved(case: Case, scenario: Scenario, rows: dict[str, Saving]) -> None:
+    """The real extension's fixed cost and retrievals go on one row, each tool's gain on its own."""
+    simulation, stage = case.simulation, scenario.stages[-1]
+    notes, tools, so_far = simulation.notes(scenario.stages, stage), set(), 0.0
+    real = [name for name, row in rows.items() if row.results.get("skipped_already_compressed")]
+    for name in (FIXED_COST, *sorted(real)):
+        tools.add(name)
+        if (gain := stage.achieved(notes, simulation.price, tools)) is None:
+            return
+        rows[name].achieved, so_far = case.total(gain) - so_far, case.total(gain)

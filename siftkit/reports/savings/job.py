@@ -1,0 +1,118 @@
+"""What a scenario would have saved in one session."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from siftkit.history.job import Case, Job
+from siftkit.ledger.loss import FULL
+from siftkit.reports import spending
+from siftkit.reports.caveats import Caveats, caveats
+from siftkit.reports.savings.by_result import by_result, result_counts, up_to
+from siftkit.reports.savings.saving import Saving, saved_by_step, stacked
+from siftkit.reports.scenarios import POLICY_NAMES
+from siftkit.scenario.choices import ALL_THREE, Scenario
+from siftkit.session.prompt import TOOL_PREFIX
+from siftkit.stages.slim import Slim
+from siftkit.stages.stage import Phase, Stage
+
+COMPACTION, RETENTION = "compaction", "retention"
+
+
+class SessionSavings(Struct):
+    rows: dict[str, Saving]
+    sources: dict[str, str]  # their titles, by label
+    excluded: tuple[str, ...]
+    caveats: Caveats
+
+
+class SavingsJob(Job[SessionSavings], frozen=True):
+    by: str
+    result = SessionSavings
+    defaults = ALL_THREE
+
+    def scenarios(self, own: Scenario) -> list[Scenario]:
+        return [own]
+
+    def run(self, case: Case) -> SessionSavings:
+        scenario, stage = case.scenario, None
+        if self.by in ("tool", "kind"):
+            stage = _on_results(scenario)
+            scenario = up_to(scenario, stage) if stage else scenario.only()
+            rows = by_result(case, scenario, self.by) if stage else {}
+            titles = {stage.label: stage.title} if stage else {}
+        elif self.by == "section":
+            stage = scenario.stage(Slim.name)
+            scenario = up_to(scenario, stage) if stage else scenario.only()
+            rows = _by_section(case, scenario, stage) if isinstance(stage, Slim) else {}
+            titles = {stage.label: stage.title} if stage else {}
+        else:
+            rows = _by_source(case) if self.by == "source" else _by_group(case, self.by)
+            titles = {label: title for label, title, _ in _sources(scenario)}
+        found = caveats(case, scenario, shown=case.simulation.replay(scenario, FULL))
+        return SessionSavings(rows, titles, getattr(stage, "sift_excluded_tools", ()), found)
+
+
+def _on_results(scenario: Scenario) -> Stage | None:
+    return next((each for each in scenario.stages if each.phase == Phase.RESULT), None)
+
+
+def _sources(scenario: Scenario) -> list[tuple[str, str, Scenario]]:
+    """Each with its label, its title, and the scenario up to it."""
+    stages, settings = scenario.stages, scenario.settings
+    sources = [(each.label, each.title, up_to(scenario, each)) for each in stages]
+    if settings.policy != "recorded":
+        title = POLICY_NAMES[settings.policy]
+        if settings.compact_at and settings.policy in ("pi", "dp+pi"):
+            title += f" at {settings.compact_at:,} tokens"
+        sources.append((COMPACTION, title, scenario.only(stages, policy=True)))
+    if settings.cache_retention:
+        sources.append((RETENTION, f"{settings.cache_retention} cache retention", scenario))
+    return sources
+
+
+def _by_source(case: Case) -> dict[str, Saving]:
+    scenario, simulation = case.scenario, case.simulation
+    sources = _sources(scenario)
+    savings = stacked(case, scenario.only(), [each for _, _, each in sources])
+    rows = {label: saving for (label, _, _), saving in zip(sources, savings, strict=True)}
+    for stage in scenario.stages:
+        if stage.phase == Phase.RESULT:
+            counts = result_counts(case, up_to(scenario, stage), "source")
+            rows[stage.label].results = counts.get("", {})
+        gain = stage.achieved(simulation.notes(scenario.stages, stage), simulation.price)
+        if gain is not None:
+            rows[stage.label].achieved = case.total(gain)
+    if COMPACTION in rows and any(step.from_hook for step in case.trace.steps):
+        # Against Pi's own threshold, which is what would have run instead.
+        without = simulation.replay(scenario.only().but({"policy": "pi", "compact_at": None}))
+        rows[COMPACTION].achieved = case.total(without.costs - simulation.recorded.costs)
+    return rows
+
+
+def _by_section(case: Case, scenario: Scenario, slim: Slim) -> dict[str, Saving]:
+    before, names = scenario.stages[:-1], slim.sections
+    scenarios = [
+        scenario.only((*before, replace(slim, sections=names[: count + 1])))
+        for count in range(len(names))
+    ]
+    savings = stacked(case, scenario.only(before), scenarios)
+    return {name.removeprefix(TOOL_PREFIX): each for name, each in zip(names, savings, strict=True)}
+
+
+def _by_group(case: Case, by: str) -> dict[str, Saving]:
+    columns = [each.tolist() for each in saved_by_step(case, case.scenario)]
+    rows: dict[str, Saving] = {"": Saving()} if by == "session" else {}
+    for step, counted, *values in zip(case.trace.steps, case.counted, *columns, strict=True):
+        if counted and (step.usage or any(values)):
+            # A summary goes under the model that wrote it, like the simulated ones that replace it.
+            name = step.model if by == "model" and step.model else spending.GROUPS[by](step)
+            row = rows.get(name) or rows.setdefault(name, Saving())
+            row.tokens += values[0]
+            row.before_loss += values[1]
+            row.after_loss += values[2]
+            row.after_edits += values[3]
+            if step.usage:
+                cost, basis = case.prices.charge(step.model, step.usage)
+                row.bill += cost
+                row.unpriced += step.usage.tokens * (basis == "unpriced")
+    return rows

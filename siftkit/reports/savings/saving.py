@@ -1,0 +1,53 @@
+"""One row of savings, and the sums behind it."""
+
+from itertools import pairwise
+
+from msgspec import Struct
+
+from siftkit.history.job import Case
+from siftkit.ledger.arrays import Floats
+from siftkit.ledger.loss import EDITS_ONLY
+from siftkit.scenario.choices import Scenario
+
+
+class Saving(Struct, gc=False):
+    tokens: float = 0.0
+    before_loss: float = 0.0
+    after_loss: float = 0.0
+    after_edits: float = 0.0  # with only the loss that edits prove
+    achieved: float | None = None  # by an extension that was really on
+    bill: float = 0.0  # of a group that has one
+    unpriced: int = 0  # tokens, likewise
+    results: dict[str, int] = {}  # counts of tool results, and token sums, by field name
+
+
+def saved_by_step(case: Case, scenario: Scenario) -> tuple[Floats, Floats, Floats, Floats]:
+    """Against the recording: the first four fields of a `Saving`."""
+    simulation, recorded = case.simulation, case.simulation.recorded
+    after, before = simulation.costs(scenario), simulation.replay(scenario)
+    loss = after - before.costs
+    by_edits = 0.0
+    if loss.any():
+        proven = (simulation.costs(scenario, EDITS_ONLY) - before.costs).sum()
+        by_edits = min(proven / loss.sum(), 1.0)
+    saved = recorded.costs - before.costs
+    return recorded.tokens - before.tokens, saved, saved - loss, saved - by_edits * loss
+
+
+def saving_of(case: Case, scenario: Scenario) -> Saving:
+    tokens, before, after, edits = map(case.total, saved_by_step(case, scenario))
+    return Saving(tokens, before, after, edits)
+
+
+def stacked(case: Case, start: Scenario, scenarios: list[Scenario]) -> list[Saving]:
+    """What each scenario adds to the one before."""
+    sums = [saving_of(case, each) for each in (start, *scenarios)]
+    return [
+        Saving(
+            now.tokens - was.tokens,
+            now.before_loss - was.before_loss,
+            now.after_loss - was.after_loss,
+            now.after_edits - was.after_edits,
+        )
+        for was, now in pairwise(sums)
+    ]

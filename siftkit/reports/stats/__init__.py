@@ -1,0 +1,1 @@
+"""`stats`: what was really spent, and on what."""

@@ -1,0 +1,1 @@
+"""`tune`: what to change."""

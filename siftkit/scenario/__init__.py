@@ -1,0 +1,1 @@
+"""Stages, a policy and cache rules together: chosen, simulated or written out."""

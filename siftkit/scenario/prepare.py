@@ -1,0 +1,132 @@
+"""From a session, plain or staged, to the numbers that its scenarios need."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from siftkit.errors import InputError, SettingError
+from siftkit.ledger.catalogue import Catalogue
+from siftkit.ledger.changes import Changes
+from siftkit.ledger.trace import Trace
+from siftkit.measure.outline import outline
+from siftkit.pipe.staging import Staging
+from siftkit.session.model import Session
+from siftkit.settings.table import as_typed
+from siftkit.stages.carried import Carried
+from siftkit.stages.stage import Notes, Phase, Stage, values_of
+
+if TYPE_CHECKING:
+    from siftkit.stages.inspection import Inspection, Mapper
+
+# The imports inside functions wait because `stats` needs neither numpy nor the pipe format.
+
+
+class Prepared(Struct):
+    """A session without its text."""
+
+    trace: Trace
+    notes: dict[str, Notes] = {}  # by `notes_key`
+    staging: Staging | None = None
+
+    def has(self, stages: Sequence[Stage]) -> bool:
+        return all(notes_key(stages, each) in self.notes for each in stages)
+
+    def notes_of(self, stages: Sequence[Stage], stage: Stage) -> Notes:
+        return self.notes[notes_key(stages, stage)]
+
+
+def notes_key(stages: Sequence[Stage], stage: Stage) -> str:
+    """A stage that works on results reads what those before it made of them."""
+    if stage.phase != Phase.RESULT or isinstance(stage, Carried):
+        return stage.label
+    earlier = [
+        " ".join([each.label, *(t for v in values_of(each).values() for t in as_typed(v))])
+        if not each.travels_as_changes
+        else each.label
+        for each in stages[: stages.index(stage)]
+    ]
+    return " after ".join([stage.label, *earlier])
+
+
+def prepare(
+    session: Session, catalogue: Catalogue, tokenizer: str | None, *, sizes: bool = True
+) -> tuple[Session, Prepared]:
+    """Of a staged session, the original's entries are returned, with the stages' texts."""
+    if session.staged:
+        from siftkit.pipe.read import unstage
+
+        original, trace, notes, staging = unstage(session)
+        if tokenizer and tokenizer != trace.tokenizer:
+            raise SettingError(
+                f"this simulated session was measured without --tokenizer {tokenizer};"
+                " give that option to the first stage"
+            )
+        return original, Prepared(trace, notes, staging)
+    trace = outline(session, catalogue)
+    if sizes:
+        from siftkit.measure.sizes import measure
+
+        measure(session, trace, tokenizer)
+    return session, Prepared(trace)
+
+
+def find_uses(session: Session, prepared: Prepared) -> None:
+    if prepared.trace.pieces is None:
+        from siftkit.measure import uses
+
+        uses.find_uses(session, prepared.trace)
+
+
+def inspect(
+    session: Session, prepared: Prepared, stages: Sequence[Stage], mapper: "Mapper" = map
+) -> None:
+    """Take the notes that are missing."""
+    if missing := [each for each in stages if notes_key(stages, each) not in prepared.notes]:
+        for _ in inspections(session, prepared, stages, missing, mapper):
+            pass
+
+
+def inspections(
+    session: Session,
+    prepared: Prepared,
+    stages: Sequence[Stage],
+    wanted: Iterable[Stage],
+    mapper: "Mapper" = map,
+) -> Iterator[tuple[Stage, "Inspection"]]:
+    """Let the wanted stages look at the text, each as the stages before it would leave that."""
+    from siftkit.ledger.ledger import Ledger
+    from siftkit.stages.inspection import Inspection
+
+    waiting, so_far = list(wanted), Changes()
+    ran = prepared.staging.scenario_stages() if prepared.staging else []
+    for stage in stages:
+        feeds_another = any(each.phase == Phase.RESULT and each != stage for each in waiting)
+        if stage not in waiting and not feeds_another:
+            continue
+        look = Inspection(session, prepared.trace, so_far, mapper)
+        if stage in waiting or stage not in ran:
+            if stage.phase == Phase.RESULT:
+                _check_text_is_there(ran, stages[: stages.index(stage)], stage)
+            prepared.notes[notes_key(stages, stage)] = stage.inspect(look)
+        if stage in waiting:
+            waiting.remove(stage)
+            yield stage, look
+        if feeds_another:
+            changes = stage.changes(
+                prepared.notes_of(stages, stage), Ledger(prepared.trace), so_far
+            )
+            look.session = session = copy(session)
+            session.entries = session.entries[:]
+            look.write_results(changes.rewrites)
+            so_far += changes
+
+
+def _check_text_is_there(ran: list[Stage], before: Sequence[Stage], stage: Stage) -> None:
+    rewrote = [each for each in ran if each.phase == Phase.RESULT]
+    if rewrote != list(before[: len(rewrote)]):
+        raise InputError(
+            f"{rewrote[-1].title} has already run on it, so the originals are gone; give"
+            f" {stage.title} the recorded session"
+        )

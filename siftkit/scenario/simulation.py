@@ -1,0 +1,136 @@
+"""Scenarios over one session. Whatever two of them share is worked out once."""
+
+import numpy as np
+
+from siftkit.compaction.branch import Branch
+from siftkit.compaction.replay import Observer
+from siftkit.compaction.run import run_policy
+from siftkit.ledger.arrays import Floats
+from siftkit.ledger.changes import Changes
+from siftkit.ledger.cost import Replay
+from siftkit.ledger.ledger import Ledger
+from siftkit.ledger.loss import FULL, Charge
+from siftkit.ledger.timeline import Timeline
+from siftkit.ledger.windows import DEFAULT_WINDOW
+from siftkit.scenario.choices import Scenario
+from siftkit.scenario.prepare import Prepared
+from siftkit.settings.model import Settings, check_fit
+from siftkit.stages.stage import Notes, Stage
+
+
+class Simulation:
+    """`scenario` is the user's own. It gives the prices, and the recorded side its windows."""
+
+    def __init__(self, prepared: Prepared, scenario: Scenario) -> None:
+        self.prepared, self.trace, self.scenario = prepared, prepared.trace, scenario
+        self._ledgers: dict[object, Ledger] = {}
+        self._changes: dict[tuple[Stage, ...], Changes] = {(): Changes()}
+        self._branches: dict[object, Branch] = {}
+        self._replays: dict[object, dict[Charge | None, Replay]] = {}
+        self._as_recorded = scenario.only()
+        self.ledger = self._ledger(self._as_recorded.settings)
+        self._check_fit()
+
+    def _check_fit(self) -> None:
+        settings, usual = self.scenario.settings, Settings()
+        fields = usual.__struct_fields__
+        changed = {name for name in fields if getattr(settings, name) != getattr(usual, name)}
+        if settings.reserve_tokens == dict(settings.pi_reserves).get(""):
+            return  # Pi's own, which may be meant for a larger model than this session's
+        # One session on a small model must not end a run over a whole history.
+        largest = max([DEFAULT_WINDOW, *(each.tokens for each in self.ledger.windows.values())])
+        check_fit(settings, changed, largest)
+
+    @property
+    def recorded(self) -> Replay:
+        return self.replay(self._as_recorded)
+
+    def costs(self, scenario: Scenario, charge: Charge | None = FULL) -> Floats:
+        """Dollars by step, after loss.
+
+        A re-read that happens to bring on a useful compaction earns nothing: no session, and no
+        part of one, is cheaper for its loss.
+        """
+        after, before = self.replay(scenario, charge), self.replay(scenario)
+        return before.costs if after is before else with_loss(before.costs, after.costs)
+
+    def replay(self, scenario: Scenario, charge: Charge | None = None) -> Replay:
+        """Without a charge, the model never misses what was hidden."""
+        runs = self._replays.setdefault(self._key(scenario), {})
+        if charge not in runs:
+            run = runs[charge] = self.observe(scenario, charge)
+            if charge and not run.rereads and not self._recovery(scenario):
+                runs[charge] = runs.setdefault(None, run)
+        return runs[charge]
+
+    def forget(self, scenario: Scenario) -> None:
+        """Its replays will not be asked for again."""
+        self._replays.pop(self._key(scenario), None)
+
+    def _key(self, scenario: Scenario) -> object:
+        settings = scenario.settings
+        return scenario.stages, settings if settings.policy != "recorded" else self._ledger(
+            settings
+        )
+
+    def observe(
+        self, scenario: Scenario, charge: Charge | None = None, observer: Observer | None = None
+    ) -> Replay:
+        """A replay of its own, which is not kept."""
+        branch, changes = self.branch(scenario), self.changes(scenario.stages)
+        if charge:
+            changes += self._recovery(scenario)
+        editors = [each for stage in scenario.stages if (each := stage.editor(branch.ledger))]
+        return run_policy(branch, scenario.settings, changes, editors, charge, observer)
+
+    def price(self, changes: Changes) -> Replay:
+        """These changes before loss, with the recorded compactions."""
+        if not changes:
+            return self.recorded
+        return run_policy(Branch(Timeline(self.ledger, changes)), Settings())
+
+    def notes(self, stages: tuple[Stage, ...], stage: Stage) -> Notes:
+        return self.prepared.notes_of(stages, stage)
+
+    def changes(self, stages: tuple[Stage, ...]) -> Changes:
+        """Of these stages together."""
+        if stages not in self._changes:
+            so_far = self.changes(stages[:-1])
+            own = self.own_changes(stages, stages[-1])
+            self._changes[stages] = so_far + own if own else so_far
+        return self._changes[stages]
+
+    def own_changes(self, stages: tuple[Stage, ...], stage: Stage) -> Changes:
+        so_far = self.changes(stages[: stages.index(stage)])
+        return stage.changes(self.notes(stages, stage), self.ledger, so_far)
+
+    def branch(self, scenario: Scenario) -> Branch:
+        ledger, changes = self._ledger(scenario.settings), self.changes(scenario.stages)
+        key = ledger, id(changes)
+        if key not in self._branches:
+            self._branches[key] = Branch(Timeline(ledger, changes))
+        return self._branches[key]
+
+    def _recovery(self, scenario: Scenario) -> Changes:
+        stages = scenario.stages
+        return sum(
+            (each.recovery(self.notes(stages, each), self.ledger) for each in stages), Changes()
+        )
+
+    def _ledger(self, settings: Settings) -> Ledger:
+        key = settings.window, settings.cache_retention
+        if (plain := (settings.window, None)) not in self._ledgers:
+            self._ledgers[plain] = Ledger(
+                self.trace, settings.price, settings.window, settings.pi_reserves
+            )
+        if key not in self._ledgers and settings.cache_retention:
+            self._ledgers[key] = self._ledgers[plain].with_retention(settings.cache_retention)
+        return self._ledgers[key]
+
+
+def with_loss(before: Floats, after: Floats) -> Floats:
+    """The session's whole loss, if any, shared among the steps that became dearer."""
+    dearer = np.maximum(after - before, 0.0)
+    loss = float(after.sum() - before.sum())
+    costs: Floats = before + dearer * (loss / dearer.sum()) if loss > 0 and dearer.any() else before
+    return costs

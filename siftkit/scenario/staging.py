@@ -1,0 +1,131 @@
+"""One step of a pipe: a session in, the same session with one more stage or a policy out."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from siftkit.errors import SettingError
+from siftkit.ledger.changes import Changes
+from siftkit.pipe.staging import Staging
+from siftkit.pipe.write import staged_entries
+from siftkit.scenario.choices import Choices, Scenario, stage_from, switched_off
+from siftkit.scenario.prepare import Prepared, find_uses, inspect, inspections, notes_key
+from siftkit.scenario.simulation import Simulation
+from siftkit.session.jsontext import Json
+from siftkit.session.model import Session
+from siftkit.settings import table
+from siftkit.settings.model import Values
+from siftkit.stages.carried import Carried
+from siftkit.stages.inspection import Inspection, Mapper
+from siftkit.stages.stage import Notes, Phase, Stage, registered, values_of
+
+COMPACT = "compact"
+_CARRIED_ON = ("window", "price", "cache_retention")
+
+
+class PipeStep(Struct, frozen=True):
+    """`what` is a stage, the name of a registered one, or `COMPACT` for the policy."""
+
+    what: str | Stage
+    choices: Choices
+
+    @property
+    def name(self) -> str:
+        return self.what if isinstance(self.what, str) else self.what.label
+
+    def apply(self, session: Session, prepared: Prepared, mapper: Mapper = map) -> Iterator[Json]:
+        earlier = prepared.staging or Staging(session.file)
+        find_uses(session, prepared)
+        self._check_order(earlier)
+        stage, own = self._chosen(earlier)
+        names = list(dict.fromkeys([*earlier.stages, self.name]))
+        staging = replace(earlier, stages=names, settings=self._carried_on(earlier.settings) | own)
+        values = staging.values()
+        if stage and stage.travels_as_changes:
+            values["stages"] += (stage,)
+        elif stage:
+            values |= asdict(stage)  # with its fields that are no settings, and do not travel
+        scenario = Scenario.of(values)
+        stage = next(
+            (each for each in scenario.stages if stage and each.label == stage.label), None
+        )
+        simulation = Simulation(prepared, scenario)
+        if stage and (stage not in earlier.scenario_stages()):
+            self._rewrite(session, simulation, stage, mapper)
+        inspect(session, prepared, scenario.stages, mapper)
+        run, notes = simulation.replay(scenario), dict(prepared.notes)
+        if stage and stage.travels_as_changes:
+            changes = simulation.own_changes(scenario.stages, stage)
+            if stage.editor(simulation.ledger):
+                changes += Changes(edits=run.edits)
+            remarks = stage.remarks(notes.pop(notes_key(scenario.stages, stage)), simulation.ledger)
+            notes[stage.label] = Notes(changes, remarks)
+            staging.carried = [*staging.carried, Carried(ran_as=stage.label, ran_in=stage.phase)]
+        editor = next((each for each in scenario.stages if each.placeholder), None)
+        return staged_entries(session, run, staging, notes, editor)
+
+    def _rewrite(
+        self, session: Session, simulation: Simulation, stage: Stage, mapper: Mapper
+    ) -> None:
+        prepared, stages = simulation.prepared, simulation.scenario.stages
+        look = Inspection(session, prepared.trace)
+        if stage.phase == Phase.RESULT or not prepared.has(stages):
+            ((_, look),) = inspections(session, prepared, stages, [stage], mapper)
+        look.session = session
+        stage.rewrite(look, prepared.notes_of(stages, stage), simulation.ledger)
+
+    def _check_order(self, earlier: Staging) -> None:
+        """What acts on each request comes after what is stored once, and the policy comes last."""
+        phases = {name: kind().phase for name, kind in registered().items()}
+        phases |= {each.label: each.phase for each in earlier.carried}
+        if not isinstance(self.what, str):
+            phases[self.name] = self.what.phase
+
+        def place(name: str) -> int:
+            return 2 if name == COMPACT else int(phases.get(name) == Phase.REQUEST)
+
+        if any(place(name) > place(self.name) for name in earlier.stages):
+            order = sorted(dict.fromkeys([*earlier.stages, self.name]), key=place)
+            commands = (name if name in (*registered(), COMPACT) else "apply" for name in order)
+            works = " | ".join(f"siftkit {name}" for name in commands)
+            last = earlier.stages[-1]
+            raise SettingError(f"{self.name} cannot follow {last}; this order works: {works}")
+
+    def _chosen(self, earlier: Staging) -> tuple[Stage | None, Values]:
+        """The stage, if one is on, and all the settings that this step records."""
+        switch: Values = {"policy": "dp"} if self.what == COMPACT else {self.name: True}
+        others = switched_off().keys() - switch.keys()
+        ambient = {key: value for key, value in self.choices.ambient.items() if key not in others}
+        if not isinstance(self.what, str):
+            return self._first_run(self.what, earlier), {}
+        chosen = replace(self.choices, ambient=ambient).resolve(switch)
+        if self.what == COMPACT:
+            policy = (table.POLICY, *table.POLICY_SETTINGS)
+            return None, {each.name: getattr(chosen.settings, each.name) for each in policy}
+        stage = stage_from(chosen.values, self.name)
+        is_on = bool(chosen.values[self.name])
+        if stage.travels_as_changes:
+            return self._first_run(stage, earlier) if is_on else None, {}
+        if earlier.settings.get(self.name):
+            before = stage_from(earlier.settings, self.name)
+            if stage.phase == Phase.RESULT and (stage != before or not is_on):
+                raise SettingError(
+                    f"{stage.title} has already run on this session with other settings, and its"
+                    " originals are gone; run it once, on the original"
+                )
+            stage = stage.again(before)
+        return stage if is_on else None, values_of(stage) | {self.name: is_on}
+
+    def _first_run(self, stage: Stage, earlier: Staging) -> Stage:
+        if stage.label in earlier.stages:
+            raise SettingError(f"{stage.title} has already run on this session")
+        return stage
+
+    def _carried_on(self, done: Values) -> Values:
+        ambient, options = (
+            {name: values[name] for name in _CARRIED_ON if name in values}
+            for values in (self.choices.ambient, self.choices.options)
+        )
+        reserves = self.choices.resolve({}).settings.pi_reserves
+        return ({"pi_reserves": reserves} if reserves else {}) | ambient | done | options
