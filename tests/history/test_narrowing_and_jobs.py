@@ -53,7 +53,7 @@ def test_narrowing_parses_only_what_may_be_wanted(sessions, options, requests, p
     assert {
         Path(row["file"]).stem: row["requests"] for row in rows("stats", sessions, *options)
     } == requests
-    assert "".join(files) == parsed
+    assert "".join(sorted(files)) == parsed
     staged = entries(pipe(sessions, ["slim", *options]))
     assert [entry["id"] for entry in staged if entry["type"] == "session"] == list(requests)
 

@@ -112,7 +112,7 @@ def test_an_unexplained_shrink_leaves_with_its_messages():
     (compaction,) = outcome.compactions
     first = outcome.ledger.positions.searchsorted(compaction.after, side="right")
     assert outcome.priced.prompt[first] == pytest.approx(
-        2000 + 527 + compaction.kept_tokens, abs=15
+        2000 + 527 + compaction.kept_estimate, abs=15
     )
     assert "for no recorded reason" in run("savings", session.write()).err
 
