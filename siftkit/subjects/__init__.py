@@ -1,0 +1,1 @@
+"""Running other people's tools on recorded text. Nothing here knows a price."""

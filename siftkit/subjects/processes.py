@@ -1,0 +1,63 @@
+"""Child processes that end with their parent, even if that is killed outright."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from typing import Any, Self
+
+from siftkit.errors import SiftkitError
+
+# Its input ends when the parent does.
+_GUARD = """
+trap '' TERM
+read -r _
+kill -TERM 0
+[ -z "$1" ] || rm -rf -- "$1"
+kill -KILL 0
+"""
+
+
+def require_posix() -> None:
+    if os.name != "posix":
+        raise SiftkitError("running another tool needs Linux, macOS or WSL")
+
+
+class Group:
+    """Processes, and all that they start. `scratch` is removed if the parent dies."""
+
+    def __init__(self, scratch: str = "") -> None:
+        require_posix()
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "siftkit-guard", scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        self._latest: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def start(self, command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+        """With pipes for its input and output. The one before must have ended."""
+        self._latest = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=self._guard.pid,
+            **options,
+        )
+        return self._latest
+
+    def kill(self) -> None:
+        if self._guard.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._guard.pid, signal.SIGKILL)
+        for process in filter(None, (self._latest, self._guard)):
+            with suppress(BrokenPipeError), process:  # closes its pipes and waits for it
+                process.kill()
