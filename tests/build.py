@@ -53,7 +53,14 @@ class Builder:
     """Each method adds an entry under the current leaf and returns its id."""
 
     def __init__(
-        self, session_id="session-1", *, head=2000, start=START, cwd="/project", model="test-model"
+        self,
+        session_id="session-1",
+        *,
+        head=2000,
+        start=START,
+        cwd="/project",
+        model="test-model",
+        provider="test",
     ):
         self.header = {
             "type": "session",
@@ -63,7 +70,7 @@ class Builder:
             "cwd": cwd,
         }
         self.entries, self.now, self.leaf = [], start, None
-        self.provider, self.model, self.rates = "test", model, RATES
+        self.provider, self.model, self.rates = provider, model, RATES
         self.head = head  # tokens that the file does not show
         self.context = []  # id and tokens of each message
         self.cached = 0

@@ -94,12 +94,15 @@ def divide(
     by_tokens = {sessions[key].tokens: key for key in by_age}
     seen, shares, parents = _Seen(), {}, dict[Key, Key]()
     for key in by_age:
-        claims, present = sessions[key], []
+        claims, present, reported = sessions[key], [], set()
         for child in claims.children:
             found = by_link.get(child.link, by_tokens.get(child.tokens))
             if found is not None and found != key and parents.get(key) != found:
                 parents.setdefault(found, key)
                 present.append((child.position, child.number))
+            elif child.link and (child.link, child.tokens) in reported:  # as by a later status call
+                present.append((child.position, child.number))
+            reported.add((child.link, child.tokens))
         shares[key] = Share(tuple(seen.copies_among(claims.prints)), tuple(present))
     return shares, parents
 

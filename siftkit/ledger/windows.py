@@ -14,9 +14,10 @@ DEFAULT_WINDOW = 200_000
 DEFAULT_RESERVE = 16_384
 LISTED: Final = "listed"  # as --window: early compactions are no sign of a smaller window
 
+# The commonest first, as neighbours can explain the same compactions.
 _USUAL_WINDOWS = (
-    *(32_768, 65_536, 100_000, 128_000, 131_072, 163_840, 200_000, 204_800),
-    *(256_000, 262_144, 272_000, 400_000, 500_000, 1_000_000, 1_048_576, 2_000_000),
+    *(200_000, 128_000, 272_000, 400_000, 1_000_000, 262_144, 256_000, 131_072),
+    *(204_800, 163_840, 100_000, 65_536, 32_768, 500_000, 1_048_576, 2_000_000),
 )
 _OVERSHOOT = 0.12  # how far past its threshold a context is taken to get before Pi compacts
 
@@ -60,7 +61,7 @@ def infer_window(listed: int | None, largest: int, compacted_at: list[int], rese
     for taken in dict.fromkeys(
         (reserve if reserve < largest else DEFAULT_RESERVE, DEFAULT_RESERVE)
     ):
-        for usual in reversed(_USUAL_WINDOWS):
+        for usual in _USUAL_WINDOWS:
             fits = usual >= largest and (usual < window.tokens or window.source == "prompt")
             if fits and sum(_explains(usual - taken, size) for size in near_peak) >= 2:
                 return Window(usual, "compactions")

@@ -31,10 +31,20 @@ class Prepared(Struct):
     staging: Staging | None = None
 
     def has(self, stages: Sequence[Stage]) -> bool:
-        return all(notes_key(stages, each) in self.notes for each in stages)
+        return not self.missing(stages)
+
+    def missing(self, stages: Sequence[Stage]) -> list[Stage]:
+        """Those that have yet to look at the text."""
+        looking = (each for each in stages if type(each).inspect is not Stage.inspect)
+        return [each for each in looking if notes_key(stages, each) not in self.notes]
 
     def notes_of(self, stages: Sequence[Stage], stage: Stage) -> Notes:
-        return self.notes[notes_key(stages, stage)]
+        key = notes_key(stages, stage)
+        return (
+            self.notes.get(key, Notes())
+            if type(stage).inspect is Stage.inspect
+            else self.notes[key]
+        )
 
 
 def notes_key(stages: Sequence[Stage], stage: Stage) -> str:
@@ -83,7 +93,7 @@ def inspect(
     session: Session, prepared: Prepared, stages: Sequence[Stage], mapper: "Mapper" = map
 ) -> None:
     """Take the notes that are missing."""
-    if missing := [each for each in stages if notes_key(stages, each) not in prepared.notes]:
+    if missing := prepared.missing(stages):
         for _ in inspections(session, prepared, stages, missing, mapper):
             pass
 

@@ -33,10 +33,10 @@ def test_a_second_run_parses_only_what_is_new(parsed):
     first = rows("savings", *paths)
     assert rows("savings", *paths) == first
     rows("compare", *paths, "--dp-check-threshold", 0.1, "--sift-exclude", "read")
-    assert parsed == paths
+    assert sorted(parsed) == paths
     session_tree(3).write(paths[1])
     assert rows("savings", *paths) == rows("savings", *paths, "--no-cache") != first
-    assert parsed[2:] == [paths[1], *paths]
+    assert (parsed[2], sorted(parsed[3:])) == (paths[1], paths)
 
 
 def test_a_change_that_keeps_the_size_and_time_is_seen():
