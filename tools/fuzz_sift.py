@@ -3,8 +3,9 @@
     python tools/fuzz_sift.py -max_total_time=600 -max_len=8192 [CORPUS_FOLDER]
 
 The options are libFuzzer's. An input is a text in UTF-8 whose first byte picks the target: the
-whole pipeline, one compressor, the JSON scanner, or the split into sections. Besides exceptions,
-it reports a result that breaks a promise or differs from a slow, literal way to get it.
+whole pipeline, one compressor, the JSON scanner, the split into sections, or the folding of code.
+Besides exceptions, it reports a result that breaks a promise or differs from a slow, literal way to
+get it.
 """
 
 import json
@@ -14,10 +15,12 @@ import atheris
 
 with atheris.instrument_imports(include=["siftkit"]):
     from siftkit.sift.compressors import run_compressor
+    from siftkit.sift.compressors.code_syntax import has_syntax_error
     from siftkit.sift.content import Hints, Kind
     from siftkit.sift.detection import detect
     from siftkit.sift.detection.sections import split_sections
     from siftkit.sift.jsondata.scanner import OPENING_BRACKET, ValueScanner
+    from siftkit.sift.languages import language_of_path
     from siftkit.sift.pipeline import compress
     from siftkit.sift.reformat import reformat
     from siftkit.sift.stash import marker
@@ -93,7 +96,15 @@ def check_sections(text: str, _: int) -> None:
             assert joins == (number < stop)
 
 
-CHECKS = (check_pipeline, check_compressor, check_scanners, check_sections)
+def check_folding(text: str, choice: int) -> None:
+    """Folded code that is spared a second parse must be able to pass one."""
+    path = SOURCE_PATHS[choice % len(SOURCE_PATHS)] or "a.py"
+    folded = run_compressor(Kind.CODE, text, Hints(source_path=path))
+    if folded and not folded.final_check and (language := language_of_path(path)):
+        assert not has_syntax_error(folded.text, language)
+
+
+CHECKS = (check_pipeline, check_compressor, check_scanners, check_sections, check_folding)
 
 
 def run_one(data: bytes) -> None:

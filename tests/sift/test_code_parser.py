@@ -61,7 +61,7 @@ def test_errors_in_the_folded_lines_of_a_long_file_do_not_stop_it():
 
 @pytest.mark.parametrize("shift", range(4))
 def test_characters_survive_the_ends_of_chunks(shift):
-    assert not parse(" " * shift + "a𠀀é名" * 500, PYTHON).has_error
+    assert not parse(" " * shift + "a𠀀é名" * 2000, PYTHON).has_error
 
 
 def test_parsing_keeps_no_text():

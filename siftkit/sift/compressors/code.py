@@ -87,7 +87,8 @@ class _Folder:
             self.cuts_are_clean &= last_kept < body.last and function.brace_opens_a_row()
 
     def _can_cut_after(self, row: int, function: Function) -> bool:
-        is_continued = self._lines[row].endswith(("\\", "\\\r"))
+        # A node that lacks its end can reach a row past the last line.
+        is_continued = row >= len(self._lines) or self._lines[row].endswith(("\\", "\\\r"))
         return not is_continued and function.is_between_statements(row)
 
     def _notice(self, omitted: RowSpan) -> str:

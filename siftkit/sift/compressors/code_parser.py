@@ -19,22 +19,24 @@ from siftkit.sift.languages import Language
 MAX_BYTES_READ_AGAIN = 100_000_000
 MAX_RECOVERY_WORK = 500_000
 
-# A step back within a chunk goes uncounted, so chunks are small. The first can do little harm
-# however broken it is, and spares most texts the cost of counting.
-_FIRST_CHUNK_BYTES = 8192
-_CHUNK_BYTES = 384
+# A text this short is over before the limits could stop it, so it is spared the cost of counting.
+_UNMETERED_BYTES = 12_000
+_CHUNK_BYTES = 512  # Small, because a step back within a chunk goes uncounted.
 # Only the parser's log tells of errors, and it makes parsing many times slower. So it is on for a
 # few lines every few kilobytes, and stays on for as long as errors keep coming.
 _CHUNKS_PER_PROBE = 20
-_LINES_PER_PROBE = 50
-_LINES_AFTER_ERROR = 500
+_LINES_PER_PROBE = 40
+_LINES_AFTER_ERROR = 300
 # The log lines that tell of an error, and the work that each stands for. A "reduce" line is 1.
 _WORK_OF_ERRORS = {"detect_error": 0, "resume": 100, "recover_to_previous": 100, "skip_token": 100}
 
 
 def parse(text: str, language: Language) -> tree_sitter.Node | None:
     """The root of the tree, or None if the text is too broken to parse within the limits."""
-    return _MeteredParse(text.encode(), language).run()
+    source, parser = text.encode(), tree_sitter.Parser(_grammar(language))
+    if len(source) <= _UNMETERED_BYTES:
+        return parser.parse(source).root_node
+    return _MeteredParse(source, parser).run()
 
 
 @cache
@@ -46,9 +48,9 @@ def _grammar(language: Language) -> tree_sitter.Language:
 class _MeteredParse:
     """Hands the source to a parser in chunks, and ends it early once a limit is passed."""
 
-    def __init__(self, source: bytes, language: Language) -> None:
+    def __init__(self, source: bytes, parser: tree_sitter.Parser) -> None:
         self._source = source
-        self._parser = tree_sitter.Parser(_grammar(language))
+        self._parser = parser
         # The binding never frees what `_read` returns, so that is always this one buffer.
         self._chunk = bytearray()
         self._offset = 0
@@ -79,13 +81,12 @@ class _MeteredParse:
         self._offset = offset
         if self._is_over_limit():
             return None
-        if self._chunks % _CHUNKS_PER_PROBE == 1 and offset < len(self._source):
+        self._chunks += 1
+        if self._chunks % _CHUNKS_PER_PROBE == 0:
             self._log_lines_left = max(self._log_lines_left, _LINES_PER_PROBE)
             self._parser.logger = self._on_log_line
         # Uneven, so that the probes cannot fall in step with a text that repeats itself.
-        length = _CHUNK_BYTES + self._chunks % 61 if self._chunks else _FIRST_CHUNK_BYTES
-        self._chunks += 1
-        source, end = self._source, offset + length
+        source, end = self._source, offset + _CHUNK_BYTES + self._chunks % 61
         # The lexer would crash if it were refused the rest of a character.
         while end < len(source) and source[end] & 0xC0 == 0x80:
             end += 1

@@ -31,12 +31,12 @@ _LEVEL_WORDS = {
 }
 _BASE_SCORES = {"ERROR": 100, "FAIL": 100, "WARN": 50, "INFO": 10, "DEBUG": 5, "TRACE": 2, None: 10}
 _LEVEL_OF_WORD = {
-    spelling: level
+    spelling.encode(): level
     for level, words in _LEVEL_WORDS.items()
     for word in words
     for spelling in (word, word.upper(), word.capitalize())
 }
-_WORD = re.compile(r"[A-Za-z0-9_]{4,}")
+_WORDS_ONLY = re.sub(rb"\W", b" ", bytes(range(256)))
 
 _SUMMARY = re.compile(
     r"===|---|[0-9]+ (?:passed|failed|skipped|error|warning)"
@@ -70,8 +70,8 @@ def compress(text: str, hints: Hints) -> Abridgement | None:
 
 
 def _level(line: str) -> str | None:
-    levels = {_LEVEL_OF_WORD[word] for word in _LEVEL_OF_WORD.keys() & _WORD.findall(line)}
-    return next(level for level in _LEVEL_WORDS if level in levels) if levels else None
+    levels = set(map(_LEVEL_OF_WORD.get, line.encode().translate(_WORDS_ONLY).split()))
+    return next(filter(levels.__contains__, _LEVEL_WORDS), None)
 
 
 def _select(lines: list[str], levels: list[str | None]) -> dict[int, str | None]:
