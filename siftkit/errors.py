@@ -15,3 +15,7 @@ class InputError(SiftkitError):
 
 class NotASession(InputError):
     """An input is something other than a Pi session."""
+
+
+class SideFile(NotASession):
+    """A file that is known to lie beside sessions, and to add nothing to their bill."""

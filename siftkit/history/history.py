@@ -79,6 +79,7 @@ class History:
         self._warned: set[str] = set()
         self.refused: list[str] = []  # named inputs that could not be read
         self.unreadable: list[str] = []  # those, and sessions in folders that could not
+        self.failures: dict[Source, InputError] = {}  # of every file that gave no session
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
         self._kept: dict[Source, list[Kept]] = {}
         self._wrote = False
@@ -230,6 +231,7 @@ class History:
 
     def sort_failures(self, failures: dict[Source, InputError]) -> None:
         """A bad input among many is passed over. Alone, or with `strict`, it is fatal."""
+        self.failures |= failures
         skipped: Counter[str] = Counter()
         for source, failure in failures.items():
             if isinstance(failure, NotASession) and not source.named:

@@ -5,15 +5,14 @@ from pathlib import PurePath
 from zlib import crc32
 
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.cache_rules import route_of
 from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.prices import learn_tiers
-from siftkit.ledger.trace import NO_MODEL, Model, Step, Trace
+from siftkit.ledger.trace import NO_MODEL, Step, Trace
+from siftkit.measure.models import Models
 from siftkit.measure.subagents import subagents_in, total_usage
-from siftkit.session.entries import epoch_seconds, model_name, name_of, string
-from siftkit.session.jsontext import Json, well_formed
+from siftkit.session.entries import epoch_seconds, name_of, string
+from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
-from siftkit.session.usage import Usage, parse_usage
+from siftkit.session.usage import parse_usage
 
 _ROLES = {
     "assistant": kinds.REPLY,
@@ -47,7 +46,7 @@ def lies_with_a_relative(path: str) -> bool:
 
 
 def outline(session: Session, catalogue: Catalogue) -> Trace:
-    header, models = session.header, _Models()
+    header, models = session.header, Models()
     time = epoch_seconds(header.get("timestamp"))
     trace = Trace([], session.leaf, {}, time, session.problems)
     trace.thinking_level, trace.is_fork = _level(header), "parentSession" in header
@@ -124,7 +123,7 @@ def _kind_of_entry(entry: Json, trace: Trace) -> str:
     return _TYPES.get(kind, kinds.METADATA)
 
 
-def _note_subagents(step: Step, results: object, models: "_Models") -> None:
+def _note_subagents(step: Step, results: object, models: Models) -> None:
     step.subagents, model = subagents_in(results)
     if not step.subagents:
         return
@@ -140,38 +139,3 @@ def _model_before(steps: list[Step], position: int) -> str:
     while position >= 0 and steps[position].kind not in (kinds.REPLY, kinds.COMPACTION):
         position = steps[position].parent
     return steps[position].model if position >= 0 else NO_MODEL
-
-
-class _Models:
-    def __init__(self) -> None:
-        self._last_raw: object = None  # the model seldom changes
-        self._key = NO_MODEL
-        self._names: dict[str, tuple[str, tuple[str, ...]]] = {}
-        self._usages: dict[str, list[Usage]] = {}
-
-    def note(self, holder: Json, usage: Usage | None) -> str:
-        raw = holder.get("provider"), holder.get("responseModel"), holder.get("model")
-        if raw != self._last_raw:
-            provider, ids = name_of(raw[0]), (string(raw[1]) or string(raw[2]), string(raw[2]))
-            self._last_raw, self._key = raw, f"{provider}/{model_name(ids[0])}"
-            self._names.setdefault(self._key, (provider, tuple(map(well_formed, ids))))
-            self._usages.setdefault(self._key, [])
-        if usage is not None:
-            self._usages[self._key].append(usage)
-        return self._key
-
-    def priced(self, catalogue: Catalogue) -> dict[str, Model]:
-        models = {}
-        for key, usages in self._usages.items():
-            provider, ids = self._names[key]
-            listing = catalogue.find(provider, ids)
-            asked_for = f"{provider}/{model_name(ids[1])}"
-            models[key] = Model(
-                *learn_tiers(usages, listing.tiers if listing else ()),
-                window=listing.context_window if listing else None,
-                is_listed=listing is not None and catalogue.lists(listing),
-                asked_for=asked_for if ids[1] and asked_for != key else "",
-                route=route_of(provider, ids[0]),
-                long_cache=any(usage.cache_write_1h for usage in usages),
-            )
-        return models

@@ -14,6 +14,13 @@ from siftkit.session.jsontext import Json
 
 STDIN = "-"
 _NEVER_SESSIONS = frozenset({".git", "node_modules"})
+# OpenClaw renames what it archives, as in ID.jsonl.deleted.TIME.zst.
+_SESSION_NAME = (
+    r"(?i)\.(?:jsonl|ndjson)(?:\.(?:gz|xz|bz2|zip|(?:deleted|reset|bak)\b.*))?\Z|\.zstd?\Z"
+)
+# macOS's metadata and Emacs's lock on a file; OpenClaw's trace.
+_SIDE_FILE_NAME = r"\A\.[_#]|\.trajectory\.jsonl"
+_SIDE_FOLDER = "subagent-artifacts"
 
 
 class Source(Struct, frozen=True):
@@ -30,6 +37,12 @@ class Source(Struct, frozen=True):
 
 def display_path(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
+
+
+def is_named_like_a_session(path: str) -> bool:
+    folder, name = os.path.split(path)
+    is_side_file = re.search(_SIDE_FILE_NAME, name) or os.path.basename(folder) == _SIDE_FOLDER
+    return bool(re.search(_SESSION_NAME, name)) and not is_side_file
 
 
 def agent_folder(environ: Mapping[str, str]) -> Path:
@@ -112,9 +125,14 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
                 identity = (status.st_dev, status.st_ino) if status.st_ino else file
                 if named or identity not in found:
                     found[identity] = Source(file, named, status.st_size)
-            elif named or os.path.isdir(file):  # a pipe; or a folder that cannot be listed
+            elif named or os.path.isdir(file) or _is_lost_session(file):
+                # A pipe, a folder that cannot be listed, or a link that leads nowhere.
                 found[file] = Source(file, named, None)
     return list(found.values())
+
+
+def _is_lost_session(file: str) -> bool:
+    return is_named_like_a_session(file) and not os.path.exists(file)
 
 
 def _files_under(top: str) -> Iterator[str]:

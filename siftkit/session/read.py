@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 
-from siftkit.errors import InputError, NotASession
+from siftkit.errors import InputError, NotASession, SideFile
 from siftkit.session.assemble import PREVIOUS, Assembler
 from siftkit.session.carriers import LEAF_MARK, records
 from siftkit.session.entries import mapping, string
@@ -59,7 +59,7 @@ def read_sessions(
             yield current.finish()
             current = Assembler(file, record, keep_images)
     if current is None:
-        raise NotASession(_what_it_seems([item for _, item in early if isinstance(item, dict)]))
+        raise _what_it_seems([item for _, item in early if isinstance(item, dict)])
     yield current.finish()
 
 
@@ -118,14 +118,20 @@ def _made_up_header(first: Json) -> Json:
     return {"type": "session", "id": ID_WITHOUT_HEADER, "timestamp": first.get("timestamp")}
 
 
-def _what_it_seems(objects: list[Json]) -> str:
+def _what_it_seems(objects: list[Json]) -> NotASession:
     keys = {key for item in objects for key in item}
     if "traceSchema" in keys:
-        return "it seems to be an OpenClaw trajectory, the trace that lies beside a session"
-    if keys & {"parentUuid", "sessionId", "leafUuid"}:
-        return "it seems to be a Claude Code transcript"
-    if keys & {"payload", "record_type"}:
-        return "it seems to be a Codex transcript"
+        return SideFile(
+            "it seems to be an OpenClaw trajectory, the trace that lies beside a session"
+        )
     if "recordType" in keys:
-        return "it seems to be a subagent's copy of messages that its parent session holds"
-    return "it is JSON, but holds no Pi entries" if objects else "no line of it is a JSON object"
+        return SideFile(
+            "it seems to be a subagent's copy of messages that its parent session holds"
+        )
+    if keys & {"parentUuid", "sessionId", "leafUuid"}:
+        return NotASession("it seems to be a Claude Code transcript")
+    if keys & {"payload", "record_type"}:
+        return NotASession("it seems to be a Codex transcript")
+    return NotASession(
+        "it is JSON, but holds no Pi entries" if objects else "no line of it is a JSON object"
+    )

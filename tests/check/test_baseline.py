@@ -78,7 +78,7 @@ def test_an_unpriced_session():
     billed((0, 1000), rates=dict.fromkeys(RATES, 0.0))
     assert "--baseline cannot be judged" in refusal(FILE, "--baseline", FORMAT_1)
     result = run("check", FILE, "--write-baseline", BASELINE)
-    assert f"The baseline has no cost for {FILE}: 1,000 tokens are unpriced" in result.err
+    assert f"The baseline has no cost for {FILE}: 1,000 tokens of test/test-model" in result.err
     assert failures(FILE, "--baseline", BASELINE) == []
 
 

@@ -1,15 +1,14 @@
 """Each budget passes at its limit, fails past it, and refuses what it cannot judge."""
 
-import gzip
 import json
 import os
 from pathlib import Path
 
 import pytest
 
-from tests.build import PRICE, RATES, Builder
+from tests.build import RATES, Builder, usage
 from tests.check.sessions import billed, failures, refusal, with_a_miss
-from tests.cli import document, run
+from tests.cli import document, run, spawn
 from tests.input.examples import saved, short, varied
 
 FILE = "session.jsonl"
@@ -33,9 +32,10 @@ def of_every_kind():
     ],
 )
 def test_at_and_past_the_limit(make, budget, value, limit, line):
+    Path("siftkit.toml").write_text("window = 200000\n")
     assert failures(make(), budget, value) == []
     assert failures(FILE, budget, limit) == [(FILE, line, value, limit)]
-    Path("siftkit.toml").write_text(f"[check]\n{budget[2:]} = {limit}\n")
+    Path("siftkit.toml").write_text(f"window = 200000\n[check]\n{budget[2:]} = {limit}\n")
     assert failures(FILE) == [(FILE, line, value, limit)]
     assert failures(FILE, budget, value) == []
 
@@ -72,8 +72,9 @@ def test_the_docs_section_must_stay_out():
 
 def test_a_section_that_no_session_has():
     assert refusal(of_every_kind(), "--max-section-tokens", "doc=0") == (
-        "--max-section-tokens: no session has a section 'doc'; did you mean 'docs'?"
+        "--max-section-tokens: no session has a section or tool named 'doc'; did you mean 'docs'?"
     )
+    assert refusal(FILE, "--max-section-tokens", "bsah=0").endswith("did you mean 'bash'?")
     result = run("check", FILE, "--max-section-tokens", "xyzzy=0")
     assert (result.status, result.err) == (
         0,
@@ -126,44 +127,9 @@ def test_damaged_lines():
     ]
 
 
-@pytest.mark.parametrize(
-    "budget", ["--max-cost", "--max-total-cost", "--max-cache-miss-cost", "--min-savings-percent"]
-)
-def test_money_cannot_be_judged_on_unpriced_usage(budget):
-    assert refusal(billed((0, 1000), rates=FREE), budget, 1) == (
-        f"{FILE}: {budget} cannot be judged: 1,000 tokens are unpriced; give --price"
-    )
-    assert run("check", FILE, budget, 1, "--price", PRICE).status < 2
-    assert failures(FILE, "--max-compactions", 0) == []
-
-
 def test_usage_recorded_as_free_is_judged_at_list_price():
     session = billed((0, 9000), rates=FREE, model="claude-haiku-4-5", provider="anthropic")
     assert failures(session, "--max-cost", 0) == [(FILE, 3, 0.01125, 0)]
-
-
-@pytest.mark.parametrize(
-    "budget",
-    ["--max-cost=1", "--max-context-percent=1", "--min-cache-hit-percent=1", "--no-overflow"],
-)
-def test_a_reply_without_usage_cannot_be_judged(budget):
-    session = short()
-    session.now += 10 * 86_400
-    session.reply(usage=None)
-    assert refusal(session.write(), budget).endswith("the reply at line 10 records no usage")
-    assert run("check", FILE, budget, "--until", "2026-09-22").status < 2
-
-
-@pytest.mark.parametrize("budget", ["--max-context-percent=90", "--no-overflow"])
-def test_a_disproved_window_cannot_be_judged(budget):
-    assert refusal(billed((0, 250_000)), budget).endswith("give --window")
-    assert failures(FILE, budget, "--window", 10**6) == []
-
-
-def test_an_assumed_window_is_named():
-    assert run("check", with_a_miss(), "--no-overflow").err == (
-        "note: The window of test/test-model is assumed to be 200,000; --window sets it.\n"
-    )
 
 
 def test_a_section_cannot_be_judged_without_a_stored_prompt():
@@ -180,14 +146,10 @@ def test_a_gate_never_passes_by_checking_nothing():
     assert refusal("--max-cost", 1) == "no sessions to check; name their files or folders"
     assert refusal(FILE, "--max-cost", 1, "--model", "other").startswith("no Pi session found")
     assert refusal(billed(), "--max-cost", 1).startswith("no session has a request")
-
-
-def test_an_unreadable_session_in_a_folder_is_not_passed_over():
-    with_a_miss()
-    saved(gzip.compress(b"x")[:10] + b"\xff" * 20, "broken.gz")
-    assert refusal(".", "--max-cost", 1) == (
-        "./broken.gz could not be read, so the budgets cannot be judged"
-    )
+    session = Builder()
+    session.user()
+    session.reply(stop="error", errorMessage="No API key", usage=usage())
+    assert refusal(session.write(), "--max-cost", 1).startswith("no session has a request")
 
 
 def test_misspellings():
@@ -200,8 +162,9 @@ def test_misspellings():
 
 
 def test_the_verdict_ignores_the_machine(monkeypatch):
-    budgets = (of_every_kind(), "--min-savings-percent", 99, "--max-context-percent", 1)
+    budgets = (of_every_kind(), "--max-risky-edits", 0, "--max-context-percent", 1)
     before = failures(*budgets)
+    assert before
     agent = Path(os.environ["PI_CODING_AGENT_DIR"])
     agent.mkdir()
     model = {"id": "test-model", "contextWindow": 20_000}
@@ -211,3 +174,11 @@ def test_the_verdict_ignores_the_machine(monkeypatch):
         monkeypatch.setenv(name, value)
     assert failures(*budgets, "--no-cache") == failures(*budgets) == before
     assert failures(*budgets, "--agent-dir", agent) != before  # unless it is named
+
+
+def test_days_are_in_utc_wherever_it_runs():
+    session = Builder(start=1_790_031_600)  # 2026-09-21, 23:00 UTC
+    session.turn()
+    for zone in ("Asia/Tokyo", "America/Los_Angeles"):
+        arguments = ("check", session.write(), "--max-cost", 0, "--until", "2026-09-21")
+        assert spawn(*arguments, env=os.environ | {"TZ": zone}).status == 1

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from itertools import compress
 
-from msgspec import Struct
-
 from siftkit.history.job import Case, Job
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.changes import FROM_THE_START
-from siftkit.ledger.loss import FULL
 from siftkit.ledger.misses import cache_misses
 from siftkit.ledger.trace import Step
-from siftkit.reports.caveats import overflow_lines
+from siftkit.reports import words
+from siftkit.reports.check.readings import Reading, Readings, tally
+from siftkit.reports.check.windows import read_context, read_savings
 from siftkit.reports.savings.by_result import risky_edits
 from siftkit.reports.scenarios import scenario_of
 from siftkit.reports.spending import spending
@@ -19,23 +18,11 @@ from siftkit.scenario.choices import ALL_THREE, RAN, Scenario
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings.budgets import Budgets
 from siftkit.settings.model import Values
+from siftkit.settings.values import PRICE_EXAMPLE
 
 _LEAST_REQUESTS_BETWEEN_COMPACTIONS = 2
 _MONEY = ("cost", "cache_miss_cost", "savings_percent")
-
-
-class Reading(Struct, frozen=True):
-    value: float
-    line: int
-
-
-class Readings(Struct):
-    """By measure. One that happens many times has a reading for each; one that is absent, none."""
-
-    values: dict[str, list[Reading]]
-    unjudgeable: dict[str, str]  # why
-    has_requests: bool
-    without_window: list[str] = []  # models that no catalogue lists
+_PROMPTS = ("cache_hit_percent", "context_percent", "context_tokens", "overflows")
 
 
 class CheckJob(Job[Readings], frozen=True):
@@ -53,9 +40,14 @@ class CheckJob(Job[Readings], frozen=True):
         return scenario_of(ALL_THREE if self.scenario is None else self.scenario, own)
 
     def run(self, case: Case) -> Readings:
-        readings = Readings({}, {}, any(step.kind == kinds.REPLY for step in _own_steps(case)))
+        own = _own_steps(case)
+        # A run in which every request failed, for want of a key say, keeps any budget.
+        readings = Readings(
+            any(step.lacks_usage or (step.usage and step.usage.tokens) for step in own)
+        )
         _money(case, self.budgets, readings)
-        _context(case, self.budgets, readings)
+        read_context(case, own, readings)
+        _counts(case, self.budgets, readings)
         _sections(case, self.budgets, readings)
         steps = case.trace.steps
         damaged = sorted({problem.line for problem in case.trace.problems if problem.damage})
@@ -65,9 +57,9 @@ class CheckJob(Job[Readings], frozen=True):
         if self.budgets.max_risky_edits is not None:
             risky = risky_edits(case, _sifted(case.scenario))
             lines = [steps[reply].line for reply, _ in risky if case.counted[reply]]
-            readings.values["risky_edits"] = _tally(lines, self.budgets.max_risky_edits)
+            readings.values["risky_edits"] = tally(lines, self.budgets.max_risky_edits)
         if self.budgets.min_savings_percent is not None:
-            _savings(case, self._judged(case.scenario), readings)
+            read_savings(case, self._judged(case.scenario), readings)
         return readings
 
 
@@ -77,11 +69,6 @@ def _sifted(own: Scenario) -> Scenario:
 
 def _own_steps(case: Case) -> list[Step]:
     return list(compress(case.trace.steps, case.counted))
-
-
-def _tally(lines: list[int], limit: int | None) -> list[Reading]:
-    """A count, at the line where it passes the limit."""
-    return [Reading(len(lines), lines[min(limit or 0, len(lines) - 1)] if lines else 1)]
 
 
 def _money(case: Case, budgets: Budgets, readings: Readings) -> None:
@@ -105,16 +92,28 @@ def _money(case: Case, budgets: Budgets, readings: Readings) -> None:
         readings.values["cache_hit_percent"] = [
             Reading(100 * spent.cache_read_tokens / spent.prompt_tokens, worst)
         ]
-    unbilled = [step.line for step in _own_steps(case) if step.lacks_usage]
-    if unbilled:
-        why = f"the reply at line {unbilled[0]} records no usage"
-        readings.unjudgeable |= dict.fromkeys(
-            (*_MONEY, "cache_hit_percent", "context_percent", "context_tokens", "overflows"), why
-        )
-    elif spent.unpriced_tokens:
-        readings.unjudgeable |= dict.fromkeys(
-            _MONEY, f"{spent.unpriced_tokens:,} tokens are unpriced; give --price"
-        )
+    if unbilled := [step.line for step in _own_steps(case) if step.lacks_usage]:
+        readings.values.pop("cache_hit_percent", None)
+        readings.doubt(f"the reply at line {unbilled[0]} records no usage", *_MONEY, *_PROMPTS)
+    if spent.unpriced_tokens:
+        readings.doubt(_why_unpriced(case, spent.unpriced_tokens), *_MONEY)
+
+
+def _why_unpriced(case: Case, tokens: int) -> str:
+    models = sorted(
+        {
+            step.model
+            for step in _own_steps(case)
+            if step.usage and case.prices.charge(step.model, step.usage)[1] == "unpriced"
+        }
+    )
+    if not any(models):  # a tool's own usage names no model
+        return f"{tokens:,} tokens that tools used are unpriced; give --price RATES"
+    models = list(filter(None, models))
+    return (
+        f"{tokens:,} tokens of {words.some(models)} are unpriced; give --price MODEL:RATES, as in"
+        f" {models[0]}:{PRICE_EXAMPLE}"
+    )
 
 
 def _line_past(amounts: list[tuple[int, float]], limit: float | None) -> int:
@@ -126,36 +125,12 @@ def _line_past(amounts: list[tuple[int, float]], limit: float | None) -> int:
     return amounts[-1][0] if amounts else 1
 
 
-def _context(case: Case, budgets: Budgets, readings: Readings) -> None:
-    ledger, values = case.simulation.ledger, readings.values
-    own = _own_steps(case)
-    prompts = [
-        (step.usage.prompt, ledger.window_of(step.model), step.line)
-        for step in own
-        if step.usage and step.is_request
-    ]
-    if prompts:
-        largest, _, line = max(prompts, key=lambda prompt: prompt[0])
-        values["context_tokens"] = [Reading(largest, line)]
-        size, window, line = max(prompts, key=lambda prompt: prompt[0] / prompt[1])
-        values["context_percent"] = [Reading(100 * size / window, line)]
-    overflows = [line for size, window, line in prompts if size > window] + [
-        step.line for step in own if step.too_long
-    ]
-    values["overflows"] = _tally(sorted(overflows), 0)
-    readings.without_window = [
-        name for name, window in ledger.windows.items() if window.source == "default"
-    ]
-    if any(window.source == "prompt" for window in ledger.windows.values()):
-        why = (
-            "a prompt is larger than the window that is listed or assumed for its model; give"
-            " --window"
-        )
-        readings.unjudgeable |= dict.fromkeys(("context_percent", "overflows"), why)
-    values["compactions"] = _tally(
+def _counts(case: Case, budgets: Budgets, readings: Readings) -> None:
+    own, values = _own_steps(case), readings.values
+    values["compactions"] = tally(
         [step.line for step in own if step.kind == kinds.COMPACTION], budgets.max_compactions
     )
-    values["back_to_back_compactions"] = _tally(list(_back_to_back(case)), 0)
+    values["back_to_back_compactions"] = tally(list(_back_to_back(case)), 0)
     results = [
         Reading(round(step.size.tokens), step.line) for step in own if step.kind == kinds.RESULT
     ]
@@ -183,6 +158,8 @@ def _sections(case: Case, budgets: Budgets, readings: Readings) -> None:
         step.kind == kinds.REPLY and case.counted[at] and ledger.prompt_before(at) == FROM_THE_START
         for at, step in enumerate(ledger.steps)
     )
+    names = {name for parts in ledger.prompts.values() for name in parts}
+    readings.parts = sorted({name.removeprefix(TOOL_PREFIX) for name in names} | names)
     for name in budgets.max_section_tokens:
         sizes = [
             Reading(round(part.tokens), ledger.steps[position].line)
@@ -193,15 +170,5 @@ def _sections(case: Case, budgets: Budgets, readings: Readings) -> None:
             max(sizes, key=lambda each: each.value, default=Reading(0, 0))
         ]
         if unstored:
-            readings.unjudgeable[f"section:{name}"] = (
-                "it does not store its system prompt, as Pi does since 0.86"
-            )
-
-
-def _savings(case: Case, scenario: Scenario, readings: Readings) -> None:
-    simulation = case.simulation
-    if bill := spending(case)[""].cost:
-        saved = case.total(simulation.recorded.costs - simulation.costs(scenario))
-        readings.values["savings_percent"] = [Reading(100 * saved / bill, 1)]
-        lines = overflow_lines(case, simulation.replay(scenario, FULL))
-        readings.values["scenario_overflows"] = _tally(lines, 0)
+            why = "it does not store its system prompt, as Pi does since 0.86"
+            readings.doubt(why, f"section:{name}")

@@ -1,0 +1,44 @@
+"""The models that a session used, with their rates and windows."""
+
+from siftkit.ledger.cache_rules import route_of
+from siftkit.ledger.catalogue import Catalogue
+from siftkit.ledger.prices import learn_tiers
+from siftkit.ledger.trace import NO_MODEL, Model
+from siftkit.session.entries import model_name, name_of, string
+from siftkit.session.jsontext import Json, well_formed
+from siftkit.session.usage import Usage
+
+
+class Models:
+    def __init__(self) -> None:
+        self._last_raw: object = None  # the model seldom changes
+        self._key = NO_MODEL
+        self._names: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._usages: dict[str, list[Usage]] = {}
+
+    def note(self, holder: Json, usage: Usage | None) -> str:
+        raw = holder.get("provider"), holder.get("responseModel"), holder.get("model")
+        if raw != self._last_raw:
+            provider, ids = name_of(raw[0]), (string(raw[1]) or string(raw[2]), string(raw[2]))
+            self._last_raw, self._key = raw, f"{provider}/{model_name(ids[0])}"
+            self._names.setdefault(self._key, (provider, tuple(map(well_formed, ids))))
+            self._usages.setdefault(self._key, [])
+        if usage is not None:
+            self._usages[self._key].append(usage)
+        return self._key
+
+    def priced(self, catalogue: Catalogue) -> dict[str, Model]:
+        models = {}
+        for key, usages in self._usages.items():
+            provider, ids = self._names[key]
+            listing = catalogue.find(provider, ids)
+            asked_for = f"{provider}/{model_name(ids[1])}"
+            models[key] = Model(
+                *learn_tiers(usages, listing.tiers if listing else ()),
+                window=listing.context_window if listing else None,
+                is_listed=listing is not None and catalogue.lists(listing),
+                asked_for=asked_for if ids[1] and asked_for != key else "",
+                route=route_of(provider, ids[0]),
+                long_cache=any(usage.cache_write_1h for usage in usages),
+            )
+        return models

@@ -1,0 +1,29 @@
+"""What `check` learns of one session."""
+
+from msgspec import Struct
+
+
+class Reading(Struct, frozen=True):
+    value: float
+    line: int
+
+
+class Readings(Struct):
+    """By measure. One that happens many times has a reading for each; one that is absent, none.
+
+    A measure with a doubt has only the readings that are certain, and its true figure may be
+    higher. They can break an upper limit, but never keep one.
+    """
+
+    has_requests: bool
+    values: dict[str, list[Reading]] = {}
+    doubts: dict[str, str] = {}  # why, and the remedy
+    parts: list[str] = []  # the names of its sections and tools
+
+    def doubt(self, why: str, *measures: str) -> None:
+        self.doubts = dict.fromkeys(measures, why) | self.doubts
+
+
+def tally(lines: list[int], limit: int | None) -> list[Reading]:
+    """A count, at the line where it passes the limit."""
+    return [Reading(len(lines), lines[min(limit or 0, len(lines) - 1)] if lines else 1)]
