@@ -33,6 +33,7 @@ class Checkpoint(Struct, frozen=True, gc=False):
     window: int
     next_reply: Position | None
     next_prompt: float = 0.0  # of that reply, in the timeline, where it is about to be sent
+    unbilled: float = float("inf")  # inside a run, Pi's estimate of what followed the last usage
 
 
 class Tally:
@@ -75,7 +76,7 @@ class Branch:
     def checkpoints(self) -> list[Checkpoint]:
         points: list[Checkpoint] = []
         replies = [depth for depth, kind in enumerate(self.kinds) if kind == kinds.REPLY]
-        in_run = False
+        in_run, trusted = False, -1
         for depth, following in zip(replies, [*replies[1:], None], strict=False):
             step, position = self.steps[depth], self.positions[depth]
             terms = step.model, self.ledger.window_of(step.model)
@@ -87,7 +88,13 @@ class Branch:
                 head = self.timeline.heads.get(position)
                 prompt = 0.0 if head is None else head + self.timeline.before[position]
                 moment = self.positions[before], before, kind
-                points.append(Checkpoint(*moment, *terms, position, prompt))
+                unbilled = float("inf")
+                if in_run and trusted >= 0 and not self.edited_between(trusted, before):
+                    sums = self.estimates_with_system.sums(before)
+                    unbilled = sums.item(before + 1) - sums.item(trusted + 1)
+                points.append(Checkpoint(*moment, *terms, position, prompt, unbilled))
+            if position in self.usages and self.usages[position][1]:
+                trusted = depth
             in_run = step.stop == "toolUse"
             if not in_run:
                 next_reply = following and self.positions[following]

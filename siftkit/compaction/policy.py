@@ -21,6 +21,7 @@ class Policy:
     keeps_recorded = False
     checks_runs = False  # also before each request, not only when a run ends
     checks_run_ends = False
+    idle_up_to = -1  # inside a run it does nothing at this size, short of an overflow
     reuses_recorded = True  # a recorded compaction at the same place stands for the policy's
 
     def __init__(self, branch: Branch) -> None:

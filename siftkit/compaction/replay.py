@@ -65,7 +65,7 @@ class _Loop:
         uses = ledger.evidence.by_reply if self.charge else {}
         before = {*timeline.resizes, *changes.edits, *changes.cache_resets}
         after = {*timeline.summarised, *changes.summaries}
-        rows: list[float] = []
+        rows, idle_up_to = list[float](), policy.idle_up_to
         for position, context in ledger.tree.walk(Context(View.under(changes)), Context.fork):
             if position in before:
                 self._before_step(position, context)
@@ -98,7 +98,12 @@ class _Loop:
                 self._after_step(position, context)
             if position in points:
                 for point in points[position]:
-                    self._check(point, context)
+                    if (
+                        context.usage_tokens + point.unbilled > idle_up_to
+                        or context.usage_depth <= context.compacted_at
+                        or point.next_prompt + context.offset > point.window
+                    ):
+                        self._check(point, context)
         kept, dropped, summary, readable, added, recorded = np.array(rows, float).reshape(-1, 6).T
         contexts = Contexts(kept.astype(int), dropped, summary, readable, added, recorded > 0)
         edits = {position: tuple(made) for position, made in self.edits.items()}

@@ -58,6 +58,8 @@ class Ledger:
 
     def with_retention(self, retention: str) -> "Ledger":
         """The same requests, had PI_CACHE_RETENTION been this."""
+        if retention != LONG and not any(each.long_cache for each in self.trace.models.values()):
+            return self
         twin = copy(self)
         pays = np.array([self.cache_rule(name).has_breakpoints for name in self.model_names], bool)
         twin.retention = retention

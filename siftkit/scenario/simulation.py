@@ -1,6 +1,7 @@
 """Scenarios over one session. Whatever two of them share is worked out once."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from siftkit.compaction.branch import Branch
 from siftkit.compaction.replay import Observer
@@ -56,7 +57,7 @@ class Simulation:
 
     def replay(self, scenario: Scenario, charge: Charge | None = None) -> Replay:
         """Without a charge, the model never misses what was hidden."""
-        runs = self._replays.setdefault(self._key(scenario), {})
+        runs = self._replays.setdefault(self.key(scenario), {})
         if charge not in runs:
             run = runs[charge] = self.observe(scenario, charge)
             if charge and not run.rereads and not self._recovery(scenario):
@@ -65,13 +66,13 @@ class Simulation:
 
     def forget(self, scenario: Scenario) -> None:
         """Its replays will not be asked for again."""
-        self._replays.pop(self._key(scenario), None)
+        self._replays.pop(self.key(scenario), None)
 
-    def _key(self, scenario: Scenario) -> object:
-        settings = scenario.settings
-        return scenario.stages, settings if settings.policy != "recorded" else self._ledger(
-            settings
-        )
+    def key(self, scenario: Scenario) -> object:
+        """The same for two scenarios that give the same replays."""
+        settings, ledger = scenario.settings, self._ledger(scenario.settings)
+        policy = None if settings.policy == "recorded" else replace(settings, cache_retention=None)
+        return scenario.stages, ledger, policy
 
     def observe(
         self, scenario: Scenario, charge: Charge | None = None, observer: Observer | None = None

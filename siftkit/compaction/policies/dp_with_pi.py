@@ -14,6 +14,7 @@ class DynamicWithPi(DynamicPolicy):
     def __init__(self, branch: Branch, parameters: Parameters) -> None:
         super().__init__(branch, parameters)
         self._pi = PiThreshold(branch, parameters)
+        self.idle_up_to = self._pi.idle_up_to
 
     def check(self, point: Checkpoint, context: Context) -> Decision:
         own = super().check(point, context) if point.kind == RUN_END else BELOW

@@ -47,6 +47,7 @@ class PiThreshold(Policy):
             model: threshold_of(branch.ledger, parameters, model)
             for model in branch.ledger.model_names
         }
+        self.idle_up_to = min(self._thresholds.values(), default=-1)
 
     def check(self, point: Checkpoint, context: Context) -> Decision:
         if self._over_threshold(point, context):

@@ -77,7 +77,7 @@ class Adviser(Struct):
         said += f"; {earlier} every {round(requests / was):,}" if was else f"; {earlier} none"
         tails = [each.least_kept for each in trials[after] if each.least_kept is not None]
         if move.lever == levers.DP and tails:
-            said += f"; one kept only {words.tokens(min(tails))} tokens"
+            said += f"; it may keep just {words.tokens(min(tails))} tokens"
         return said
 
     def not_worth_it(self, path: Path) -> list[Row]:
@@ -93,7 +93,7 @@ class Adviser(Struct):
                 continue
             why = search.objection((*path, move), len(path)) or "gains little on the older sessions"
             if why == BY_LUCK:
-                saved = self.trials.gain(*search.alone(move)).overall
+                saved = search.alone(move)
             row = {"name": move.lever, "title": _subject(move, state), "why_not": why}
             if move.lever not in best or saved > best[move.lever]["saved_cost_after_retrievals"]:
                 best[move.lever] = row | {"saved_cost_after_retrievals": saved}

@@ -33,6 +33,7 @@ class Profile(Struct):
     caveats: Caveats
     requests: int
     models: dict[str, ModelInUse]  # by the name in Pi's settings
+    alone: dict[str, float]  # what each stage saves under the recorded compactions
     tools: dict[str, Saving]  # of the first stage that works on results
     missed_cost: dict[str, float]  # by cause
     tier_cost: float  # paid above the lowest price tier
@@ -67,6 +68,7 @@ class ProfileJob(Job[Profile], frozen=True):
             caveats(case, now),
             int(counted.sum()),
             models,
+            {each.stages[-1].name: _own_saving(case, each) for each in alone},
             by_result(case, on_results, "tool") if on_results else {},
             dict(missed),
             float(premium[counted].sum()),
@@ -75,6 +77,11 @@ class ProfileJob(Job[Profile], frozen=True):
             ),
             sorted({step.tool for step in steps} - {""}),
         )
+
+
+def _own_saving(case: Case, scenario: Scenario) -> float:
+    without = scenario.only(scenario.stages[:-1])
+    return case.total(case.simulation.costs(without) - case.simulation.costs(scenario))
 
 
 class Pace(Struct, array_like=True, gc=False):
@@ -104,7 +111,8 @@ class TryJob(Job[list[Tried]], frozen=True):
 
     def run(self, case: Case) -> list[Tried]:
         """Smaller sizes go first: one that never makes Pi compact stands for all larger ones."""
-        ledger, results = case.simulation.ledger, dict[int, Tried]()
+        simulation, results = case.simulation, dict[int, Tried]()
+        ledger = simulation.ledger
         settled: dict[object, Tried] = {}
         order = sorted(
             range(len(self.states)), key=lambda at: self.states[at]["compact_at"] or 1e18
@@ -112,7 +120,7 @@ class TryJob(Job[list[Tried]], frozen=True):
         scenarios = self.scenarios(case.scenario)
         for index in order:
             scenario, size = scenarios[index], self.states[index]["compact_at"]
-            key = scenario.stages, scenario.settings
+            key = simulation.key(scenario)
             if key in settled:
                 results[index] = settled[key]
                 continue

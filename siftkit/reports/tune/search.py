@@ -4,15 +4,15 @@ A round depends only on the state that it starts from, so advice that was follow
 by more.
 """
 
-from collections.abc import Callable, Iterator
-from itertools import permutations
+from collections.abc import Callable
+from itertools import pairwise, permutations
 
 from msgspec import Struct
 
 from siftkit.reports.tune import levers
 from siftkit.reports.tune.levers import Move
 from siftkit.reports.tune.trials import LEAST_SHARE, Trials
-from siftkit.scenario.choices import switched_off
+from siftkit.scenario.choices import stage_from
 from siftkit.settings.model import Values
 
 _NEAR_TIE = 0.005  # of the older sessions' bill
@@ -41,26 +41,32 @@ class Search(Struct):
         return state
 
     def run(self, also: list[Values]) -> Path:
-        """`also` is tried in the first round's pass."""
+        """Compaction, the largest lever, goes first. `also` is tried in the first pass."""
         path: Path = ()
         while True:
-            ways = [path + more for more in self.ways_on(self.after(path))]
-            alone = [
-                state for way in ways if _adds_a_stage(way[-1]) for state in self.alone(way[-1])
-            ]
-            self.trials.run([*also, *alone, *self.trade_states(path), *map(self.after, ways)])
-            if (best := self._best(path, ways)) == path:
-                return self._each_lever_once(path)
-            path = best
+            for ways_on in (self._compaction_ways, self._other_ways):
+                ways = [path + more for more in ways_on(self.after(path))]
+                self.trials.run([*also, *self.trade_states(path), *map(self.after, ways)])
+                if (best := self._best(path, ways)) != path:
+                    path = best
+                    break
+            else:
+                return self._ranked(path)
 
-    def ways_on(self, state: Values) -> Iterator[Path]:
+    def ways_on(self, state: Values) -> list[Path]:
+        return self._compaction_ways(state) + self._other_ways(state)
+
+    def _compaction_ways(self, state: Values) -> list[Path]:
         """The size and DP are tried together, since each changes what the other does."""
         dp = levers.dp_move(state)
-        yield (dp,)
+        ways: list[Path] = [(dp,)]
         for size in levers.size_moves(state, self.least_size):
             if self.can_be_set(size.values["compact_at"]):
-                yield from ((size,), (size, dp), (dp, size))
-        yield from ((move,) for move in levers.other_moves(state, self.losing_tools))
+                ways += (size,), (size, dp), (dp, size)
+        return ways
+
+    def _other_ways(self, state: Values) -> list[Path]:
+        return [(move,) for move in levers.other_moves(state, self.losing_tools)]
 
     def trade_states(self, path: Path) -> list[Values]:
         """The other sizes, with Pi's policy and with the one advised; nothing else changed."""
@@ -100,28 +106,37 @@ class Search(Struct):
             if why := why or self.trials.broken_limit(after, before):
                 return why
             # A few tokens less can move a compaction to a luckier place, but only by chance.
-            if _adds_a_stage(path[count]):
-                own = self.trials.gain(*self.alone(path[count])).overall
-                if own < LEAST_SHARE * self.trials.bill:
-                    return BY_LUCK
+            if (
+                _adds_a_stage(path[count])
+                and self.alone(path[count]) < LEAST_SHARE * self.trials.bill
+            ):
+                return BY_LUCK
         return ""
 
-    def alone(self, move: Move) -> tuple[Values, Values]:
-        """Without and with an extension, under the recorded compactions."""
-        recorded = self.start | switched_off()
-        return recorded, recorded | move.values
+    def alone(self, move: Move) -> float:
+        """What an extension saves under the recorded compactions."""
+        profiles = [each.result for each in self.trials.profiles]
+        left_out = getattr(stage_from(move.values, move.lever), "sift_excluded_tools", ())
+        tools = (each.tools[name] for each in profiles for name in left_out if name in each.tools)
+        return sum(each.alone[move.lever] for each in profiles) - sum(t.after_loss for t in tools)
 
-    def _each_lever_once(self, path: Path) -> Path:
-        """A lever that a later round moved again is set at once, if some order allows that."""
+    def _savings(self, path: Path) -> list[float]:
+        costs = [self.trials.cost(self.after(path[:count])) for count in range(len(path) + 1)]
+        return [before - after for before, after in pairwise(costs)]
+
+    def _ranked(self, path: Path) -> Path:
+        """The same end, if it can be had with each lever once and the largest saving first."""
         merged: dict[str, Move] = {}
         for move in path:
             first = merged.get(move.lever, move)
             merged[move.lever] = Move(move.lever, first.values | move.values, first.installs)
-        if len(merged) == len(path):
+        savings = self._savings(path)
+        if len(merged) == len(path) and savings == sorted(savings, reverse=True):
             return path
         moves = [move for move in merged.values() if self.start | move.values != self.start]
         orders = list(permutations(moves))
         self.trials.run(
             self.after(order[:count]) for order in orders for count in range(len(moves))
         )
-        return next((order for order in orders if not self.objection(order)), path)
+        sound = [order for order in orders if not self.objection(order)]
+        return max(sound, key=self._savings, default=path)
