@@ -42,6 +42,10 @@ class Mask(Stage, frozen=True, kw_only=True):
         bool, option(parse.switch, "", "Mask only when the cache is cold anyway.")
     ] = False
 
+    @property
+    def excluded_tools(self) -> tuple[str, ...]:
+        return self.mask_exempt
+
     def fingerprint(self) -> bytes:
         return b""
 
@@ -88,7 +92,7 @@ class _Batches:
         # A result that the model has not seen yet stays.
         while len(recent) > self.options.mask_keep and depths[recent[0]] < request.context.sent:
             old = recent.popleft()
-            exempt = old in self.edited or ledger.steps[old].tool in self.options.mask_exempt
+            exempt = old in self.edited or ledger.steps[old].tool in self.options.excluded_tools
             if request.holds(old) and not exempt:
                 counter = ledger.counter_at(request.position)
                 tokens = _PLACEHOLDER_TOKENS * counter.ratio

@@ -53,6 +53,10 @@ class Sift(Stage, frozen=True, kw_only=True):
     ] = ()
     stash: str | None = None  # where to store the originals
 
+    @property
+    def excluded_tools(self) -> tuple[str, ...]:
+        return self.sift_excluded_tools
+
     def fingerprint(self) -> bytes | None:
         return None if self.stash else b""
 

@@ -74,6 +74,11 @@ class Stage(Struct, frozen=True, kw_only=True):
         """Its name in a sentence."""
         return self.label
 
+    @property
+    def excluded_tools(self) -> tuple[str, ...]:
+        """Those whose results its options tell it to leave alone."""
+        return ()
+
     def fingerprint(self) -> bytes | None:
         """Covers all that `inspect` depends on, besides the session and siftkit's own code.
 

@@ -140,7 +140,7 @@ def _subject(move: Move, before: Values) -> str:
         case levers.RETENTION:
             return f"{after['cache_retention']} cache retention"
     stage = stage_from(after, move.lever)
-    left_out = getattr(stage, "sift_excluded_tools", ())
+    left_out = stage.excluded_tools
     return stage.title + f" without {words.some(left_out)}" * bool(left_out and after[move.lever])
 
 

@@ -60,10 +60,13 @@ class Search(Struct):
         """The size and DP are tried together, since each changes what the other does."""
         dp = levers.dp_move(state)
         ways: list[Path] = [(dp,)]
-        for size in levers.size_moves(state, self.least_size):
-            if self.can_be_set(size.values["compact_at"]):
-                ways += (size,), (size, dp), (dp, size)
+        for size in self._size_moves(state):
+            ways += (size,), (size, dp), (dp, size)
         return ways
+
+    def _size_moves(self, state: Values) -> list[Move]:
+        moves = levers.size_moves(state, self.least_size)
+        return [move for move in moves if self.can_be_set(move.values["compact_at"])]
 
     def _other_ways(self, state: Values) -> list[Path]:
         return [(move,) for move in levers.other_moves(state, self.losing_tools)]
@@ -71,7 +74,7 @@ class Search(Struct):
     def trade_states(self, path: Path) -> list[Values]:
         """The other sizes, with Pi's policy and with the one advised; nothing else changed."""
         below = int(round(_SHOWN_BELOW_THE_LEAST * self.least_size, -3))
-        sizes = [move.values for move in levers.size_moves(self.start, self.least_size)]
+        sizes = [move.values for move in self._size_moves(self.start)]
         policies = [self.start, self.start | {"policy": self.after(path)["policy"]}]
         states = [policy | size for policy in policies for size in ({}, *sizes)]
         is_lower = self.start["compact_at"] is None or below < self.start["compact_at"]
@@ -116,7 +119,7 @@ class Search(Struct):
     def alone(self, move: Move) -> float:
         """What an extension saves under the recorded compactions."""
         profiles = [each.result for each in self.trials.profiles]
-        left_out = getattr(stage_from(move.values, move.lever), "sift_excluded_tools", ())
+        left_out = stage_from(move.values, move.lever).excluded_tools
         tools = (each.tools[name] for each in profiles for name in left_out if name in each.tools)
         return sum(each.alone[move.lever] for each in profiles) - sum(t.after_loss for t in tools)
 
