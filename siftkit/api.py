@@ -13,7 +13,7 @@ from typing import Any
 from siftkit.errors import InputError
 from siftkit.history.cache import Cache, default_folder
 from siftkit.history.history import History
-from siftkit.history.scope import parse_scope
+from siftkit.history.scope import NARROWING, parse_scope
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.reports.report import Report as Report
 from siftkit.scenario.choices import STAGES, Choices, all_settings
@@ -31,8 +31,7 @@ Scenarios = Mapping[str, Mapping[str, Any]]
 
 def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> History:
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    narrowing = [options.pop(name, None) for name in ("since", "until", "project", "model")]
-    scope = parse_scope(*(None if value is None else str(value) for value in narrowing))
+    scope = parse_scope({name: options.pop(name, None) for name in NARROWING})
     strict, jobs, cache = (
         options.pop("strict", False),
         options.pop("jobs", 1),
@@ -151,6 +150,7 @@ def check(
     """Budgets such as `{"max_cost": 5}`. The rows are the failures, so none means a pass."""
     from siftkit.reports.check.report import check
 
+    options.setdefault("timezone", "UTC")
     limits = Budgets(**parse_values(budgets, BUDGETS))
     return _report(lambda history: check(history, limits, _scenarios(scenarios)), inputs, options)
 

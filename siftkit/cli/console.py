@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from typing import Self, TextIO
 
+from siftkit.notes import MOST_LINES, Note, digest
 from siftkit.render import escape
 from siftkit.render.text import WIDTH
 
@@ -42,6 +43,46 @@ def tell(kind: str, message: str) -> None:
     write_error(text)
 
 
+class Messages:
+    """Everything at once if `verbose`, nothing if `quiet`; else a few lines at the end."""
+
+    def __init__(self, verbose: bool = False, quiet: bool = False) -> None:
+        self.verbose, self.quiet = verbose, quiet
+        self.warnings: list[str] = []
+        self._waiting: list[tuple[str, str]] = []
+        self._room = MOST_LINES
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        self._add("warning", message)
+
+    def note(self, message: str) -> None:
+        self._add("note", message)
+
+    def now(self, label: str, message: str) -> None:
+        if not self.quiet:
+            tell(label, message)
+            self._room -= 1
+
+    def _add(self, label: str, message: str) -> None:
+        if self.verbose:
+            tell(label, message)
+        elif not self.quiet:
+            self._waiting.append((label, message))
+
+    def flush(self) -> None:
+        visible = [(label, _visible(note)) for label, note in self._waiting]
+        for line in digest(visible, columns(sys.stderr), self._room):
+            write_error(line)
+        self._waiting = []
+
+
+def _visible(note: str) -> str:
+    if not isinstance(note, Note):
+        return escape.visible(note)
+    return Note(escape.visible(note), escape.visible(note.brief), note.rank, note.number)
+
+
 def write_error(text: str) -> None:
     """A message that cannot be shown changes neither the output nor the status."""
     try:
@@ -60,13 +101,14 @@ def discard(stream: TextIO) -> None:
 class Progress:
     """A bar that appears once the work has taken a second, on a terminal only."""
 
-    def __init__(self) -> None:
+    def __init__(self, messages: Messages) -> None:
+        self._messages = messages
         self._share = 0.0
         self._shown = False
         self._done, self._lock = threading.Event(), threading.Lock()
 
     def __enter__(self) -> Self:
-        if is_terminal(sys.stderr):
+        if is_terminal(sys.stderr) and not self._messages.quiet:
             threading.Thread(target=self._draw, args=(time.monotonic(),), daemon=True).start()
         return self
 
@@ -79,7 +121,7 @@ class Progress:
 
     def warn(self, message: str) -> None:
         self._clear()
-        tell("warning", message)
+        self._messages.warn(message)
 
     def _clear(self) -> None:
         with self._lock:

@@ -60,6 +60,16 @@ def settings(chosen: Iterable[Setting], shows_default: bool = True) -> Decorator
     return _together([_option(setting, shows_default) for setting in chosen])
 
 
+def one_session(function: Function) -> Function:
+    decorators = [
+        click.option("--last", is_flag=True, help="Only the newest session."),
+        click.option(
+            "--session", metavar="ID", help="Only the session whose id starts or ends so."
+        ),
+    ]
+    return _together(decorators)(function)
+
+
 def inputs(function: Function) -> Function:
     """What to read, and how."""
     decorators: list[Decorator] = [
@@ -69,11 +79,20 @@ def inputs(function: Function) -> Function:
             metavar="[INPUT]...",
             type=click.Path(allow_dash=True, readable=False),
         ),
+        one_session,
         click.option(
-            "--since", metavar="DATE", help="Only requests from this day (UTC) or ISO time on."
+            "--since",
+            metavar="DATE",
+            help="Only requests from then on: 2026-12-24, 2026-12, today, yesterday, 7d, 12h or"
+            " an ISO time.",
         ),
         click.option(
-            "--until", metavar="DATE", help="Only requests up to the end of this day, or this time."
+            "--until", metavar="DATE", help="Only requests up to the end of this day or month."
+        ),
+        click.option(
+            "--timezone",
+            metavar="NAME",
+            help="Where days begin, e.g. UTC or Asia/Tokyo. By default, here; for check, UTC.",
         ),
         click.option(
             "--project",
@@ -103,6 +122,8 @@ def inputs(function: Function) -> Function:
             help="Processes to use. By default, one per core up to 8.",
         ),
         click.option("--no-cache", is_flag=True, help="Neither read nor write siftkit's cache."),
+        click.option("-v", "--verbose", is_flag=True, help="Give every note and warning in full."),
+        click.option("-q", "--quiet", is_flag=True, help="Give only errors on standard error."),
     ]
     return _together(decorators)(function)
 
@@ -126,6 +147,13 @@ def output(*more_formats: str) -> Decorator:
                 help="How to write the result. [default: table]",
             ),
             output_file,
+            click.option(
+                "--top",
+                type=click.IntRange(1),
+                metavar="N",
+                help="Show N rows of a table, and sum the rest. By default, what fits a screen.",
+            ),
+            click.option("--all", "all_rows", is_flag=True, help="Show every row of a table."),
         ]
     )
 

@@ -5,23 +5,28 @@ import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from msgspec.structs import replace
 
 from siftkit.cli import destination
-from siftkit.cli.console import Progress, columns, tell
+from siftkit.cli.console import Messages, Progress, columns
 from siftkit.cli.options import parsed
 from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
+from siftkit.history.calendar import LOCAL
 from siftkit.history.history import History
 from siftkit.history.scope import parse_scope
 from siftkit.history.workers import default_jobs
 from siftkit.ledger.catalogue import Catalogue, user_catalogue
+from siftkit.notes import MOST_LINES, Note, Rank
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
 from siftkit.render.text import as_table
-from siftkit.reports.report import Report
+from siftkit.reports.report import TOP_ROWS, Report
+from siftkit.reports.top import topped
 from siftkit.scenario.choices import Choices, all_settings
 from siftkit.scenario.config import load_config
 from siftkit.session import find
@@ -29,6 +34,9 @@ from siftkit.settings import table
 from siftkit.settings.pi_setup import PiSetup, read_setup
 
 Renderer = Callable[[Report], str]
+
+_SCREEN_LINES = 50 - MOST_LINES
+_FEWEST_ROWS = 3
 
 
 class Run:
@@ -38,6 +46,12 @@ class Run:
         self, options: dict[str, Any], *, sealed: bool = False, advises: bool = False
     ) -> None:
         self.options, self.sealed, self.advises = options, sealed, advises
+        if options["verbose"] and options["quiet"]:
+            raise click.UsageError("Choose one of --verbose and --quiet.")
+        if options.get("top") and options.get("all_rows"):
+            raise click.UsageError("Choose one of --top and --all.")
+        self.messages = Messages(options["verbose"], options["quiet"])
+        click.get_current_context().call_on_close(self.messages.flush)
         self.config = load_config(Path(options["config"]) if options["config"] else None)
         self.environ: dict[str, str] = {} if sealed else dict(os.environ)
         if options["agent_dir"]:
@@ -60,7 +74,7 @@ class Run:
         except InputError as error:
             if self.sealed or self.options["strict"] or self.advises:
                 raise
-            tell("warning", f"{error}; left out")
+            self.messages.warn(_left_out(str(error)))
             return PiSetup()
 
     def one_of(self, default: str) -> str:
@@ -76,14 +90,13 @@ class Run:
     @contextmanager
     def history(self) -> Iterator[History]:
         options = self.options
-        with Progress() as progress:
+        scope = parse_scope(options, "UTC" if self.sealed else LOCAL)
+        with Progress(self.messages) as progress:
             history = History(
                 self._paths(),
                 self.choices,
                 self._catalogue(),
-                scope=parse_scope(
-                    options["since"], options["until"], options["project"], options["model"]
-                ),
+                scope=scope,
                 strict=options["strict"],
                 jobs=options["jobs"] or default_jobs(),
                 cache=None if options["no_cache"] else Cache(default_folder(os.environ)),
@@ -106,7 +119,7 @@ class Run:
         for fault in faults:
             if self.sealed or self.options["strict"]:
                 raise InputError(fault)
-            tell("warning", f"{fault}; left out")
+            self.messages.warn(_left_out(fault))
         return catalogue
 
     def _paths(self) -> list[str]:
@@ -114,13 +127,14 @@ class Run:
             raise InputError("standard input is closed; name a session file or a folder of them")
         if self.options["paths"]:
             return list(self.options["paths"])
-        if (status := destination.status_of(sys.stdin)) and not stat.S_ISCHR(status.st_mode):
-            return [find.STDIN]
-        if self.sealed:
-            raise InputError("no sessions to check; name their files or folders")
-        folder = find.session_folder(self.environ)
+        if not (self.options["last"] or self.options["session"]):
+            if (status := destination.status_of(sys.stdin)) and not stat.S_ISCHR(status.st_mode):
+                return [find.STDIN]
+            if self.sealed:
+                raise InputError("no sessions to check; name their files or folders")
+        folder = find.session_folder(dict(os.environ) | self.environ)
         if not self.options["agent_dir"] and (others := find.relatives_instead_of(folder)):
-            tell("note", f"Pi has no sessions in {folder}; reading {', '.join(others)}")
+            self.messages.note(_reading_relatives(folder, others))
             return others
         if not folder.is_dir():
             raise InputError(
@@ -136,29 +150,54 @@ class Run:
         form = self.options["form"]
         to_terminal = form == "table" and self.target == destination.STDOUT and sys.stdout
         render = {**FORMATS, **(renderers or {})}[form]
-        is_wide = to_terminal and render is as_table
-        text = as_table(report, columns(sys.stdout)) if is_wide else render(report)
+        if to_terminal and render is as_table:
+            render = partial(as_table, width=columns(sys.stdout))
+        if form in FOR_PEOPLE and not self.options["all_rows"]:
+            text = self._top_rows(report, render)
+        else:
+            text = render(replace(report, notes=self.messages.warnings + report.notes))
         with self.output() as stream:
             stream.write(
                 text.encode(sys.stdout.encoding if to_terminal else "utf-8", "backslashreplace")
             )
         if form not in FOR_PEOPLE:
             for heading, snippet in report.snippets.items():
-                tell(
-                    "note",
-                    f"{heading}:"
-                    f" {' '.join(snippet.replace(chr(10) + 'export', '; export').split())}",
-                )
-            tell("verdict", report.verdict)
+                joined = " ".join(snippet.replace("\nexport", "; export").split())
+                self.messages.note(Note(f"{heading}: {joined}", rank=Rank.DETAIL))
+            self.messages.now("verdict", report.verdict)
         for note in report.notes:
-            tell("note", note)
+            self.messages.note(note)
         self.finish()
+
+    def _top_rows(self, report: Report, render: Renderer) -> str:
+        """As many as were asked for; else fewer and fewer until the output fits a screen."""
+        text = render(topped(report, self.options["top"]))
+        if not self.options["top"] and all(table.top for table in report.tables):
+            for most in range(TOP_ROWS - 1, _FEWEST_ROWS - 1, -1):
+                if text.count("\n") <= _SCREEN_LINES or not report.tables:
+                    break
+                text = render(topped(report, at_most=most))
+        return text
 
     def finish(self) -> None:
         if self.refused:
             raise InputError(
                 "an input that was named could not be read, and is left out of these figures"
             )
+
+
+def _left_out(fault: str) -> Note:
+    brief = "{n} fault{s} in Pi's settings or models left out; -v says where"
+    return Note(f"{fault}; left out", brief, Rank.FIGURES)
+
+
+def _reading_relatives(pi_folder: Path, others: list[str]) -> Note:
+    homes = [home for home in (".omp", ".openclaw") if any(home in each for each in others)]
+    return Note(
+        f"Pi has no sessions in {pi_folder}; reading {', '.join(others)}",
+        "Pi has no sessions, so these are from " + " and ".join(f"~/{home}" for home in homes),
+        Rank.MISSING,
+    )
 
 
 def _searched_for_settings() -> list[str]:

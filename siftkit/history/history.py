@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
@@ -10,7 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from siftkit.errors import InputError, NotASession
+from siftkit.history import warnings
 from siftkit.history.cache import Cache
+from siftkit.history.calendar import Zone
+from siftkit.history.choose import chosen
+from siftkit.history.headings import Heading, Headings
 from siftkit.history.job import Case, Job
 from siftkit.history.owners import Share, divide
 from siftkit.history.reading import describe
@@ -20,14 +25,13 @@ from siftkit.history.visit import Opening, Visit, Visitor
 from siftkit.history.workers import Workers
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.scenario.choices import Choices
-from siftkit.session.find import Source, display_path, find_sources
+from siftkit.session.find import Source, find_sources
 from siftkit.session.model import Problem
 
 Result = TypeVar("Result")
 Work = TypeVar("Work", Task, Visit)
 Place = tuple[Source, int]  # of a session
 
-_PROBLEMS_SHOWN_PER_FILE = 20
 # Below these sizes, starting workers takes longer than the work.
 _BYTES_WORTH_WORKERS = {False: 12 * 2**20, True: 2**20}
 _DOMINANT = 1.5  # times a worker's fair share
@@ -41,6 +45,8 @@ class Surveyed(Struct, Generic[Result]):
     problems: list[Problem]
     result: Result
     parent: int | None = None  # of a subagent: the index of the session that ran it
+    heading: Callable[[], Heading] = Heading  # reads the file
+    zone: Zone = Zone()
 
 
 class _NoJob(Job[None], frozen=True):
@@ -72,7 +78,9 @@ class History:
         progress: Callable[[float], None] = _quiet,
     ) -> None:
         self.paths, self.sources = list(paths), find_sources(paths)
-        self.choices, self.catalogue, self.scope = choices, catalogue, scope or Scope()
+        self.choices, self.catalogue = choices, catalogue
+        self.scope = chosen(scope or Scope(), self.sources)
+        self.zone = self.scope.zone
         self.strict, self.jobs, self.cache = strict, jobs, cache
         self.progress = progress
         self._warn = warn
@@ -83,6 +91,8 @@ class History:
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
         self._kept: dict[Source, list[Kept]] = {}
         self._wrote = False
+        self._headings = Headings()
+        self._skipped: Counter[str] = Counter()  # files in folders, by what they seem to be
 
     def warn(self, message: str) -> None:
         if message not in self._warned:
@@ -118,8 +128,10 @@ class History:
             self.report_problems(file, found.problems, staged)
             result = decoder.decode(found.result)
             parent = indexes.get(parents[place]) if place in parents else None
+            heading = cache(partial(self._headings.get, *place, found.bookmark))
+            started = found.claims.started
             results.append(
-                Surveyed(file, found.claims.started, staged, found.problems, result, parent)
+                Surveyed(file, started, staged, found.problems, result, parent, heading, self.zone)
             )
         return results
 
@@ -130,7 +142,7 @@ class History:
         assignment, failures, kinds = self._assignment(_NoJob()), {}, set()
         with Workers(self.jobs) as workers:
             shares: dict[Place, Share] = {}
-            if self.scope != Scope() and all(each.size is not None for each in self.sources):
+            if self.scope.narrows and all(each.size is not None for each in self.sources):
                 # Whoever reads the output will not see the sessions that are left out.
                 shares = self._first_pass(assignment, workers)[2]
             visits = [
@@ -185,12 +197,13 @@ class History:
                 if isinstance(done, Done):
                     hidden = _findings(source, done).items()
                     findings |= {at: replace(each, in_scope=False) for at, each in hidden}
-        chosen = self._real_or_simulated(findings)
-        shares, parents = divide(
-            {place: each.claims for place, each in chosen.items()},
-            {place: each.original or place[0].path for place, each in chosen.items()},
-        )
-        wanted = {place[0] for place, each in chosen.items() if each.in_scope}
+        usable = self._real_or_simulated(findings)
+        shares, parents = _divided(usable)
+        if self.scope.is_one_session:  # it keeps its subagents' spend, as if it had been named
+            children = {child for child, at in parents.items() if usable[at].in_scope}
+            if children := {child for child in children if not usable[child].in_scope}:
+                shares, parents = _divided({at: usable[at] for at in usable if at not in children})
+        wanted = {place[0] for place, each in usable.items() if each.in_scope}
         return [each for each in tasks if each.source in wanted], findings, shares, parents
 
     def _run(self, tasks: list[Task], workers: Workers) -> dict[Source, Done | InputError]:
@@ -240,42 +253,28 @@ class History:
             message = describe(source, failure)
             if self.strict or len(self.sources) == 1:
                 raise InputError(message)
-            self.warn(f"{message}; left out")
+            self.warn(warnings.left_out(message, str(failure)))
             self.unreadable.append(source.label)
             if source.named:
                 self.refused.append(source.label)
-        if count := skipped.total():
-            self.warn(
-                "skipped 1 file that is not a Pi session"
-                if count == 1
-                else f"skipped {count} files that are not Pi sessions"
-            )
+        if skipped:
+            self._skipped = skipped
+            self.warn(warnings.skipped(skipped))
 
     def report_problems(self, file: str, problems: list[Problem], staged: bool = False) -> None:
-        lines = [f"{file}:{problem.line}: {problem.message}" for problem in problems]
-        if self.strict and lines:
-            more = f" (and {len(lines) - 1} more)" if lines[1:] else ""
-            raise InputError(f"{lines[0]}{more}; leave out --strict to read the rest")
-        if staged:  # its first stage has told of them
-            return
-        for line in lines[:_PROBLEMS_SHOWN_PER_FILE]:
-            self.warn(line)
-        if hidden := len(lines[_PROBLEMS_SHOWN_PER_FILE:]):
-            self.warn(f"{file}: {hidden} more problems like these")
+        if self.strict and problems:
+            more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
+            first = warnings.of_problem(file, problems[0])
+            raise InputError(f"{first}{more}; leave out --strict to read the rest")
+        if not staged:  # else its first stage has told of them
+            for each in warnings.of_problems(file, problems):
+                self.warn(each)
 
     def leave_out_simulated(self, source: Source) -> None:
-        self.warn(f"{source.label}: simulated by siftkit, so left out of the recorded sessions")
+        self.warn(warnings.simulated(source.label))
 
     def nothing_found(self) -> InputError:
-        places = ", ".join(
-            "standard input" if path == "-" else display_path(path) for path in self.paths[:3]
-        )
-        narrowed = (
-            " within --since, --until, --project and --model" if self.scope != Scope() else ""
-        )
-        return InputError(
-            f"no Pi session found in {places}{narrowed}; name a session file or a folder of them"
-        )
+        return warnings.nothing_found(self.paths, self.scope, self._skipped)
 
     def _real_or_simulated(self, findings: dict[Place, Finding]) -> dict[Place, Finding]:
         simulated = [source for (source, _), each in findings.items() if each.original is not None]
@@ -289,6 +288,13 @@ class History:
         for source in simulated:
             self.leave_out_simulated(source)
         return {place: each for place, each in findings.items() if each.original is None}
+
+
+def _divided(findings: dict[Place, Finding]) -> tuple[dict[Place, Share], dict[Place, Place]]:
+    return divide(
+        {place: each.claims for place, each in findings.items()},
+        {place: each.original or place[0].path for place, each in findings.items()},
+    )
 
 
 def _items(work: Task | Visit, mapper: Any = map) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 
+from siftkit.history.calendar import Zone
 from siftkit.ledger.bill import Prices
 from siftkit.scenario.choices import Scenario
 from siftkit.scenario.prepare import Prepared
@@ -21,7 +22,10 @@ Result = TypeVar("Result")
 class Case:
     """One session. A step is `counted` unless it is out of scope, or is paid for elsewhere."""
 
-    def __init__(self, prepared: Prepared, scenario: Scenario, counted: list[bool]) -> None:
+    def __init__(
+        self, prepared: Prepared, scenario: Scenario, counted: list[bool], zone: Zone | None = None
+    ) -> None:
+        self.zone = zone or Zone()
         self.prepared, self.trace, self.counted = prepared, prepared.trace, counted
         self.scenario, self.settings = scenario, scenario.settings
         self.prices = Prices(self.trace, self.settings.price)

@@ -1,17 +1,23 @@
-"""Narrowing a history by date, project or model."""
+"""Narrowing a history by date, project, model or session."""
 
 import mmap
 import os
 import re
+from collections.abc import Mapping
+from typing import Any
 
+import orjson
 from msgspec import Struct
 
 from siftkit.errors import SettingError
+from siftkit.history.calendar import LOCAL, Zone, period, zone_named
 from siftkit.ledger.trace import RESULT, Step, Trace
 from siftkit.session.entries import epoch_seconds, string
 from siftkit.session.jsontext import Json, dumps, well_formed
 
+NARROWING = ("since", "until", "timezone", "project", "model", "session", "last")
 _PEEK_BYTES = 2**16
+_LAST_BYTES = 2**12
 _DAY_SECONDS = 86_400
 _MARGIN_SECONDS = _DAY_SECONDS  # an entry is stamped when it ends, a request when it starts
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
@@ -19,30 +25,60 @@ _PLAIN_HEADER = b'{"type":"session",'
 
 
 class Scope(Struct, frozen=True):
-    """Dates and the model choose requests; the project chooses whole sessions."""
+    """Dates and the model choose requests; the project and the id choose whole sessions.
+
+    The texts are in lower case.
+    """
 
     since: float | None = None
     until: float | None = None  # exclusive
     project: str | None = None
     model: str | None = None
+    session: str | None = None  # the start or the end of an id
+    last: bool = False
+    exactly: tuple[str, str | None] | None = None  # the id and start that those two came to
+    zone: Zone = Zone()
 
     @property
     def narrows_requests(self) -> bool:
         return self.since is not None or self.until is not None or self.model is not None
 
+    @property
+    def of_sessions(self) -> tuple[object, ...]:
+        """All that `has_session` depends on."""
+        return self.project, self.session, self.exactly
+
+    @property
+    def narrows(self) -> bool:
+        return self.narrows_requests or any(self.of_sessions)
+
+    @property
+    def is_one_session(self) -> bool:
+        return bool(self.session or self.exactly)
+
     def has_session(self, header: Json) -> bool:
+        return self._has_id(header) and self._has_project(string(header.get("cwd")))
+
+    def _has_id(self, header: Json) -> bool:
+        own = well_formed(string(header.get("id")))
+        if self.exactly:
+            started = well_formed(string(header.get("timestamp")))
+            return self.exactly in ((own, None), (own, started))
+        own = own.casefold()
+        return not self.session or own.startswith(self.session) or own.endswith(self.session)
+
+    def _has_project(self, cwd: str) -> bool:
         if self.project is None:
             return True
-        cwd = string(header.get("cwd"))
-        if os.path.isabs(self.project):
-            return (cwd + os.sep).startswith(self.project.rstrip(os.sep) + os.sep)
-        return self.project in cwd
+        if re.match(r"([a-z]:)?/", self.project):
+            return (_comparable(cwd) + "/").startswith(self.project.rstrip("/") + "/")
+        return self.project in _comparable(cwd)
 
     def has_step(self, step: Step) -> bool:
         return (
             (self.since is None or step.time >= self.since)
             and (self.until is None or step.time < self.until)
-            and (self.model is None or self.model in step.model)
+            and (self.model is None or self.model in step.model.casefold())
         )
 
     def has_requests(self, trace: Trace) -> bool:
@@ -67,7 +103,7 @@ class Scope(Struct, frozen=True):
 
     def rules_out(self, path: str) -> bool:
         """Whether a look at the bytes shows, without parsing them, that nothing here is wanted."""
-        if self.project is None and not self.narrows_requests:
+        if not self.narrows:
             return False
         with open(path, "rb") as file:
             start = file.read(_PEEK_BYTES)
@@ -75,13 +111,15 @@ class Scope(Struct, frozen=True):
             if _header_is_staged(header) is not False:
                 return False
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                if self.model and not all(_may_hold(data, part) for part in self.model.split("/")):
-                    return True
-                elsewhere = self.project is not None and not _may_hold(
-                    header, self.project.rstrip(os.sep)
-                )
-                outside = elsewhere or self._outside_dates(start, data[-_PEEK_BYTES:])
-                return outside and data.find(_PLAIN_HEADER, 1) < 0  # no second session follows
+                if self._is_elsewhere(header) or self._outside_dates(start, data[-_PEEK_BYTES:]):
+                    return data.find(_PLAIN_HEADER, 1) < 0  # no second session follows
+                return not all(_may_hold(data, part) for part in (self.model or "").split("/"))
+
+    def _is_elsewhere(self, header: bytes) -> bool:
+        try:
+            return not self.has_session(orjson.loads(header))
+        except orjson.JSONDecodeError:
+            return False
 
     def _outside_dates(self, start: bytes, end: bytes) -> bool:
         first, last = _times(start), _times(end.partition(b"\n")[2])
@@ -105,29 +143,48 @@ def _header_is_staged(line: bytes) -> bool | None:
     return b'"siftkit":' in line if line.startswith(_PLAIN_HEADER) else None
 
 
-def parse_scope(
-    since: str | None, until: str | None, project: str | None, model: str | None
-) -> Scope:
-    start, end = _moment("--since", since), _moment("--until", until)
-    if until and end and len(until) <= len("2026-01-31"):
-        end += _DAY_SECONDS
-    if start and end and start >= end:
+def parse_scope(given: Mapping[str, Any], default_zone: str = LOCAL) -> Scope:
+    """From the options named in `NARROWING`."""
+    texts = {
+        name: well_formed(str(given[name])) for name in NARROWING if given.get(name) is not None
+    }
+    zone = zone_named(texts.get("timezone", default_zone))
+    start = period("--since", texts["since"], zone)[0] if "since" in texts else None
+    end = period("--until", texts["until"], zone)[1] if "until" in texts else None
+    if start is not None and end is not None and start >= end:
         raise SettingError("--since must come before --until")
-    if project and project.startswith((".", "~")):
+    session, last = texts.get("session", "").strip().casefold(), bool(given.get("last"))
+    if "session" in texts and (last or not session):
+        raise SettingError("give --last, or --session with the start or the end of an id")
+    project = texts.get("project", "")
+    if project.startswith((".", "~")):
         project = os.path.abspath(os.path.expanduser(project))
-    return Scope(start, end, project and well_formed(project), model and well_formed(model))
+    folder = _comparable(project) or project
+    model = texts.get("model", "").casefold()
+    return Scope(start, end, folder or None, model or None, session or None, last, zone=zone)
 
 
-def _moment(option: str, text: str | None) -> float | None:
-    if text is not None and not epoch_seconds(text):
-        raise SettingError(
-            f"{option} must be a date such as 2026-01-31, or an ISO time, not {text!r}"
+def last_time(path: str) -> float:
+    """Of the last entry of plain JSON lines; else 0."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = data.rfind(b"\n", 0, max(0, len(data) - _LAST_BYTES)) + 1
+        return max(_times(data[start : start + _PEEK_BYTES] + data[-_LAST_BYTES:]), default=0)
+
+
+def _comparable(folder: str) -> str:
+    return folder.replace("\\", "/").rstrip("/").casefold()
+
+
+def _may_hold(data: mmap.mmap, text: str) -> bool:
+    wanted = dumps(text)[1:-1]
+    return (
+        not text.isascii()
+        or not text
+        or any(
+            wanted in data[start : start + _PEEK_BYTES + len(wanted)].lower()
+            for start in range(0, len(data), _PEEK_BYTES)
         )
-    return epoch_seconds(text) or None
-
-
-def _may_hold(data: bytes | mmap.mmap, text: str) -> bool:
-    return not text.isascii() or data.find(dumps(text)[1:-1]) >= 0
+    )
 
 
 def _times(data: bytes) -> list[float]:

@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from siftkit.history.cache import Cache, file_digest
+from siftkit.history.headings import Bookmark, bookmark
 from siftkit.history.job import Case, Job
 from siftkit.history.owners import Claims, Share, claims_of, settle
 from siftkit.history.reading import opened, sessions_in
@@ -70,6 +71,7 @@ class Kept(Struct):
     trace: bytes
     notes: bytes
     is_wanted: bool
+    bookmark: Bookmark
     staging: Staging | None = None
 
 
@@ -78,6 +80,7 @@ class Finding(Struct):
     in_scope: bool
     problems: list[Problem]
     claims: Claims
+    bookmark: Bookmark
     result: Raw
 
 
@@ -134,7 +137,7 @@ class _Work:
                 cache.put(name, data)
         return Done(findings, self.kept if self.holds else None, wrote=bool(cache))
 
-    def _finding(self, number: int, prepared: Prepared, is_wanted: bool) -> Finding:
+    def _finding(self, number: int, prepared: Prepared, is_wanted: bool, mark: Bookmark) -> Finding:
         scope, trace, staging = self.scope, prepared.trace, prepared.staging
         claims = claims_of(trace)
         if number < len(self.task.shares):
@@ -142,18 +145,18 @@ class _Work:
         result = None
         if in_scope := is_wanted and scope.has_requests(trace):
             scenario = self.assignment.scenario(staging)
-            result = self.job.run(Case(prepared, scenario, scope.counted(trace)))
+            result = self.job.run(Case(prepared, scenario, scope.counted(trace), scope.zone))
         original = staging.file if staging else None
-        return Finding(original, in_scope, trace.problems, claims, Raw(encode(result)))
+        return Finding(original, in_scope, trace.problems, claims, mark, Raw(encode(result)))
 
-    def _all(self) -> Iterator[tuple[Prepared, bool]]:
+    def _all(self) -> Iterator[tuple[Prepared, bool, Bookmark]]:
         """Each session's numbers, and whether its header is in scope."""
         key = self._trace_key()
         known = self.kept or self._cached(key)
         if known:
-            numbers = [(_decoded(each), each.is_wanted) for each in known]
+            numbers = [(_decoded(each), each.is_wanted, each.bookmark) for each in known]
             if self.task.source.size is None or all(
-                self._suffices(prepared) for prepared, is_wanted in numbers if is_wanted
+                self._suffices(prepared) for prepared, is_wanted, _ in numbers if is_wanted
             ):
                 self.kept = known
                 yield from numbers
@@ -161,6 +164,7 @@ class _Work:
         self.kept = []
         for session in sessions_in(self.task.source):
             is_wanted = self.scope.has_session(session.header)
+            mark = bookmark(session, self.task.source)
             session, prepared = self.assignment.prepare(session, is_wanted and self.job.needs_sizes)
             for stack in self._stacks(prepared) if is_wanted else ():
                 if self.job.needs_uses:
@@ -169,8 +173,8 @@ class _Work:
             del session
             if key or self.holds:
                 trace, notes = encode(prepared.trace), encode(prepared.notes)
-                self.kept.append(Kept(trace, notes, is_wanted, prepared.staging))
-            yield prepared, is_wanted
+                self.kept.append(Kept(trace, notes, is_wanted, mark, prepared.staging))
+            yield prepared, is_wanted, mark
         if key and not any(each.staging for each in self.kept):
             self.records[key] = encode(self.kept)
 
@@ -187,7 +191,7 @@ class _Work:
             return None
         tokenizer = self.assignment.choices.given.get("tokenizer")
         return self.cache.key(
-            self.content, tokenizer, self.assignment.catalogue, self.scope.project
+            self.content, tokenizer, self.assignment.catalogue, self.scope.of_sessions
         )
 
     def _cached(self, key: str | None) -> list[Kept]:

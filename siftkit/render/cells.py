@@ -3,13 +3,17 @@
 import os
 
 from siftkit.reports import words
+from siftkit.reports.naming import described
 from siftkit.reports.report import Column, Row, Table
+from siftkit.reports.top import REST
 
 _GAUGE_WIDTH = 5
-TEXT_STYLES = ("text", "path", "label")
+TEXT_STYLES = ("text", "path", "label", "session")
 
 
 def cell(row: Row, column: Column) -> str:
+    if column.style == "session":
+        return described(row)
     value = row.get(column.key)
     if value is None:
         return ""
@@ -43,9 +47,12 @@ def cells(table: Table) -> list[list[str]]:
     body = [[cell(row, column) for column in table.columns] for row in table.rows]
     for index, column in enumerate(table.columns):
         if column.style == "path":
-            folder = _shared_folder([line[index] for line in body])
+            folder = _shared_folder([line[index] for line in body if line[index]])
             for line in body:
                 line[index] = line[index].removeprefix(folder)
+    for row, line in zip(table.rows, body, strict=True):
+        if REST in row:
+            line[0] = f"{row[REST]:,}\u00a0{'earlier' if table.keeps_last else 'more'}"
     if table.total is not None:
         body.append(["total", *(cell(table.total, column) for column in table.columns[1:])])
     return body

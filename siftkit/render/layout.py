@@ -71,7 +71,7 @@ def _fitted(cell: str, style: str, width: int) -> Line:
         return [cell]
     if style == "path":
         return [without_start(cell, width)]
-    if style == "label":
+    if style in ("label", "session"):
         return [_without_end(cell, width)]
     return _wrapped(cell, width)
 

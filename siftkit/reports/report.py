@@ -1,6 +1,6 @@
 """What every report gives: tables of flat rows, a verdict and notes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
@@ -10,7 +10,11 @@ NOTICEABLE_DOLLARS = 1e-9  # less is rounding
 Row = dict[str, Any]
 Summable = TypeVar("Summable", bound=Struct)
 
-Style = Literal["text", "path", "count", "tokens", "dollars", "change", "share", "number", "gauge"]
+Style = Literal[
+    "text", "path", "label", "session",
+    "count", "tokens", "dollars", "change", "share", "number", "gauge",
+]  # fmt: skip
+TOP_ROWS = 20
 
 
 class Column(Struct, frozen=True):
@@ -19,14 +23,20 @@ class Column(Struct, frozen=True):
     key: str
     title: str
     style: Style = "text"
+    sums: bool = True  # False for a figure that does not add up, such as a line or a peak
 
 
 class Table(Struct):
+    """People see its first `top` rows and one that sums the rest, so sort it by what matters."""
+
     name: str
     columns: list[Column]
     rows: list[Row]
     total: Row | None = None
     title: str = ""
+    top: int | None = TOP_ROWS  # None if no row may be left out
+    keeps_last: bool = False  # for rows in the order of time
+    rest: Callable[[list[Row]], Row] | None = None  # the summed row's fields that are not sums
 
 
 class Report(Struct):

@@ -4,16 +4,17 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from siftkit.history.calendar import Zone
 from siftkit.history.job import Case
 from siftkit.ledger.bill import model_label
 from siftkit.ledger.misses import cache_misses
 from siftkit.ledger.trace import Step
-from siftkit.reports import words
 
-GROUPS: dict[str, Callable[[Step], str]] = {
-    "session": lambda step: "",
-    "model": model_label,
-    "day": lambda step: words.day(step.time),
+GROUPS: dict[str, Callable[[Step, Zone], str]] = {
+    "session": lambda step, zone: "",
+    "model": lambda step, zone: model_label(step),
+    "day": lambda step, zone: zone.day(step.time),
+    "month": lambda step, zone: zone.month(step.time),
 }
 
 
@@ -46,9 +47,9 @@ def spending(case: Case, by: str = "session") -> dict[str, Spending]:
     for step, counted in zip(trace.steps, case.counted, strict=True):
         usage = step.usage
         if counted and not (usage and usage.output) and step.lacks_usage:
-            groups.setdefault(group_of(step), Spending()).replies_without_usage += 1
+            groups.setdefault(group_of(step, case.zone), Spending()).replies_without_usage += 1
         if counted and usage:
-            name = group_of(step)
+            name = group_of(step, case.zone)
             sums = groups.get(name) or groups.setdefault(name, Spending())
             cost, basis = prices.charge(step.model, usage)
             sums.requests += 1
@@ -69,7 +70,7 @@ def spending(case: Case, by: str = "session") -> dict[str, Spending]:
                 sums.unpriced_tokens += usage.tokens
     for miss in cache_misses(trace, prices):
         if case.counted[miss.position]:
-            sums = groups[group_of(trace.steps[miss.position])]
+            sums = groups[group_of(trace.steps[miss.position], case.zone)]
             sums.cache_misses += 1
             sums.missed_tokens += miss.tokens
             sums.missed_cost += miss.cost

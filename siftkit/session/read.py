@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from itertools import islice
 
 from siftkit.errors import InputError, NotASession, SideFile
 from siftkit.session.assemble import PREVIOUS, Assembler
@@ -35,8 +36,8 @@ def read_sessions(
             if kind == "message" and current is not None:
                 current.add(line, record)
                 continue
-            if kind == "title" and "id" not in record:  # oh-my-pi's line before the header
-                title = {"title": string(record.get("title"))}
+            if own_title := _title(record):
+                title = own_title
                 continue
             if _is_header(record):
                 record, title = record | title, {}
@@ -61,6 +62,23 @@ def read_sessions(
     if current is None:
         raise _what_it_seems([item for _, item in early if isinstance(item, dict)])
     yield current.finish()
+
+
+def first_header(stream: io.BufferedIOBase) -> Json:
+    """Without reading on; nothing if the stream does not start with one."""
+    title: Json = {}
+    for _, record in islice(records(stream), _RECORDS_BEFORE_GIVING_UP):
+        if isinstance(record, dict):
+            if _opens_session(record):
+                return record | title if _is_header(record) else {}
+            title = _title(record) or title
+    return {}
+
+
+def _title(record: Json) -> Json:
+    """oh-my-pi writes it on a line before the header."""
+    is_title = record.get("type") == "title" and "id" not in record
+    return {"title": string(record.get("title"))} if is_title else {}
 
 
 def _refuse_newer_format(record: Json) -> None:

@@ -105,7 +105,9 @@ def _by_group(case: Case, by: str) -> dict[str, Saving]:
     for step, counted, *values in zip(case.trace.steps, case.counted, *columns, strict=True):
         if counted and (step.usage or any(values)):
             # A summary goes under the model that wrote it, like the simulated ones that replace it.
-            name = step.model if by == "model" and step.model else spending.GROUPS[by](step)
+            name = (
+                step.model if by == "model" and step.model else spending.GROUPS[by](step, case.zone)
+            )
             row = rows.get(name) or rows.setdefault(name, Saving())
             row.tokens += values[0]
             row.before_loss += values[1]

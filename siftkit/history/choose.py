@@ -1,0 +1,59 @@
+"""`--last` and `--session`: finding one session by a look at each file's ends."""
+
+import os
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from siftkit.errors import InputError, SettingError
+from siftkit.history.headings import header_of
+from siftkit.history.scope import Scope, last_time
+from siftkit.session.entries import epoch_seconds, string
+from siftkit.session.find import Source
+from siftkit.session.jsontext import Json, well_formed
+from siftkit.session.model import STAGED_KEY
+
+_IDS_SHOWN = 3
+
+
+def chosen(scope: Scope, sources: list[Source]) -> Scope:
+    """The scope with just one session in it, if it asks for one."""
+    if not (scope.last or scope.session):
+        return scope
+    if scope.last and any(each.size is None for each in sources):
+        raise SettingError("--last chooses among files, and cannot read a pipe")
+    headers = {each: header_of(each) for each in sources if each.size}
+    found = {at: each for at, each in headers.items() if each and scope.has_session(each)}
+    if scope.last:
+        return _newest(scope, found)
+    ids = sorted({each["id"] for each in found.values()})
+    if exact := [each for each in ids if each.casefold() == scope.session]:
+        return replace(scope, exactly=(well_formed(exact[0]), None))
+    if ids[1:]:
+        more = " and others" * (len(ids) > _IDS_SHOWN)
+        raise SettingError(
+            f"--session {scope.session} fits {len(ids)} sessions; give more of the id:"
+            f" {', '.join(ids[:_IDS_SHOWN])}{more}"
+        )
+    return scope
+
+
+def _newest(scope: Scope, headers: dict[Source, Json]) -> Scope:
+    """By the time of the last entry. A subagent's file lies in a folder named for its parent's."""
+    stems = {PurePath(each.path).with_suffix("") for each in headers}
+    candidates = [
+        each
+        for each in headers
+        if stems.isdisjoint(PurePath(each.path).parents) and not scope.rules_out(each.path)
+    ]
+    if not candidates:
+        raise InputError("--last found no Pi session")
+
+    def age(source: Source) -> tuple[bool, float, float]:
+        header = headers[source]
+        latest = max(epoch_seconds(header.get("timestamp")), last_time(source.path))
+        return STAGED_KEY not in header, latest, os.path.getmtime(source.path)
+
+    header = headers[max(candidates, key=age)]
+    started = well_formed(string(header.get("timestamp")))
+    return replace(scope, exactly=(well_formed(header["id"]), started))

@@ -1,0 +1,52 @@
+"""How rows and tables name a session."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from siftkit.history.history import Surveyed
+from siftkit.reports.report import Column, Row
+
+SHORT_ID_LENGTH = 8
+# They read the fields of `session_fields`, and `file` where a session has no header.
+SESSION_COLUMNS = (
+    Column("date", "date"),
+    Column("project", "session", "session"),
+    Column("short_id", "id"),
+)
+
+
+def session_fields(session: Surveyed[Any]) -> Row:
+    """The transcript's own text: never for the page, a baseline or the cache."""
+    heading = session.heading()
+    started = datetime.fromtimestamp(session.started, UTC)
+    return {
+        "id": heading.id or None,
+        # The start of Pi's ids is a time, which sessions of one minute share.
+        "short_id": heading.id[-SHORT_ID_LENGTH:] or None,
+        "project": heading.project or None,
+        "session_name": heading.name or None,
+        "started": f"{started:%Y-%m-%dT%H:%M:%SZ}" if session.started else None,
+        "date": session.zone.day(session.started) if session.started else None,
+    }
+
+
+def project_of(session: Surveyed[Any]) -> str:
+    return session.heading().project or "unknown"
+
+
+def described(row: Row) -> str:
+    """A row's project and name in a few words."""
+    folder = _last_part(row.get("project") or "")
+    return ": ".join(filter(None, [folder, row.get("session_name")])) or _last_part(
+        row.get("file") or ""
+    )
+
+
+def title_of(row: Row) -> str:
+    """For the top of a table about one session."""
+    return "  ".join(filter(None, [row.get("date"), described(row), row.get("short_id")]))
+
+
+def _last_part(path: str) -> str:
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1] or path

@@ -1,0 +1,37 @@
+"""A table's top rows, with the rest summed in one."""
+
+from msgspec.structs import replace
+
+from siftkit.reports.report import Report, Row, Table
+
+REST = "rest"  # in the summed row: how many rows it stands for
+_ADDING_STYLES = ("count", "tokens", "dollars")
+
+
+def topped(report: Report, most: int | None = None, *, at_most: int | None = None) -> Report:
+    """`most` rows in each table that may be cut; by default its own number, up to `at_most`."""
+    tables = [
+        _cut(table, most or min(table.top, at_most or table.top), exactly=most is not None)
+        if table.top
+        else table
+        for table in report.tables
+    ]
+    return replace(report, tables=tables)
+
+
+def _cut(table: Table, most: int, exactly: bool) -> Table:
+    rows = table.rows
+    if len(rows) <= most + (not exactly):  # a sum of one row would save no line
+        return table
+    if table.keeps_last:
+        return replace(table, rows=[_rest(table, rows[:-most]), *rows[-most:]])
+    return replace(table, rows=[*rows[:most], _rest(table, rows[most:])])
+
+
+def _rest(table: Table, rows: list[Row]) -> Row:
+    rest: Row = {REST: len(rows)}
+    adding = [each.key for each in table.columns if each.sums and each.style in _ADDING_STYLES]
+    for key in (*adding, "unpriced_tokens"):
+        if values := [row[key] for row in rows if row.get(key) is not None]:
+            rest[key] = sum(values)
+    return rest | table.rest(rows) if table.rest else rest
