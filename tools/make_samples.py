@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from tools.madeup.agent import Agent, Setting
@@ -12,9 +13,16 @@ SAMPLES_FOLDER = Path(__file__).parents[1] / "sample_sessions"
 _PARCEL_API = ("/home/dev/parcel-api", TYPESCRIPT)
 _DEPOT_JOBS = ("/home/dev/depot-jobs", PYTHON)
 _OPUS = ("anthropic", "claude-opus-4-5")
+_NEWER_OPUS = ("anthropic", "claude-opus-4-6")
 _SONNET = ("anthropic", "claude-sonnet-4-6")
 _HAIKU = ("anthropic", "claude-haiku-4-5")
 _CODEX = ("openai", "gpt-5.3-codex")
+_ROUTINES = (
+    "search skim read edit edit check edit edit test",
+    "skim read edit edit fail edit edit check edit test",
+    "log json read edit edit edit fail edit test",
+    "skim read write edit edit check edit edit test diff",
+)
 
 
 def _refactor(agent: Agent) -> None:
@@ -71,27 +79,76 @@ def _question(agent: Agent) -> None:
     agent.turn("Do the docs agree?", "slot", "notes")
 
 
-def _december(day: int, hour: int) -> datetime:
-    return datetime(2026, 12, day, hour, 12, tzinfo=UTC)
+def _long_day(agent: Agent, task: str, nouns: str, then: dict[str, Callable[[], None]]) -> None:
+    """The same task for each noun. `then` says what happens after some of them."""
+    for number, noun in enumerate(nouns.split()):
+        steps = _ROUTINES[number % len(_ROUTINES)]
+        agent.turn(task.format(noun), noun, steps)
+        if noun in then:
+            then[noun]()
+
+
+def _audit_log(agent: Agent) -> None:
+    nouns = "order payment refund invoice claim contract account booking quote label tariff zone"
+    then = {"invoice": partial(agent.pause, 55), "quote": partial(agent.pause, 12)}
+    _long_day(agent, "Every change to the {}s must reach the audit log.", nouns, then)
+
+
+def _retries(agent: Agent) -> None:
+    nouns = "shipment scan batch pallet manifest vehicle depot route crate carrier slot parcel"
+    then = {"vehicle": partial(agent.switch_model, *_NEWER_OPUS)}
+    _long_day(agent, "Make the {} job safe to retry.", nouns, then)
+
+
+def _currencies(agent: Agent) -> None:
+    nouns = "tariff quote invoice refund payment claim contract order account booking zone label"
+    then = {"claim": partial(agent.recorder.set_thinking, "high")}
+    _long_day(agent, "Amounts of {}s need a currency now.", nouns, then)
+
+
+def _time_zones(agent: Agent) -> None:
+    nouns = "slot route depot shipment scan vehicle manifest batch carrier pallet crate parcel"
+    then = {"manifest": partial(agent.pause, 95)}
+    _long_day(agent, "Store the times of {}s in UTC.", nouns, then)
+
+
+def _on(month: int, day: int, hour: int) -> datetime:
+    return datetime(2026, month, day, hour, 12, tzinfo=UTC)
 
 
 # The refactor's scale brings its context close to Pi's threshold, but not over it.
 SAMPLES: dict[str, tuple[Setting, Callable[[Agent], None]]] = {
+    "audit-log.jsonl": (
+        Setting("audit log", _on(11, 17, 8), *_PARCEL_API, *_NEWER_OPUS, scale=1.9),
+        _audit_log,
+    ),
+    "retries.jsonl": (
+        Setting("safe retries", _on(11, 24, 10), *_DEPOT_JOBS, *_SONNET, scale=2.3),
+        _retries,
+    ),
     "refactor.jsonl": (
-        Setting("tariff refactor", _december(1, 9), *_PARCEL_API, *_OPUS, scale=1.3),
+        Setting("tariff refactor", _on(12, 1, 9), *_PARCEL_API, *_OPUS, scale=1.3),
         _refactor,
     ),
     "debugging.jsonl": (
-        Setting("stuck shipment sync", _december(2, 7), *_DEPOT_JOBS, *_CODEX, scale=1.4),
+        Setting("stuck shipment sync", _on(12, 2, 7), *_DEPOT_JOBS, *_CODEX, scale=1.4),
         _debugging,
     ),
     "compacted-migration.jsonl": (
-        Setting("store migration", _december(4, 13), *_DEPOT_JOBS, *_SONNET, scale=2.0),
+        Setting("store migration", _on(12, 4, 13), *_DEPOT_JOBS, *_SONNET, scale=2.0),
         _migration,
     ),
     "quick-question.jsonl": (
-        Setting("slot expiry", _december(7, 16), *_PARCEL_API, *_HAIKU),
+        Setting("slot expiry", _on(12, 7, 16), *_PARCEL_API, *_HAIKU),
         _question,
+    ),
+    "currencies.jsonl": (
+        Setting("currencies", _on(12, 10, 9), *_PARCEL_API, *_NEWER_OPUS, scale=1.9),
+        _currencies,
+    ),
+    "time-zones.jsonl": (
+        Setting("time zones", _on(12, 15, 11), *_DEPOT_JOBS, *_SONNET, scale=2.3),
+        _time_zones,
     ),
 }
 

@@ -36,7 +36,7 @@ def test_committed_samples_are_what_the_generator_writes(tmp_path):
 
 
 def test_samples_stay_small():
-    assert sum(map(len, contents(SAMPLES_FOLDER).values())) < 2_500_000
+    assert sum(map(len, contents(SAMPLES_FOLDER).values())) < 6_000_000
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -46,10 +46,23 @@ def test_sample_says_that_it_is_made_up(name):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_cache_is_lost_after_five_minutes_and_only_then(name):
+def test_cache_is_lost_after_five_minutes_or_with_the_model_and_only_then(name):
     for before, reply in pairwise(messages(name, "assistant")):
         expired = reply["timestamp"] - before["timestamp"] > 300_000
-        assert (reply["usage"]["cacheRead"] == 0) == expired
+        assert (reply["usage"]["cacheRead"] == 0) == (expired or reply["model"] != before["model"])
+
+
+def test_the_history_spans_two_projects_and_two_months():
+    headers = [entries(name)[0] for name in SAMPLES]
+    assert len({each["cwd"] for each in headers}) == 2
+    assert len({each["timestamp"][:7] for each in headers}) == 2
+
+
+def test_tune_advises_a_size_that_holds_on_the_unseen_sessions():
+    first = siftkit.tune(SAMPLES_FOLDER).extra["steps"][0]
+    assert first["name"] == "compact-at"
+    checks = ("saved_on_unseen_sessions", "saved_without_best_two", "saved_if_loss_doubled")
+    assert all(first[name] > 1 for name in checks)
 
 
 @pytest.mark.parametrize("name", ["refactor.jsonl", "debugging.jsonl", "compacted-migration.jsonl"])

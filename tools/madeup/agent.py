@@ -47,6 +47,9 @@ class Agent:
     def pause(self, minutes: int) -> None:
         self.recorder.wait(minutes * 60_000)
 
+    def switch_model(self, provider: str, model: str) -> None:
+        self.recorder.switch_model(Provider(provider, model))
+
     def compact(self) -> None:
         summary = prose.summary(self.dice, self._project.noun)
         self.recorder.compact(summary, self._project.touched_files())

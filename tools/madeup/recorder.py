@@ -119,6 +119,14 @@ class Recorder:
         self._context = Context(dict([system, (entry_id, size)]) | kept)
         self.provider.keep_cached(system[1].tokens)
 
+    def switch_model(self, provider: Provider) -> None:
+        self.provider = provider
+        self._entry("model_change", provider=provider.name, modelId=provider.model)
+
+    def set_thinking(self, level: str) -> None:
+        self._entry("thinking_level_change", thinkingLevel=level)
+        self.provider.keep_cached(next(iter(self._context.messages.values())).tokens)
+
     def bookmark(self) -> Bookmark:
         return Bookmark(self._leaf, dict(self._context.messages))
 
