@@ -1,7 +1,7 @@
 """Writes the made-up sessions in sample_sessions/: `python -m tools.make_samples [FOLDER]`."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -79,7 +79,7 @@ def _question(agent: Agent) -> None:
     agent.turn("Do the docs agree?", "slot", "notes")
 
 
-def _long_day(agent: Agent, task: str, nouns: str, then: dict[str, Callable[[], None]]) -> None:
+def _long_day(agent: Agent, task: str, nouns: str, then: Mapping[str, Callable[[], None]]) -> None:
     """The same task for each noun. `then` says what happens after some of them."""
     for number, noun in enumerate(nouns.split()):
         steps = _ROUTINES[number % len(_ROUTINES)]
