@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from shlex import join
 
+from msgspec import Struct
+
 from siftkit.errors import SettingError
-from siftkit.history.history import History
+from siftkit.history.history import History, Surveyed
 from siftkit.reports import caveats, words
 from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio
 from siftkit.reports.savings.report import tools_that_lose
 from siftkit.reports.savings.saving import Saving
 from siftkit.reports.tune import commands, levers
 from siftkit.reports.tune.advice import Adviser
-from siftkit.reports.tune.jobs import ProfileJob
+from siftkit.reports.tune.jobs import Profile, ProfileJob
 from siftkit.reports.tune.search import Path, Search
 from siftkit.reports.tune.trials import LEAST_SESSIONS_TO_TEST, Trials
 from siftkit.scenario.choices import Choices, switched_off
@@ -30,6 +32,12 @@ _MOST_TRADES = 10
 _DATES = ("--since", "--until", "--session")  # which choose no later session
 
 
+class Advice(Struct):
+    report: Report
+    state: Values  # with every step taken
+    saved_by_session: list[float]  # empty without a step
+
+
 def tune(
     history: History,
     setup: PiSetup,
@@ -38,10 +46,23 @@ def tune(
     inputs: Sequence[str] | None = None,
 ) -> Report:
     """`inputs` are the words of a command line that choose the same sessions."""
-    choices, now = history.choices, levers.current_state(history.choices, setup, environ)
-    settings = choices.resolve({}).but(now).settings
+    now = levers.current_state(history.choices, setup, environ)
     history.keep_traces = True
     sessions = history.survey(ProfileJob(now))
+    return advise(history, sessions, now, environ, least_size, inputs).report
+
+
+def advise(
+    history: History,
+    sessions: list[Surveyed[Profile]],
+    now: Values,
+    environ: Mapping[str, str],
+    least_size: int | None = None,
+    inputs: Sequence[str] | None = None,
+) -> Advice:
+    """The passes after the first, which the page shares."""
+    choices = history.choices
+    settings = choices.resolve({}).but(now).settings
     profiles = [each.result for each in sessions]
     trials = Trials(history, sessions, settings.max_compactions)
     if not trials.bill:
@@ -104,9 +125,9 @@ def tune(
     doubt = caveats.doubt(zip((each.caveats for each in profiles), by_session, strict=False))
     verdict = _verdict(trials, bill, trials.cost(now), steps, doubt)
     notes = caveats.notes((each.file, each.result.caveats) for each in sessions)
-    return Report(
-        rows, [Table("rows", _COLUMNS, shown)], bill.fields(), verdict, notes, extra=extra
-    )
+    tables = [Table("rows", _COLUMNS, shown)]
+    report = Report(rows, tables, bill.fields(), verdict, notes, extra=extra)
+    return Advice(report, final, by_session)
 
 
 def _undated(inputs: list[str]) -> list[str]:
