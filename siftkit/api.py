@@ -155,13 +155,18 @@ def check(
     return _report(lambda history: check(history, limits, _scenarios(scenarios)), inputs, options)
 
 
+def redact(inputs: Inputs, **options: Any) -> Iterator[bytes]:
+    """The sessions with their numbers and none of their text, in pieces of whole JSON lines."""
+    return stage("redact", inputs, **options)
+
+
 def stage(name: str | Stage, inputs: Inputs, **options: Any) -> Iterator[bytes]:
-    """The output of the stage sift, slim, mask or compact, or of your own,
+    """The output of the stage redact, sift, slim, mask or compact, or of your own,
     in pieces of whole JSON lines."""
     from siftkit.history.staging import run_stage
 
     if not isinstance(name, Stage):
-        name = _checked("stage", name, values.one_of(*registered(), "compact"))
+        name = _checked("stage", name, values.one_of("redact", *registered(), "compact"))
     warnings: list[str] = []
     history = _history(inputs, options, warnings)
     yield from run_stage(history, name)

@@ -14,7 +14,7 @@ from siftkit.version import VERSION
 
 COMMANDS = (
     *("savings", "replay", "stats", "sections", "compare", "tune", "diff", "report", "check"),
-    *("sift", "slim", "mask", "compact", "retrieve"),
+    *("redact", "sift", "slim", "mask", "compact", "retrieve"),
 )
 BAD_INPUT, OWN_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 _BY_SIGNAL = 128  # plus its number, as a shell reports it

@@ -11,7 +11,7 @@ from siftkit.history.scope import Scope, last_time
 from siftkit.session.entries import epoch_seconds, string
 from siftkit.session.find import Source
 from siftkit.session.jsontext import Json, well_formed
-from siftkit.session.model import STAGED_KEY
+from siftkit.session.model import is_simulated
 
 _IDS_SHOWN = 3
 
@@ -52,7 +52,7 @@ def _newest(scope: Scope, headers: dict[Source, Json]) -> Scope:
     def age(source: Source) -> tuple[bool, float, float]:
         header = headers[source]
         latest = max(epoch_seconds(header.get("timestamp")), last_time(source.path))
-        return STAGED_KEY not in header, latest, os.path.getmtime(source.path)
+        return not is_simulated(header), latest, os.path.getmtime(source.path)
 
     header = headers[max(candidates, key=age)]
     started = well_formed(string(header.get("timestamp")))

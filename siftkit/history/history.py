@@ -49,7 +49,7 @@ class Surveyed(Struct, Generic[Result]):
     zone: Zone = Zone()
 
 
-class _NoJob(Job[None], frozen=True):
+class NoJob(Job[None], frozen=True):
     result = None
     needs_sizes = False
 
@@ -139,7 +139,7 @@ class History:
         self, visitor: Visitor, *, keep_images: bool = False, in_workers: bool = False
     ) -> Iterator[Any]:
         """All that the visitor gives for each session, in order and as it comes."""
-        assignment, failures, kinds = self._assignment(_NoJob()), {}, set()
+        assignment, failures, kinds = self._assignment(NoJob()), {}, set()
         with Workers(self.jobs) as workers:
             shares: dict[Place, Share] = {}
             if self.scope.narrows and all(each.size is not None for each in self.sources):
@@ -191,7 +191,7 @@ class History:
         if passed_over and any(
             each.in_scope and each.claims.may_share for each in findings.values()
         ):
-            outside = replace(assignment, job=_NoJob())
+            outside = replace(assignment, job=NoJob())
             others = [Task(each, outside, self.cache, may_pass_over=False) for each in passed_over]
             for source, done in self._run(others, workers).items():
                 if isinstance(done, Done):
@@ -243,7 +243,7 @@ class History:
                 self.progress(finished / (total or 1))
 
     def sort_failures(self, failures: dict[Source, InputError]) -> None:
-        """A bad input among many is passed over. Alone, or with `strict`, it is fatal."""
+        """A bad input among many is passed over. If none is left, or with `strict`, it is fatal."""
         self.failures |= failures
         skipped: Counter[str] = Counter()
         for source, failure in failures.items():
@@ -251,7 +251,7 @@ class History:
                 skipped[str(failure)] += 1
                 continue
             message = describe(source, failure)
-            if self.strict or len(self.sources) == 1:
+            if self.strict or len(failures) == len(self.sources):
                 raise InputError(message)
             self.warn(warnings.left_out(message, str(failure)))
             self.unreadable.append(source.label)

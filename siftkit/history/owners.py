@@ -6,7 +6,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from siftkit.ledger.trace import Position, Trace
-from siftkit.measure.subagents import link_to, total_usage
+from siftkit.measure.subagents import link_by_start, link_to, total_usage
 from siftkit.session.usage import Usage
 
 Key = TypeVar("Key", bound=Hashable)
@@ -33,6 +33,7 @@ class Claims(Struct):
     children: list[Child]
     tokens: str  # in all, for matching it with what a parent says of it
     may_share: bool  # some of it may be another session's
+    link: str = ""
 
 
 class Share(Struct, frozen=True):
@@ -69,7 +70,7 @@ def claims_of(trace: Trace) -> Claims:
             ]
     predates = bool(prints) and trace.steps[prints[0].position].time < trace.started
     may_share = trace.is_fork or predates or bool(children)
-    return Claims(trace.started, prints, children, _signature(usages), may_share)
+    return Claims(trace.started, prints, children, _signature(usages), may_share, trace.link)
 
 
 def settle(trace: Trace, share: Share) -> None:
@@ -90,7 +91,14 @@ def divide(
     """Each session's share, and each subagent's parent. A copy is billed to the oldest holder."""
     by_age = sorted(sessions, key=lambda key: (sessions[key].started, len(sessions[key].prints)))
     any_children = any(claims.children for claims in sessions.values())
-    by_link = {link_to(files[key]): key for key in by_age if any_children}
+    by_link = {
+        link: key
+        for key in (by_age if any_children else ())
+        for link in (
+            sessions[key].link or link_to(files[key]),
+            link_by_start(sessions[key].started),
+        )
+    }
     by_tokens = {sessions[key].tokens: key for key in by_age}
     seen, shares, parents = _Seen(), {}, dict[Key, Key]()
     for key in by_age:

@@ -140,7 +140,9 @@ def is_staged(path: str) -> bool | None:
 
 
 def _header_is_staged(line: bytes) -> bool | None:
-    return b'"siftkit":' in line if line.startswith(_PLAIN_HEADER) else None
+    if not line.startswith(_PLAIN_HEADER):
+        return None
+    return b'"siftkit":' in line and b'"stages":[]' not in line  # a redacted one is recorded
 
 
 def parse_scope(given: Mapping[str, Any], default_zone: str = LOCAL) -> Scope:

@@ -4,9 +4,11 @@ from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import islice
 
-from siftkit.history.history import History
+from siftkit.history.history import History, NoJob
 from siftkit.history.scope import is_staged
+from siftkit.measure.subagents import link_by_start, link_to
 from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.redaction import REDACT, Redaction
 from siftkit.scenario.staging import PipeStep
 from siftkit.session.model import Session
 from siftkit.session.write import json_lines
@@ -18,12 +20,21 @@ _ENTRIES_PER_WRITE = 64
 
 def run_stage(history: History, what: str | Stage) -> Generator[bytes, None, None]:
     _leave_out_simulated(history)
-    visitor = partial(_chunks, PipeStep(what, history.choices))
-    yield from history.visit(visitor, keep_images=True, in_workers=True)
+    step = Redaction(_stand_ins(history)) if what == REDACT else PipeStep(what, history.choices)
+    visitor = partial(_chunks, step)
+    yield from history.visit(visitor, keep_images=what != REDACT, in_workers=True)
+
+
+def _stand_ins(history: History) -> dict[str, str]:
+    """Links to the subagents among the inputs that will hold when their paths are gone."""
+    if not history.sources[1:] or any(each.size is None for each in history.sources):
+        return {}
+    children = (each for each in history.survey(NoJob()) if each.parent is not None)
+    return {link_to(each.file): link_by_start(each.started) for each in children if each.started}
 
 
 def _chunks(
-    step: PipeStep, session: Session, prepared: Prepared, mapper: Mapper
+    step: PipeStep | Redaction, session: Session, prepared: Prepared, mapper: Mapper
 ) -> Iterator[bytes]:
     entries = step.apply(session, prepared, mapper)
     while batch := list(islice(entries, _ENTRIES_PER_WRITE)):

@@ -198,3 +198,5 @@ class Trace(Struct, omit_defaults=True):
     is_relative: bool = False  # written by a relative of Pi
     pieces: list[Piece] | None = None  # None until the uses are found
     lacks_uses: bool = False  # only those of text that sift cut are known
+    is_redacted: bool = False  # its text is gone
+    link: str = ""  # how a parent names it, if that is not by its present path

@@ -3,7 +3,7 @@
 from siftkit.ledger.cache_rules import route_of
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.prices import learn_tiers
-from siftkit.ledger.trace import NO_MODEL, Model
+from siftkit.ledger.trace import NO_MODEL, OWN_REQUESTS, Model, Trace
 from siftkit.session.entries import model_name, name_of, string
 from siftkit.session.jsontext import Json, well_formed
 from siftkit.session.usage import Usage
@@ -42,3 +42,20 @@ class Models:
                 long_cache=any(usage.cache_write_1h for usage in usages),
             )
         return models
+
+
+def list_again(trace: Trace, catalogue: Catalogue) -> None:
+    """Give a stored trace's models the rates and windows that this catalogue leads to."""
+    usages: dict[str, list[Usage | None]] = {name: [None] for name in trace.models}
+    for step in trace.steps:
+        if step.kind in OWN_REQUESTS:
+            usages[step.model].append(step.usage)
+    for name, facts in trace.models.items():
+        provider, _, answered = name.partition("/")
+        asked = (facts.asked_for or name).partition("/")[2]
+        holder, models = {"provider": provider, "responseModel": answered, "model": asked}, Models()
+        for usage in usages[name]:
+            models.note(holder, usage)
+        (listed,) = models.priced(catalogue).values()
+        facts.tiers, facts.assumed_rates = listed.tiers, listed.assumed_rates
+        facts.window, facts.is_listed = listed.window, listed.is_listed

@@ -1,6 +1,7 @@
-"""Reading a staged session: a valid Pi session that carries its trace under `siftkit` keys."""
+"""Reading a staged or redacted session, which carries its trace under `siftkit` keys."""
 
 from siftkit.ledger.trace import Trace
+from siftkit.pipe.format2 import unfolded
 from siftkit.pipe.records import restored
 from siftkit.pipe.staging import Staging
 from siftkit.session.entries import mapping
@@ -38,7 +39,11 @@ def unstage(session: Session) -> tuple[Session, Trace, dict[str, Notes], Staging
         if ADDED not in mapping(entry.get(STAGED_KEY))
     ]
     steps = [entry.get(STAGED_KEY) for entry in entries]
+    if not session.staged:
+        steps = [unfolded(mapping(steps[at]), entry, at) for at, entry in enumerate(entries)]
     trace, notes, staging = restored(mapping(session.header[STAGED_KEY]), steps)
+    if not session.staged:  # it stands for the recording, so its own damage counts too
+        trace.problems += [problem for problem in session.problems if problem.damage]
     original = Session(session.file, session.header, entries, leaf=trace.leaf)
     for position, (entry, step) in enumerate(zip(entries, trace.steps, strict=True)):
         entry["parentId"] = entries[step.parent]["id"] if step.parent >= 0 else None

@@ -9,6 +9,7 @@ from msgspec.structs import fields, replace
 from siftkit.errors import InputError, SettingError
 from siftkit.ledger.trace import Trace
 from siftkit.pipe import format1, format2
+from siftkit.pipe.soundness import check_sound
 from siftkit.pipe.staging import Staging
 from siftkit.session.entries import name_of
 from siftkit.session.jsontext import Json
@@ -21,13 +22,18 @@ from siftkit.stages.stage import Notes, options_of, registered, switch_of
 
 FORMAT_VERSION = 2
 # msgspec leaves out only the very object that is the default, and a float is seldom that.
-_STEP_DEFAULTS = {each.name: each.default for each in fields(format2.Step) if each.type is float}
+_STEP_DEFAULTS = {
+    each.name: to_builtins(each.default)
+    for each in fields(format2.Step)
+    if isinstance(each.default, float | format2.Size)
+}
 _CHECKS = {1: format1.is_intact, 2: format2.is_intact}
 _UPGRADES = {1: format1.upgrade}  # each to the next format
+_MALFORMED = (KeyError, ValueError, TypeError, AttributeError, OverflowError, msgspec.MsgspecError)
 
 
 def stored(trace: Trace, notes: dict[str, Notes], staging: Staging) -> tuple[Json, list[Json]]:
-    """The header's record, and each step's."""
+    """The header's record, still without its checksum, and each step's."""
     settings = {name: _stored_value(value) for name, value in staging.settings.items()}
     origin = {"file": staging.file, "stages": staging.stages, "carried": staging.carried}
     live = origin | {"format": FORMAT_VERSION, "settings": settings, "trace": trace, "notes": notes}
@@ -37,7 +43,11 @@ def stored(trace: Trace, notes: dict[str, Notes], staging: Staging) -> tuple[Jso
         {name: value for name, value in step.items() if value != _STEP_DEFAULTS.get(name)}
         for step in header["trace"].pop("steps", [])
     ]
-    return header | {"checksum": format2.checksum(header, steps)}, steps
+    return header, steps
+
+
+def sealed(header: Json, steps: list[Json]) -> Json:
+    return header | {"checksum": format2.checksum(header, steps)}
 
 
 def _stored_value(value: object) -> object:
@@ -51,18 +61,35 @@ def restored(header: Json, steps: list[Any]) -> tuple[Trace, dict[str, Notes], S
         raise InputError(
             f"it was staged in format {version}, by a newer siftkit; upgrade to read it"
         )
-    try:
-        if isinstance(version, int) and _CHECKS[version](header, steps):
-            for older in range(version, FORMAT_VERSION):
-                header, steps = _UPGRADES[older](header, steps)
-            trace, notes, staging = _live(header, steps)
-            return _with_safe_names(trace) if version == 1 else trace, notes, staging
-    except (KeyError, ValueError, TypeError, OverflowError, msgspec.MsgspecError, SettingError):
-        pass
-    raise InputError(
-        "this simulated session was cut short, filtered or continued after its last stage;"
-        " run the stages again on the original"
+    kind = "redacted" if header.get("stages") == [] else "simulated"
+    remedy = (
+        "redact the original again"
+        if kind == "redacted"
+        else "run the stages again on the original"
     )
+    if type(version) is not int or not _is_intact(version, header, steps):
+        raise InputError(
+            f"this {kind} session was cut short, filtered or continued after its last stage;"
+            f" {remedy}"
+        )
+    try:
+        for older in range(version, FORMAT_VERSION):
+            header, steps = _UPGRADES[older](header, steps)
+        trace, notes, staging = _live(header, steps)
+        check_sound(trace, notes, staging)
+    except (*_MALFORMED, SettingError) as error:
+        raise InputError(
+            f"this {kind} session holds records that siftkit cannot have written ({error});"
+            f" {remedy}"
+        ) from None
+    return _with_safe_names(trace) if version == 1 else trace, notes, staging
+
+
+def _is_intact(version: int, header: Json, steps: list[Any]) -> bool:
+    try:
+        return _CHECKS[version](header, steps)
+    except _MALFORMED:
+        return False
 
 
 def _live(header: Json, steps: list[Any]) -> tuple[Trace, dict[str, Notes], Staging]:

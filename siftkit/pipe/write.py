@@ -8,7 +8,7 @@ from siftkit.ledger import trace as kinds
 from siftkit.ledger.cost import Compaction, Replay
 from siftkit.ledger.trace import Step
 from siftkit.pipe.read import ADDED, as_replaced
-from siftkit.pipe.records import stored
+from siftkit.pipe.records import sealed, stored
 from siftkit.pipe.staging import Staging
 from siftkit.session.assemble import fresh_id
 from siftkit.session.entries import mapping, message_of
@@ -18,7 +18,8 @@ from siftkit.session.prompt import replayed
 from siftkit.session.usage import Cost, Usage
 from siftkit.stages.stage import Notes, Stage
 
-_PI_FORMAT = 3
+PI_FORMAT = 3
+LEAF_TYPE = "siftkit-leaf"
 _SUMMARY_FILLER = "This text stands in for a summary: siftkit calls no model. "
 _CHARS_PER_TOKEN = 4
 _FIRST_ADDED_ID = 0x800000
@@ -29,7 +30,7 @@ def staged_entries(
 ) -> Iterator[Json]:
     """`editor` is the stage that made the run's edits, if they are to be written."""
     header, steps = stored(run.ledger.trace, notes, staging)
-    yield session.header | {"version": _PI_FORMAT, STAGED_KEY: header}
+    yield session.header | {"version": PI_FORMAT, STAGED_KEY: sealed(header, steps)}
     yield from _Writer(session, run, editor).entries(steps)
 
 
@@ -89,7 +90,7 @@ class _Writer:
                 yield (added := self._compaction(compaction, entry))
                 tips[position] = added["id"]
         if session.leaf != len(tips) - 1:  # an export's leaf; to Pi the leaf is the last entry
-            fields = {"customType": "siftkit-leaf"}
+            fields = {"customType": LEAF_TYPE}
             yield self._added("custom", "leaf", tips[session.leaf], session.entries[-1], fields)
 
     def _added(self, kind: str, stage: str, parent: str | None, beside: Json, fields: Json) -> Json:

@@ -17,7 +17,7 @@ from siftkit.measure.uses import sent_text
 from siftkit.reports import words
 from siftkit.reports.report import Report, Row
 from siftkit.scenario.choices import Choices, Scenario, switched_off, with_policy
-from siftkit.scenario.prepare import Prepared, find_uses, inspections
+from siftkit.scenario.prepare import Prepared, find_uses, inspections, need_text
 from siftkit.session.entries import message_of, text_of
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
@@ -182,6 +182,7 @@ def _of_session(
     mapper: Mapper,
 ) -> Iterator[list[_Shown]]:
     trace, stages, texts = prepared.trace, scenario.stages, dict[Position, str]()
+    need_text(prepared, "diff")
     find_uses(session, prepared)
     case = Case(prepared, scenario, history.scope.counted(trace))
     remarks: dict[Position, Remark] = {}

@@ -9,7 +9,7 @@ from siftkit.errors import InputError
 from siftkit.history.history import History
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.scenario.choices import Choices
-from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.prepare import Prepared, need_text
 from siftkit.session.find import agent_folder
 from siftkit.session.model import Session
 from siftkit.sift import stash
@@ -42,6 +42,7 @@ def retrieve(
 
 
 def _within(key: str, session: Session, prepared: Prepared, mapper: Mapper) -> Iterator[str]:
+    need_text(prepared, "retrieve")
     look = Inspection(session, prepared.trace, mapper=mapper)
     results = look.results()
     texts = (well_formed(result.text) for result in results)

@@ -10,6 +10,7 @@ from siftkit.errors import InputError, SettingError
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.changes import Changes
 from siftkit.ledger.trace import Trace
+from siftkit.measure.models import list_again
 from siftkit.measure.outline import outline
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import Session
@@ -64,15 +65,21 @@ def prepare(
     session: Session, catalogue: Catalogue, tokenizer: str | None, *, sizes: bool = True
 ) -> tuple[Session, Prepared]:
     """Of a staged session, the original's entries are returned, with the stages' texts."""
-    if session.staged:
+    if session.has_trace:
         from siftkit.pipe.read import unstage
 
         original, trace, notes, staging = unstage(session)
         if tokenizer and tokenizer != trace.tokenizer:
             raise SettingError(
-                f"this simulated session was measured without --tokenizer {tokenizer};"
+                f"{session.file} is redacted, and --tokenizer needs the text; give that option to"
+                " redact"
+                if trace.is_redacted
+                else f"this simulated session was measured without --tokenizer {tokenizer};"
                 " give that option to the first stage"
             )
+        if not session.staged:
+            list_again(trace, catalogue)
+            return original, Prepared(trace, notes)
         return original, Prepared(trace, notes, staging)
     trace = outline(session, catalogue)
     if sizes:
@@ -80,6 +87,11 @@ def prepare(
 
         measure(session, trace, tokenizer)
     return session, Prepared(trace)
+
+
+def need_text(prepared: Prepared, reader: str) -> None:
+    if prepared.trace.is_redacted:
+        raise InputError(f"it is redacted, and {reader} needs the text; use the original session")
 
 
 def find_uses(session: Session, prepared: Prepared) -> None:
@@ -110,6 +122,8 @@ def inspections(
     from siftkit.stages.inspection import Inspection
 
     waiting, so_far = list(wanted), Changes()
+    if waiting:
+        need_text(prepared, waiting[-1].title)
     ran = prepared.staging.scenario_stages() if prepared.staging else []
     for stage in stages:
         feeds_another = any(each.phase == Phase.RESULT and each != stage for each in waiting)

@@ -1,6 +1,8 @@
 """One step of a pipe: a session in, the same session with one more stage or a policy out."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -10,7 +12,7 @@ from siftkit.ledger.changes import Changes
 from siftkit.pipe.staging import Staging
 from siftkit.pipe.write import staged_entries
 from siftkit.scenario.choices import Choices, Scenario, stage_from, switched_off
-from siftkit.scenario.prepare import Prepared, find_uses, inspect, inspections, notes_key
+from siftkit.scenario.prepare import Prepared, find_uses, inspect, inspections, need_text, notes_key
 from siftkit.scenario.simulation import Simulation
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
@@ -40,7 +42,10 @@ class PipeStep(Struct, frozen=True):
         self._check_order(earlier)
         stage, own = self._chosen(earlier)
         names = list(dict.fromkeys([*earlier.stages, self.name]))
-        staging = replace(earlier, stages=names, settings=self._carried_on(earlier.settings) | own)
+        settings = self._carried_on(earlier.settings) | own
+        staging = replace(
+            earlier, file=_without_home(earlier.file), stages=names, settings=settings
+        )
         values = staging.values()
         if stage and stage.travels_as_changes:
             values["stages"] += (stage,)
@@ -59,7 +64,8 @@ class PipeStep(Struct, frozen=True):
             changes = simulation.own_changes(scenario.stages, stage)
             if stage.editor(simulation.ledger):
                 changes += Changes(edits=run.edits)
-            remarks = stage.remarks(notes.pop(notes_key(scenario.stages, stage)), simulation.ledger)
+            remarks = stage.remarks(prepared.notes_of(scenario.stages, stage), simulation.ledger)
+            notes.pop(notes_key(scenario.stages, stage), None)
             notes[stage.label] = Notes(changes, remarks)
             staging.carried = [*staging.carried, Carried(ran_as=stage.label, ran_in=stage.phase)]
         editor = next((each for each in scenario.stages if each.placeholder), None)
@@ -70,7 +76,10 @@ class PipeStep(Struct, frozen=True):
     ) -> None:
         prepared, stages = simulation.prepared, simulation.scenario.stages
         look = Inspection(session, prepared.trace)
-        if stage.phase == Phase.RESULT or not prepared.has(stages):
+        if getattr(stage, "stash", None):
+            need_text(prepared, "--stash")
+        has_new_text = stage.phase == Phase.RESULT and not prepared.trace.is_redacted
+        if has_new_text or not prepared.has(stages):
             ((_, look),) = inspections(session, prepared, stages, [stage], mapper)
         look.session = session
         stage.rewrite(look, prepared.notes_of(stages, stage), simulation.ledger)
@@ -129,3 +138,13 @@ class PipeStep(Struct, frozen=True):
         )
         reserves = self.choices.resolve({}).settings.pi_reserves
         return ({"pi_reserves": reserves} if reserves else {}) | ambient | done | options
+
+
+def _without_home(file: str) -> str:
+    """The home folder's name is the user's. A relative path that does not spell it stays."""
+    path, given = Path(os.path.abspath(file)), os.path.expanduser("~")
+    for home in map(Path, (given, os.path.realpath(given))):
+        is_spelt = os.path.isabs(file) or home.name in Path(file).parts
+        if home.name and is_spelt and path.is_relative_to(home):
+            return f"~/{path.relative_to(home).as_posix()}"
+    return file

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from siftkit.session.entries import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.usage import Usage
 
@@ -42,7 +43,16 @@ class Session(Struct):
 
     @property
     def staged(self) -> bool:
+        return is_simulated(self.header)
+
+    @property
+    def has_trace(self) -> bool:
         return STAGED_KEY in self.header
+
+
+def is_simulated(header: Json) -> bool:
+    """A redacted session has the key too, but names no stage."""
+    return STAGED_KEY in header and mapping(header[STAGED_KEY]).get("stages") != []
 
 
 def path_to(parents: Sequence[int], position: int) -> list[int]:

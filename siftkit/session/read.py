@@ -132,7 +132,7 @@ def _opens_session(record: Json) -> bool:
 
 def _made_up_header(first: Json) -> Json:
     if STAGED_KEY in first:
-        raise InputError("this simulated session has lost its header; run the stage again")
+        raise InputError("this session from siftkit has lost its header; run the stage again")
     return {"type": "session", "id": ID_WITHOUT_HEADER, "timestamp": first.get("timestamp")}
 
 

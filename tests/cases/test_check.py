@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.build import PRICE
 from tests.check.sessions import failures, refusal
 from tests.cli import run
 from tests.shared import SHARED, needs_shared, shared_files
@@ -36,8 +37,8 @@ def test_beside_a_sound_session(case, status):
 
 @pytest.mark.parametrize("folder", shared_files("sessions/edge/*/"))
 def test_edge_folders_are_judged(folder):
-    assert failures(folder, "--max-total-cost", 5) == []
-    assert len(failures(folder, "--max-total-cost", 0)) == 1
+    assert failures(folder, "--max-total-cost", 5, "--price", PRICE) == []
+    assert len(failures(folder, "--max-total-cost", 0, "--price", PRICE)) == 1
 
 
 def test_no_command_reaches_a_baseline():

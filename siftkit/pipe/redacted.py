@@ -1,0 +1,115 @@
+"""A redacted session: the stored records, less every string that is not on a list.
+
+Its entries are then built from those records, so no field of the original is copied.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from siftkit.ledger.trace import Trace
+from siftkit.measure.subagents import has_impersonal_link, link_to
+from siftkit.pipe.format2 import folded
+from siftkit.pipe.read import ADDED
+from siftkit.pipe.records import sealed, stored
+from siftkit.pipe.skeleton import Skeleton, entry_id, iso_time
+from siftkit.pipe.staging import Staging
+from siftkit.pipe.write import LEAF_TYPE, PI_FORMAT
+from siftkit.session.entries import listed, mapping, message_of, string
+from siftkit.session.jsontext import Json
+from siftkit.session.model import STAGED_KEY, Session
+from siftkit.session.names import NOT_A_NAME
+from siftkit.stages.stage import Notes
+
+# The fields of the stored records whose strings may stay. One that is added later stays out.
+OWN_WORDS = frozenset({"kind", "stop", "thinking_level", "label", "route", "message", "tokenizer"})
+NAMES = frozenset({"model", "asked_for", "tool"})
+MARKS = frozenset({"identity", "stamp", "link"})  # of ids and times, to bill each request once
+_MAY_STAY = OWN_WORDS | NAMES | MARKS
+
+_UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+
+
+def redacted_entries(
+    session: Session, trace: Trace, notes: dict[str, Notes], stand_ins: Mapping[str, str]
+) -> Iterator[Json]:
+    """`stand_ins` has other links to the subagents that are being redacted too."""
+    if not trace.is_redacted:
+        _unlink_paths(session, trace, stand_ins)
+    _number_odd_parts(trace)
+    header, steps = stored(_without_catalogue(trace), notes, Staging(""))
+    steps = _what_may_stay(steps)
+    header |= {name: _what_may_stay(header[name]) for name in ("trace", "notes") if name in header}
+    # No place in a lost text is needed.
+    header["trace"]["pieces"] = [piece[:1] for piece in header["trace"]["pieces"]]
+    header = sealed(header, steps)
+    own_id = session.header["id"]
+    yield {
+        "type": "session",
+        "version": PI_FORMAT,
+        "id": own_id if re.fullmatch(_UUID, own_id) else str(UUID(header["checksum"], version=4)),
+        "timestamp": iso_time(trace.started),
+        "cwd": "",
+        STAGED_KEY: header,
+    }
+    skeleton = Skeleton(trace)
+    for position, (record, original) in enumerate(zip(steps, session.entries, strict=True)):
+        entry = skeleton.entry(position, original, record.get("usage"))
+        yield entry | {STAGED_KEY: folded(record, entry, position)}
+    if trace.leaf != len(steps) - 1:  # an export's leaf; to Pi the leaf is the last entry
+        links = {"id": entry_id(len(steps)), "parentId": entry_id(trace.leaf)}
+        fields = {"timestamp": iso_time(trace.steps[-1].time), "customType": LEAF_TYPE}
+        yield {"type": "custom", **links, **fields, STAGED_KEY: {ADDED: "leaf"}}
+
+
+def _what_may_stay(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            name: _what_may_stay(each)
+            for name, each in value.items()
+            if name in _MAY_STAY or not isinstance(each, str)
+        }
+    if isinstance(value, list | tuple):
+        return [_what_may_stay(each) for each in value if not isinstance(each, str)]
+    return int(value) if isinstance(value, float) and value.is_integer() else value  # shorter
+
+
+def _without_catalogue(trace: Trace) -> Trace:
+    """The reader's catalogue gives prices and windows."""
+    models = {
+        name: replace(model, tiers=(), assumed_rates=(), window=None, is_listed=False)
+        for name, model in trace.models.items()
+    }
+    return replace(trace, models=models, is_redacted=True)
+
+
+def _unlink_paths(session: Session, trace: Trace, stand_ins: Mapping[str, str]) -> None:
+    """The hash of a path with words in it would confirm a guess at them."""
+    trace.link = link_to(session.file) if has_impersonal_link(session.file) else ""
+    links = {"": ""}
+    for step, entry in zip(trace.steps, session.entries, strict=True):
+        if not step.subagents:
+            continue
+        for result in listed(mapping(message_of(entry).get("details")).get("results")):
+            path = string(mapping(result).get("sessionFile"))
+            link = link_to(path)
+            other = stand_ins.get(link) or str(len(links))
+            links.setdefault(link, link if has_impersonal_link(path) else other)
+        step.subagents = tuple(
+            replace(each, link=links.get(each.link, "")) for each in step.subagents
+        )
+
+
+def _number_odd_parts(trace: Trace) -> None:
+    """A part of the prompt without a fit name goes by a hash of what it had; now by a number."""
+    odd = sorted({name for step in trace.steps for name in step.parts or () if NOT_A_NAME in name})
+    names = {
+        name: f"{name.partition(NOT_A_NAME)[0]}{NOT_A_NAME}-{number:04}"
+        for number, name in enumerate(odd, 1)
+    }
+    for step in trace.steps:
+        if step.parts:
+            step.parts = {names.get(name, name): part for name, part in step.parts.items()}

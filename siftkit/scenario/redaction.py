@@ -1,0 +1,34 @@
+"""`redact`: taking from a session's text all that any report will need, and then dropping it."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from siftkit.errors import SettingError
+from siftkit.pipe.redacted import redacted_entries
+from siftkit.scenario.prepare import Prepared, find_uses, inspect
+from siftkit.session.jsontext import Json
+from siftkit.session.model import Session
+from siftkit.stages.inspection import Mapper
+from siftkit.stages.sift import Sift
+from siftkit.stages.slim import Slim
+
+REDACT = "redact"
+# Their notes hold for any options, and have no word but siftkit's own.
+_NOTED = (Sift(), Slim())
+
+
+class Redaction(Struct, frozen=True):
+    stand_ins: dict[str, str] = {}  # for the links to subagents
+
+    def apply(self, session: Session, prepared: Prepared, mapper: Mapper = map) -> Iterator[Json]:
+        if prepared.staging:
+            last = prepared.staging.stages[-1]
+            raise SettingError(
+                f"{REDACT} cannot follow {last}; redact the recorded session, and then run the"
+                " other stages"
+            )
+        find_uses(session, prepared)
+        inspect(session, prepared, _NOTED, mapper)
+        notes = {stage.label: prepared.notes_of(_NOTED, stage) for stage in _NOTED}
+        return redacted_entries(session, prepared.trace, notes, self.stand_ins)
