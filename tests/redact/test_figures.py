@@ -1,0 +1,179 @@
+"""A redacted session gives the figures of its original."""
+
+import json
+import os
+import re
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+from tests.build import RATES, Builder, usage
+from tests.check.sessions import billed
+from tests.cli import document, pipe, rows, run
+from tests.generate import session_tree
+from tests.input.examples import as_events, as_html, as_lines, objects, saved, short, varied
+from tests.redact.compare import (
+    MASK,
+    SMALL,
+    assert_same_figures,
+    copied,
+    every_report,
+    figures,
+    redact_into,
+)
+from tests.shared import SAMPLES, SHARED, needs_shared, shared_files
+from tests.simulate import bill
+
+PIPES = [
+    [["sift"], ["slim"], ["mask", *MASK], ["compact", *SMALL]],
+    [["slim", "--sections", "docs,read"], ["sift", "--sift-exclude", "bash"]],
+    [["compact", "--policy", "pi", *SMALL]],
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_generated_trees(seed):
+    assert_same_figures(session_tree(seed, turns=20).write(), every_report())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda entries: as_lines(entries) + b'junk\n{"type":"mess',
+        lambda entries: as_lines(as_events(entries)),
+        lambda entries: as_html(entries, leaf=entries[11]["id"]),
+    ],
+    ids=["damaged", "events", "export"],
+)
+def test_other_forms_of_a_session(make):
+    assert_same_figures(saved(make(objects(varied()))), every_report())
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "path", shared_files("sessions/real/*.jsonl") + shared_files("sessions/recorded/*.jsonl")
+)
+def test_shared_sessions(path):
+    reports = [("stats",), ("savings",), ("sections",), ("compare", "--no-best-cost", *SMALL)]
+    assert_same_figures(copied(path), reports)
+
+
+@needs_shared
+@pytest.mark.parametrize("folder", ["real/*.jsonl", "**/*.jsonl"])
+def test_the_shared_sessions_shrink_to_under_a_quarter(folder):
+    files = [each for each in SHARED.glob(f"sessions/{folder}") if "artifacts" not in str(each)]
+    assert len(files) >= 12
+    assert len(run("redact", *files).data) < sum(each.stat().st_size for each in files) / 4
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "case",
+    [
+        *("subagent-twice", "subagent-without-file", "reply-copied", "side-calls", "zstd"),
+        *("one-hour-at-list", "fork-elsewhere", "no-usage", "bookkeeping-reply", "retained-tail"),
+        *("cleared-context", "window-was-smaller", "lucky-retrieval", "command-as-tool-name"),
+    ],
+)
+def test_shared_cases(case):
+    shutil.copytree(SHARED / "cases" / case, "case")
+    assert_same_figures("case", [("stats",), ("stats", "--by-model"), ("savings",), ("replay",)])
+
+
+@pytest.mark.parametrize("stages", PIPES)
+def test_through_a_pipe(stages):
+    path = copied(SAMPLES / "compacted-migration.jsonl")
+    redact_into("redacted", path)
+    expected = pipe(path, *stages)
+    with chdir("redacted"):
+        staged = pipe(path, *stages)
+    assert bill(staged) == pytest.approx(bill(expected))
+    for report in ("savings", "compare", "stats"):
+        assert figures(report, stdin=staged) == figures(report, stdin=expected)
+
+
+def test_the_page():
+    def amounts(path):
+        return re.findall(r"\$[\d.,]+|[\d.]+%", run("report", path, "-o", "-").out)
+
+    path = copied(SAMPLES / "compacted-migration.jsonl")
+    assert amounts(saved(pipe(path, ["redact"]), "redacted.jsonl")) == amounts(path) != []
+
+
+def test_prices_and_windows_are_the_readers():
+    def list_model(price, window):
+        model = {"id": "test-model", "contextWindow": window, "cost": dict.fromkeys(RATES, price)}
+        agent = Path(os.environ["PI_CODING_AGENT_DIR"])
+        agent.mkdir(exist_ok=True)
+        (agent / "models.json").write_text(json.dumps({"providers": {"test": {"models": [model]}}}))
+        return agent
+
+    path = billed((0, 10_000), rates=dict.fromkeys(RATES, 0.0))
+    unlisted = pipe(path, ["redact"])
+    list_model(7, 70_000)
+    assert pipe(path, ["redact"]) == unlisted
+    agent = list_model(2, 20_000)
+    assert document("stats", stdin=unlisted)["total"]["cost"] == pytest.approx(0.02)
+    budget = "--agent-dir", agent, "--max-context-percent"
+    assert [run("check", *budget, most, stdin=unlisted).status for most in (50, 49)] == [0, 1]
+
+
+def _cost(*paths, stdin=None):
+    return pytest.approx(document("stats", *paths, stdin=stdin)["total"]["cost"])
+
+
+def test_a_fork_is_billed_once_among_originals_and_redacted_sessions():
+    session = short()
+    session.write("parent.jsonl")
+    session.header |= {"id": "fork", "timestamp": "2027-01-01T00:00:00Z", "parentSession": "p"}
+    session.turn()
+    expected = _cost(session.write("fork.jsonl"))
+    redact_into("out", "parent.jsonl", "fork.jsonl")
+    assert _cost("out") == expected
+    assert _cost("parent.jsonl", "out/fork.jsonl") == expected
+    assert _cost("out/parent.jsonl", "fork.jsonl") == expected
+    assert _cost(".") == expected
+
+
+def _family(child_path):
+    """The child went on after it reported, so its tokens do not tell whose it is."""
+    child = Builder("child", start=1_790_000_100)
+    child.user()
+    child.reply(usage=usage(1000, 100))
+    child.turn()
+    Path("in", child_path).parent.mkdir(parents=True)
+    child.write(f"in/{child_path}")
+    parent = Builder("parent")
+    parent.user()
+    said = {"sessionFile": f"/elsewhere/{child_path}", "usage": usage(1000, 100)}
+    parent.tool("subagent", {}, "Done.", details={"results": [said]})
+    parent.reply()
+    parent.write("in/parent.jsonl")
+    assert _cost("in") != sum(_cost(f"in/{each}").expected for each in (child_path, "parent.jsonl"))
+    return _cost("in")
+
+
+def test_a_subagent_is_billed_once_under_any_new_name():
+    child = "ab12cd34/run-0/session.jsonl"
+    expected = _family(child)
+    parent, moved = (
+        saved(pipe(f"in/{path}", ["redact"]), name)
+        for path, name in [("parent.jsonl", "a.jsonl"), (child, "b.jsonl")]
+    )
+    assert _cost(parent, moved) == expected
+    assert _cost(parent, f"in/{child}") == expected
+    assert _cost("in/parent.jsonl", moved) == expected
+
+
+def test_a_subagent_with_words_in_its_path_is_billed_once_if_redacted_with_its_parent():
+    expected = _family("acme/merger/notes.jsonl")
+    assert _cost(stdin=pipe("in", ["redact"])) == expected
+
+
+def test_narrowing_by_model_and_day():
+    path = session_tree(2, turns=30).write()
+    options = [("--model", "OTHER"), ("--since", "2026-09-22T12:35:00Z")]
+    assert all(rows("stats", path, *each) != rows("stats", path) for each in options)
+    assert_same_figures(path, [("stats", *each) for each in options])
