@@ -43,7 +43,12 @@ def digest(labelled: Iterable[tuple[str, str]], width: int, most: int = MOST_LIN
             kinds.setdefault(note.brief or note, []).append((label, note))
     ranked = sorted(kinds.values(), key=lambda kind: -kind[0][1].rank)
     blocks = [_lines(kind, width) for kind in ranked]
-    if sum(map(len, blocks)) <= most:
+    if (spare := most - sum(map(len, blocks))) >= 0:
+        for at, ((label, note), *others) in enumerate(ranked):
+            whole = _wrapped(f"{label}: {note}", width)
+            if label == "warning" and not others and len(whole) - len(blocks[at]) <= spare:
+                spare -= len(whole) - len(blocks[at])
+                blocks[at] = whole  # it says where
         return [line for block in blocks for line in block]
     lines: list[str] = []
     hidden = 0
@@ -62,6 +67,10 @@ def _lines(kind: list[tuple[str, Note]], width: int) -> list[str]:
         count = sum(note.number for _, note in kind)
         brief = first.brief.replace("{n}", f"{count:,}").replace("{s}", "s" * (count != 1))
         text = f"{label}: {brief}"
+    return _wrapped(text, width)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(
         text, width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
     )

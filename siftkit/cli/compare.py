@@ -8,7 +8,11 @@ from siftkit.cli.run import Run
 
 @click.command()
 @click.option(
-    "--scenario", multiple=True, metavar="NAME", help="Only this scenario; may be repeated."
+    "--scenario",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=options.scenario_names,
+    help="Only this scenario; may be repeated.",
 )
 @click.option(
     "--no-best-cost",

@@ -31,7 +31,9 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = getattr(import_module(f"siftkit.cli.{cmd_name}"), cmd_name)
-        return command
+        from siftkit.cli.grouped_help import Grouped
+
+        return Grouped.of(command)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -15,6 +15,8 @@ from siftkit.settings.table import Setting
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 
+_RECENT = ("today", "yesterday", "7d", "30d")
+
 
 def scenario_options() -> tuple[Setting, ...]:
     """All but the switches and the policy."""
@@ -34,6 +36,24 @@ def _together(decorators: Sequence[Decorator]) -> Decorator:
     return apply
 
 
+def _completing(
+    choices: Iterable[str],
+) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    return lambda _context, _option, typed: [each for each in choices if each.startswith(typed)]
+
+
+def _zones(_context: click.Context, _option: click.Parameter, typed: str) -> list[str]:
+    from zoneinfo import available_timezones
+
+    return sorted(each for each in {"local", *available_timezones()} if each.startswith(typed))
+
+
+def scenario_names(_context: click.Context, _option: click.Parameter, typed: str) -> list[str]:
+    from siftkit.reports.scenarios import choose
+
+    return [each for each in choose((), {}) if each.startswith(typed)]
+
+
 def _option(setting: Setting, shows_default: bool) -> Decorator:
     if setting.parser is parse.switch:
         flag = setting.option
@@ -51,6 +71,7 @@ def _option(setting: Setting, shows_default: bool) -> Decorator:
         setting.option,
         setting.name,
         metavar=setting.metavar,
+        shell_complete=_completing(setting.metavar.split("|")) if "|" in setting.metavar else None,
         multiple=setting.metavar in ("TOOLS", "NAMES", "NAME=TOKENS", table.PRICE.metavar),
         help=setting.help + (f" [default: {shown}]" if shown not in (None, "") else ""),
     )
@@ -83,15 +104,20 @@ def inputs(function: Function) -> Function:
         click.option(
             "--since",
             metavar="DATE",
+            shell_complete=_completing(_RECENT),
             help="Only requests from then on: 2026-12-24, 2026-12, today, yesterday, 7d, 12h or"
             " an ISO time.",
         ),
         click.option(
-            "--until", metavar="DATE", help="Only requests up to the end of this day or month."
+            "--until",
+            metavar="DATE",
+            shell_complete=_completing(_RECENT),
+            help="Only requests up to the end of this day or month.",
         ),
         click.option(
             "--timezone",
             metavar="NAME",
+            shell_complete=_zones,
             help="Where days begin, e.g. UTC or Asia/Tokyo. By default, here; for check, UTC.",
         ),
         click.option(

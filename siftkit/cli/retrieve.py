@@ -1,10 +1,12 @@
 import os
 import re
 import sys
+from typing import Any
 
 import click
 
-from siftkit.cli.console import is_terminal, tell
+from siftkit.cli import options
+from siftkit.cli.console import Messages, is_terminal
 from siftkit.errors import SettingError
 from siftkit.render import escape
 
@@ -33,7 +35,10 @@ def _line_range(text: str) -> tuple[int, int | None]:
     help="Stash folder. By default, Pi's.",
 )
 @click.option("--lines", metavar="FIRST-LAST", help="Only these lines, counting from 1.")
-def retrieve(key: str, sessions: tuple[str, ...], stash: str | None, lines: str | None) -> None:
+@options.one_session
+def retrieve(
+    key: str, sessions: tuple[str, ...], stash: str | None, lines: str | None, **one: Any
+) -> None:
     """Print the original behind a stash key or <<stash:KEY>> marker.
 
     It looks in the sessions that you name, then in the stash, and deletes nothing. The text is
@@ -45,10 +50,13 @@ def retrieve(key: str, sessions: tuple[str, ...], stash: str | None, lines: str 
       siftkit retrieve '<<stash:ea8f163db38682925e4491c5>>' session.jsonl
       siftkit retrieve ea8f163db38682925e4491c5 --stash stash/ --lines 40-60
     """
+    from siftkit.history.scope import parse_scope
     from siftkit.reports.originals import retrieve
 
     first, last = _line_range(lines) if lines is not None else (1, None)
-    text = retrieve(key, sessions, stash, os.environ, lambda message: tell("warning", message))
+    messages = Messages()
+    click.get_current_context().call_on_close(messages.flush)
+    text = retrieve(key, sessions, stash, os.environ, messages.warn, parse_scope(one))
     if lines is not None:
         every = re.findall(r"[^\n]*\n|[^\n]+", text)
         if first > len(every):

@@ -1,7 +1,6 @@
 """One run of a command: from its options to a history, and from its result to the output."""
 
 import os
-import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -12,20 +11,21 @@ from typing import Any, BinaryIO
 import click
 from msgspec.structs import replace
 
-from siftkit.cli import destination
+from siftkit.cli import destination, standard_input
 from siftkit.cli.console import Messages, Progress, columns
 from siftkit.cli.options import parsed
 from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
 from siftkit.history.calendar import LOCAL
 from siftkit.history.history import History
+from siftkit.history.places import pi_sessions
 from siftkit.history.scope import parse_scope
 from siftkit.history.workers import default_jobs
 from siftkit.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.notes import MOST_LINES, Note, Rank
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
 from siftkit.render.text import as_table
-from siftkit.reports.report import TOP_ROWS, Report
+from siftkit.reports.report import EVERY_ROW, TOP_ROWS, Report
 from siftkit.reports.top import topped
 from siftkit.scenario.choices import Choices, all_settings
 from siftkit.scenario.config import load_config
@@ -91,9 +91,10 @@ class Run:
     def history(self) -> Iterator[History]:
         options = self.options
         scope = parse_scope(options, "UTC" if self.sealed else LOCAL)
+        paths = self._paths()
         with Progress(self.messages) as progress:
             history = History(
-                self._paths(),
+                paths,
                 self.choices,
                 self._catalogue(),
                 scope=scope,
@@ -127,21 +128,18 @@ class Run:
             raise InputError("standard input is closed; name a session file or a folder of them")
         if self.options["paths"]:
             return list(self.options["paths"])
+        environ = dict(os.environ) | self.environ
         if not (self.options["last"] or self.options["session"]):
-            if (status := destination.status_of(sys.stdin)) and not stat.S_ISCHR(status.st_mode):
+            if standard_input.is_connected():
+                advice = "for Pi's folder, give --last, or add </dev/null"
+                standard_input.await_data(
+                    "name the sessions to check" if self.sealed else advice,
+                    partial(self.messages.now, "note"),
+                )
                 return [find.STDIN]
             if self.sealed:
                 raise InputError("no sessions to check; name their files or folders")
-        folder = find.session_folder(dict(os.environ) | self.environ)
-        if not self.options["agent_dir"] and (others := find.relatives_instead_of(folder)):
-            self.messages.note(_reading_relatives(folder, others))
-            return others
-        if not folder.is_dir():
-            raise InputError(
-                f"no Pi session found: {folder} does not exist; name a session file or a folder"
-                " of them"
-            )
-        return [str(folder)]
+        return pi_sessions(environ, self.messages.note, or_relatives=not self.options["agent_dir"])
 
     def output(self) -> AbstractContextManager[BinaryIO]:
         return destination.opened(self.target)
@@ -172,7 +170,7 @@ class Run:
     def _top_rows(self, report: Report, render: Renderer) -> str:
         """As many as were asked for; else fewer and fewer until the output fits a screen."""
         text = render(topped(report, self.options["top"]))
-        if not self.options["top"] and all(table.top for table in report.tables):
+        if not self.options["top"] and all(table.top != EVERY_ROW for table in report.tables):
             for most in range(TOP_ROWS - 1, _FEWEST_ROWS - 1, -1):
                 if text.count("\n") <= _SCREEN_LINES or not report.tables:
                     break
@@ -189,15 +187,6 @@ class Run:
 def _left_out(fault: str) -> Note:
     brief = "{n} fault{s} in Pi's settings or models left out; -v says where"
     return Note(f"{fault}; left out", brief, Rank.FIGURES)
-
-
-def _reading_relatives(pi_folder: Path, others: list[str]) -> Note:
-    homes = [home for home in (".omp", ".openclaw") if any(home in each for each in others)]
-    return Note(
-        f"Pi has no sessions in {pi_folder}; reading {', '.join(others)}",
-        "Pi has no sessions, so these are from " + " and ".join(f"~/{home}" for home in homes),
-        Rank.MISSING,
-    )
 
 
 def _searched_for_settings() -> list[str]:

@@ -17,6 +17,7 @@ from siftkit.history.calendar import Zone
 from siftkit.history.choose import chosen
 from siftkit.history.headings import Heading, Headings
 from siftkit.history.job import Case, Job
+from siftkit.history.misspelt import misspelt
 from siftkit.history.owners import Share, divide
 from siftkit.history.reading import describe
 from siftkit.history.scope import Scope
@@ -91,6 +92,7 @@ class History:
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
         self._kept: dict[Source, list[Kept]] = {}
         self._wrote = False
+        self.names: set[str] = set()  # of the tools and sections in the sessions read so far
         self._headings = Headings()
         self._skipped: Counter[str] = Counter()  # files in folders, by what they seem to be
 
@@ -126,6 +128,7 @@ class History:
             found = findings[place]
             file, staged = found.original or place[0].label, found.original is not None
             self.report_problems(file, found.problems, staged)
+            self.names |= found.names
             result = decoder.decode(found.result)
             parent = indexes.get(parents[place]) if place in parents else None
             heading = cache(partial(self._headings.get, *place, found.bookmark))
@@ -133,6 +136,8 @@ class History:
             results.append(
                 Surveyed(file, started, staged, found.problems, result, parent, heading, self.zone)
             )
+        if job.needs_sizes:
+            self._warn_of_misspelt_names()
         return results
 
     def visit(
@@ -161,11 +166,17 @@ class History:
                             " together; name one kind only"
                         )
                     self.report_problems(item.file, item.problems, item.staged)
+                    self.names |= item.names
                 else:
                     yield item
         self.sort_failures(failures)
         if not kinds:
             raise self.nothing_found()
+        self._warn_of_misspelt_names()
+
+    def _warn_of_misspelt_names(self) -> None:
+        for each in misspelt(self.choices, self.names):
+            self.warn(each)
 
     def _assignment(self, job: Job[Any]) -> Assignment:
         return Assignment(job, self.choices, self.catalogue, self.scope)

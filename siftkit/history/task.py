@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from siftkit.history.cache import Cache, file_digest
 from siftkit.history.headings import Bookmark, bookmark
 from siftkit.history.job import Case, Job
+from siftkit.history.misspelt import names_in
 from siftkit.history.owners import Claims, Share, claims_of, settle
 from siftkit.history.reading import opened, sessions_in
 from siftkit.history.scope import Scope
@@ -81,6 +82,7 @@ class Finding(Struct):
     problems: list[Problem]
     claims: Claims
     bookmark: Bookmark
+    names: set[str]  # of its tools and sections
     result: Raw
 
 
@@ -146,8 +148,9 @@ class _Work:
         if in_scope := is_wanted and scope.has_requests(trace):
             scenario = self.assignment.scenario(staging)
             result = self.job.run(Case(prepared, scenario, scope.counted(trace), scope.zone))
+        names = names_in(trace) if self.job.needs_sizes else set()
         original = staging.file if staging else None
-        return Finding(original, in_scope, trace.problems, claims, mark, Raw(encode(result)))
+        return Finding(original, in_scope, trace.problems, claims, mark, names, Raw(encode(result)))
 
     def _all(self) -> Iterator[tuple[Prepared, bool, Bookmark]]:
         """Each session's numbers, and whether its header is in scope."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from siftkit.history.misspelt import names_in
 from siftkit.history.owners import Share, settle
 from siftkit.history.reading import opened, sessions_in
 from siftkit.history.task import Assignment
@@ -24,6 +25,7 @@ class Opening(Struct):
     file: str
     staged: bool
     problems: list[Problem]
+    names: set[str]  # of its tools and sections
 
 
 class Visit(Struct, frozen=True):
@@ -47,5 +49,6 @@ class Visit(Struct, frozen=True):
                 if scope.has_requests(prepared.trace):
                     staging = prepared.staging
                     file = staging.file if staging else session.file
-                    yield Opening(file, bool(staging), prepared.trace.problems)
+                    trace = prepared.trace
+                    yield Opening(file, bool(staging), trace.problems, names_in(trace))
                     yield from self.visitor(session, prepared, mapper)

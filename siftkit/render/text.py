@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Callable
 
 from siftkit.render import escape
 from siftkit.render.cells import TEXT_STYLES, cells
@@ -46,16 +47,14 @@ def _table(table: Table, width: int) -> str:
     return "\n".join(filter(None, lines)).replace(_NO_BREAK, " ")
 
 
-def _markdown_table(table: Table) -> str:
+def tabulated(table: Table, form: str, made_inert: Callable[[str], str]) -> str:
     import tabulate  # slow to import
 
     tabulate.MIN_PADDING = 0
-    body = [
-        [escape.markdown(text.replace(_NO_BREAK, " ")) for text in line] for line in cells(table)
-    ]
+    body = [[made_inert(text.replace(_NO_BREAK, " ")) for text in line] for line in cells(table)]
     headers = [each.title.replace("-\n", "").replace("\n", " ").strip() for each in table.columns]
     aligns = ["left" if each.style in TEXT_STYLES else "right" for each in table.columns]
-    return tabulate.tabulate(body, headers, "pipe", disable_numparse=True, colalign=aligns)
+    return tabulate.tabulate(body, headers, form, disable_numparse=True, colalign=aligns)
 
 
 def as_markdown(report: Report) -> str:
@@ -64,7 +63,7 @@ def as_markdown(report: Report) -> str:
         if table.title:
             blocks.append(f"**{escape.markdown(table.title)}**")
         if table.rows:
-            blocks.append(_markdown_table(table))
+            blocks.append(tabulated(table, "pipe", escape.markdown))
     for heading, text in report.snippets.items():
         blocks += [escape.markdown(heading) + ":", fenced(text)]
     return escape.no_commands(

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from siftkit.errors import InputError
 from siftkit.history.history import History
+from siftkit.history.places import pi_sessions
+from siftkit.history.scope import Scope
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.scenario.choices import Choices
 from siftkit.scenario.prepare import Prepared, need_text
@@ -24,10 +26,13 @@ def retrieve(
     stash_root: str | None,
     environ: Mapping[str, str],
     warn: Callable[[str], None],
+    scope: Scope,
 ) -> str:
+    if not sessions and (scope.last or scope.session):
+        sessions = pi_sessions(environ, warn)
     try:
         key = stash.parse_key(key_or_marker)
-        history = History(sessions, Choices(), Catalogue(), warn=warn)
+        history = History(sessions, Choices(), Catalogue(), scope=scope, warn=warn)
         for original in history.visit(partial(_within, key)) if sessions else ():
             return str(original)
         return stash.fetch(

@@ -15,6 +15,7 @@ Style = Literal[
     "count", "tokens", "dollars", "change", "share", "number", "gauge",
 ]  # fmt: skip
 TOP_ROWS = 20
+EVERY_ROW = 2**62  # however long the output gets, unless --top is given
 
 
 class Column(Struct, frozen=True):
