@@ -1,35 +1,70 @@
 """The Python API. Each function is the command of that name, and returns its `Report`.
 
-`inputs` is a path or a list of paths. Keywords are the command's options, with underscores:
-settings such as `policy="pi"` or `dp_check_threshold=0.5`, and `since`, `until`, `project`,
-`model`, `strict`, `jobs` (1 by default) and `cache` (off by default). Nothing is taken from the
-environment, `siftkit.toml` or Pi's folder. Warnings come first in the report's `notes`.
+`inputs` is a path or a list of paths; without it, the sessions in Pi's folder are read. Keywords
+are the command's options, with underscores: settings such as `policy="pi"` or
+`dp_check_threshold=0.5`, and `last`, `session`, `since`, `until`, `timezone`, `project`, `model`,
+`strict`, `jobs` (1 by default) and `cache` (off by default).
+
+Pi's models and settings count only without `inputs`, or with `agent_dir`. Nothing is taken from
+`siftkit.toml` or the extensions' variables. Warnings come first in the report's `notes`.
 """
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from siftkit.errors import InputError
+from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
 from siftkit.history.history import History
+from siftkit.history.places import pi_sessions
 from siftkit.history.scope import NARROWING, parse_scope
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.reports.report import Report as Report
+from siftkit.ledger.catalogue import Catalogue, user_catalogue
+from siftkit.render.notebook import Report as Report
+from siftkit.reports.report import Report as PlainReport
 from siftkit.scenario.choices import STAGES, Choices, all_settings
 from siftkit.scenario.config import parse_scenario
+from siftkit.session.find import agent_folder
 from siftkit.settings import values
 from siftkit.settings.budgets import BUDGETS, Budgets
 from siftkit.settings.model import Values
-from siftkit.settings.pi_setup import PiSetup
+from siftkit.settings.pi_setup import PiSetup, read_setup
 from siftkit.settings.table import Setting, parse_values
 from siftkit.stages.stage import Stage, registered
 
-Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 Scenarios = Mapping[str, Mapping[str, Any]]
 
 
+def _pi_environ(inputs: Inputs, options: Mapping[str, Any]) -> dict[str, str] | None:
+    """What says where Pi's files are, if the call asks for them."""
+    environ = {name: value for name, value in os.environ.items() if name.startswith("PI_")}
+    if (folder := options.get("agent_dir")) is None:
+        return environ if inputs is None else None
+    if not os.path.isdir(os.path.expanduser(folder)):
+        raise SettingError(f"agent_dir {folder}: no such folder")
+    return environ | {"PI_CODING_AGENT_DIR": os.fspath(folder)}
+
+
+def _pi_setup(inputs: Inputs, options: Mapping[str, Any]) -> PiSetup:
+    environ = _pi_environ(inputs, options)
+    return PiSetup() if environ is None else read_setup(environ)
+
+
 def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> History:
+    environ, setup, catalogue = (
+        _pi_environ(inputs, options),
+        _pi_setup(inputs, options),
+        Catalogue(),
+    )
+    options = dict(options)
+    agent_dir = options.pop("agent_dir", None)
+    if environ is not None:
+        catalogue, faults = user_catalogue(agent_folder(environ))
+        if faults and options.get("strict"):
+            raise InputError(faults[0])
+        warnings += [f"{fault}; left out" for fault in faults]
+    if inputs is None:
+        inputs = pi_sessions(environ or {}, warnings.append, or_relatives=agent_dir is None)
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     scope = parse_scope({name: options.pop(name, None) for name in NARROWING})
     strict, jobs, cache = (
@@ -40,9 +75,9 @@ def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> Hi
     stages = {STAGES: tuple(own)} if (own := options.pop("stages", None)) else {}
     given = {name: value for name, value in options.items() if value is not None}
     return History(
-        [os.fspath(path) for path in paths],
-        Choices(parse_values(given, all_settings()) | stages),
-        Catalogue(),
+        [os.path.expanduser(path) for path in paths],
+        Choices(parse_values(given, all_settings()) | stages, pi=setup.sizes),
+        catalogue,
         scope=scope,
         strict=strict,
         jobs=_checked("jobs", jobs, values.whole(1)),
@@ -55,11 +90,13 @@ def _checked(name: str, value: object, parser: values.Parser) -> Any:
     return Setting(name, parser, "", "").parse(value, name)
 
 
-def _report(make: Callable[[History], Report], inputs: Inputs, options: dict[str, Any]) -> Report:
+def _report(
+    make: Callable[[History], PlainReport], inputs: Inputs, options: dict[str, Any]
+) -> Report:
     warnings: list[str] = []
     report = make(_history(inputs, options, warnings))
     report.notes[:0] = warnings
-    return report
+    return Report.of(report)
 
 
 def _scenarios(own: Scenarios | None) -> dict[str, Values]:
@@ -68,7 +105,7 @@ def _scenarios(own: Scenarios | None) -> dict[str, Values]:
     }
 
 
-def stats(inputs: Inputs, by: str = "session", **options: Any) -> Report:
+def stats(inputs: Inputs = None, by: str = "session", **options: Any) -> Report:
     """What was really spent. `by` is session, model, day, context or accuracy."""
     _checked("by", by, values.one_of("session", "model", "day", "context", "accuracy"))
     from siftkit.reports.stats.totals import stats
@@ -76,15 +113,16 @@ def stats(inputs: Inputs, by: str = "session", **options: Any) -> Report:
     return _report(lambda history: stats(history, by), inputs, options)
 
 
-def savings(inputs: Inputs, by: str = "source", **options: Any) -> Report:
-    """What would have been saved, `by` source, tool, kind, section, session, model or day."""
+def savings(inputs: Inputs = None, by: str = "source", **options: Any) -> Report:
+    """What would have been saved, `by` source, tool, kind, section, session, project,
+    model, day or month."""
     from siftkit.reports.savings.report import GROUPINGS, savings
 
     _checked("by", by, values.one_of(*GROUPINGS))
     return _report(lambda history: savings(history, by), inputs, options)
 
 
-def replay(inputs: Inputs, explain: int | None = None, **options: Any) -> Report:
+def replay(inputs: Inputs = None, explain: int | None = None, **options: Any) -> Report:
     """A policy's decision at every turn."""
     from siftkit.reports.replay.report import replay
 
@@ -92,7 +130,7 @@ def replay(inputs: Inputs, explain: int | None = None, **options: Any) -> Report
     return _report(lambda history: replay(history, turn), inputs, options)
 
 
-def sections(inputs: Inputs, **options: Any) -> Report:
+def sections(inputs: Inputs = None, **options: Any) -> Report:
     """What each part of the system prompt cost."""
     from siftkit.reports.sections import sections
 
@@ -100,7 +138,7 @@ def sections(inputs: Inputs, **options: Any) -> Report:
 
 
 def compare(
-    inputs: Inputs,
+    inputs: Inputs = None,
     scenarios: Scenarios | None = None,
     only: Iterable[str] = (),
     best_cost: bool = True,
@@ -116,16 +154,22 @@ def compare(
     )
 
 
-def tune(inputs: Inputs, min_compact_at: int | None = None, **options: Any) -> Report:
+def tune(inputs: Inputs = None, min_compact_at: int | None = None, **options: Any) -> Report:
     """What to change, in `extra`. The options are the current settings, else Pi's defaults."""
     from siftkit.reports.tune.report import tune
 
     least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
-    return _report(lambda history: tune(history, PiSetup(), {}, least), inputs, options)
+    return _report(
+        lambda history: tune(history, _pi_setup(inputs, options), {}, least), inputs, options
+    )
 
 
 def diff(
-    inputs: Inputs, line: int | None = None, count: int = 3, riskiest: bool = False, **options: Any
+    inputs: Inputs = None,
+    line: int | None = None,
+    count: int = 3,
+    riskiest: bool = False,
+    **options: Any,
 ) -> Report:
     """What sift would cut from the result at `line`, or from the `count` largest or riskiest."""
     from siftkit.reports.diff import diff
@@ -134,14 +178,17 @@ def diff(
 
 
 def report(
-    inputs: Inputs, scenarios: Scenarios | None = None, full_paths: bool = False, **options: Any
+    inputs: Inputs = None,
+    scenarios: Scenarios | None = None,
+    full_paths: bool = False,
+    **options: Any,
 ) -> str:
     """The HTML page. As it is made to be shared, it leaves out the warnings, which name files."""
     from siftkit.render.html.document import as_html
     from siftkit.reports.page.report import page
 
     history = _history(inputs, options, [])
-    return as_html(page(history, _scenarios(scenarios), PiSetup(), {}, full_paths))
+    return as_html(page(history, _scenarios(scenarios), _pi_setup(inputs, options), {}, full_paths))
 
 
 def check(
@@ -155,12 +202,12 @@ def check(
     return _report(lambda history: check(history, limits, _scenarios(scenarios)), inputs, options)
 
 
-def redact(inputs: Inputs, **options: Any) -> Iterator[bytes]:
+def redact(inputs: Inputs = None, **options: Any) -> Iterator[bytes]:
     """The sessions with their numbers and none of their text, in pieces of whole JSON lines."""
     return stage("redact", inputs, **options)
 
 
-def stage(name: str | Stage, inputs: Inputs, **options: Any) -> Iterator[bytes]:
+def stage(name: str | Stage, inputs: Inputs = None, **options: Any) -> Iterator[bytes]:
     """The output of the stage redact, sift, slim, mask or compact, or of your own,
     in pieces of whole JSON lines."""
     from siftkit.history.staging import run_stage

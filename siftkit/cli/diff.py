@@ -38,7 +38,8 @@ def diff(**given: Any) -> None:
     """Show the text that sift, a mask or a summary would hide.
 
     It shows sift, unless --mask, --policy or --compact-at is given. Lines marked ! were cut, and
-    the model used them later. This report holds transcript text.
+    the model used them later. Of a long result it shows those with a little context, unless
+    --all is given. This report holds transcript text.
 
     \b
     Examples:
@@ -53,9 +54,11 @@ def diff(**given: Any) -> None:
         raise click.UsageError("Choose one of --line, --largest and --riskiest.")
     run = Run(given)
     with run.history() as history:
-        count = given["riskiest"] or given["largest"] or 3
+        count = given["riskiest"] or given["largest"] or given["top"] or 3
         report = diff(history, given["line"], count, riskiest=bool(given["riskiest"]))
     colour = given["color"]
     if colour is None:
         colour = is_terminal(sys.stdout) and not given["output"] and not os.environ.get("NO_COLOR")
-    run.show(report, {"table": partial(as_text, colour=colour), "markdown": as_markdown})
+    whole = given["all_rows"]
+    text, markdown = partial(as_text, colour=colour, whole=whole), partial(as_markdown, whole=whole)
+    run.show(report, {"table": text, "markdown": markdown})

@@ -8,7 +8,7 @@ from siftkit.settings import table
 from siftkit.settings.table import Setting
 
 _FIRST = "Options"
-_MOST_USED = ("last", "session", "since", "project", "form", "output")
+_MOST_USED = ("last", "session", "since", "project", "form", "output", "help")
 
 
 def _names(settings: Iterable[Setting]) -> tuple[str, ...]:
@@ -26,7 +26,7 @@ def _groups() -> dict[str, tuple[str, ...]]:
         "Settings of the stages": _names(stage_options()),
         "Compaction": _names(each for each in table.POLICY_SETTINGS if each not in table.DP),
         "DP's formula": _names(table.DP),
-        "Running": ("config", "jobs", "no_cache", "help"),
+        "Running": ("config", "jobs", "no_cache"),
     }
 
 
@@ -46,11 +46,11 @@ class Grouped(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups = _groups()
+        group_of = {name: title for title, names in groups.items() for name in names}
         records: dict[str, list[tuple[str, str]]] = {title: [] for title in (_FIRST, *groups)}
         for option in sorted(self.get_params(ctx), key=lambda each: each.name in _MOST_USED):
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
-                title = next((title for title in groups if option.name in groups[title]), _FIRST)
-                records[title].append(record)
+                records[group_of.get(option.name or "", _FIRST)].append(record)
         for title in filter(records.get, records):
             with formatter.section(title):
                 formatter.write_dl(records[title], col_max=24)

@@ -13,8 +13,10 @@ from siftkit.cli.run import Run
         "kind": "Split sift's saving by kind of content.",
         "section": "Split slim's saving by prompt section.",
         "session": "One row for each session.",
+        "project": "One row for each project.",
         "model": "One row for each model.",
-        "day": "One row for each day (UTC).",
+        "day": "One row for each day.",
+        "month": "One row for each month.",
     }
 )
 @options.output()

@@ -270,7 +270,8 @@ class History:
                 self.refused.append(source.label)
         if skipped:
             self._skipped = skipped
-            self.warn(warnings.skipped(skipped))
+            for each in warnings.skipped(skipped):
+                self.warn(each)
 
     def report_problems(self, file: str, problems: list[Problem], staged: bool = False) -> None:
         if self.strict and problems:

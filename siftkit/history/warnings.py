@@ -33,14 +33,12 @@ def left_out(message: str, reason: str) -> Note:
     return Note(f"{message}; left out", brief, Rank.MISSING)
 
 
-def skipped(kinds: Counter[str]) -> Note:
+def skipped(kinds: Counter[str]) -> Iterator[Note]:
     count = kinds.total()
-    files = (
-        "1 file that is not a Pi session"
-        if count == 1
-        else f"{count} files that are not Pi sessions"
-    )
-    return Note(f"skipped {files}")
+    files = "file that is not a Pi session" if count == 1 else "files that are not Pi sessions"
+    yield Note(f"skipped {count} {files}")
+    for seems, count in kinds.most_common():
+        yield Note(f"of those, {count}: {seems}", rank=Rank.DETAIL)
 
 
 def simulated(file: str) -> Note:

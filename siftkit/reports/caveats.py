@@ -11,6 +11,7 @@ from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
 from siftkit.ledger.cost import Replay
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.trace import Size
+from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, pricing_notes, spending
@@ -22,6 +23,7 @@ _SHAKY_UNEXPLAINED_SHARE = 0.15
 _SHAKY_ESTIMATED_SHARE = 0.4
 _SHAKY_FROM_TOKENS = 5000
 _SHAKY_SESSIONS_SHOWN = 10
+_SHAKY = "The sizes are shaky in {n} session{s}; `siftkit stats --accuracy` says why."
 _WINDOW_SOURCES = {
     "given": "as given",
     "catalogue": "from the catalogue",
@@ -198,28 +200,29 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         *pricing_notes(summed(Spending(), (each.spent for each in every))),
     ]
     if count := sum(each.lacks_uses for each in every):
-        lines.append(
+        whole = (
             f"{words.counted(count, 'session')} staged by siftkit 0.1.0 (format 1) lack the"
             " evidence of what summaries and masks lose, so only sift's loss is charged; stage the"
             " originals again."
         )
+        brief = "{n} session{s} in format 1: only sift's loss is charged; stage them again."
+        lines.append(Note(whole, brief, Rank.MISSING, count))
     if models := sorted({name for each in every for name in each.assumed_rates}):
-        lines.append(
+        whole = (
             f"The input price of {words.some(models)} is assumed from its other prices; --price"
             " sets it."
         )
-    places = [f"{file}:{line}" for file, each in found for line in each.overflow_lines]
-    if places:
-        lines.append(
-            f"{words.counted(len(places), 'request')} would have overflowed the window:"
-            f" {words.some(places)}."
-        )
+        brief = "The input price of {n} model{s} is assumed; --price sets it."
+        lines.append(Note(whole, brief, Rank.FIGURES, len(models)))
+    if places := [f"{file}:{line}" for file, each in found for line in each.overflow_lines]:
+        overflowed = f"{words.counted(len(places), 'request')} would have overflowed the window"
+        whole, brief = f"{overflowed}: {words.some(places)}.", f"{overflowed}; -v says where."
+        lines.append(Note(whole, brief, Rank.FIGURES))
     shaky = [f"{file} is shaky: {'; '.join(each.shaky)}." for file, each in found if each.shaky]
-    lines += shaky[:_SHAKY_SESSIONS_SHOWN]
+    lines += [Note(each, _SHAKY, Rank.FIGURES) for each in shaky[:_SHAKY_SESSIONS_SHOWN]]
     if hidden := len(shaky[_SHAKY_SESSIONS_SHOWN:]):
-        lines.append(
-            f"{hidden} more sessions are shaky; `siftkit stats --accuracy` lists them all."
-        )
+        whole = f"{hidden} more sessions are shaky; `siftkit stats --accuracy` lists them all."
+        lines.append(Note(whole, _SHAKY, Rank.FIGURES, hidden))
     return lines
 
 
@@ -243,4 +246,7 @@ def _assumptions(every: list[Caveats]) -> str:
             f"a docs section of {ASSUMED_DOCS.tokens:.0f} tokens in"
             f" {words.counted(count, 'session')} with no stored prompt"
         )
-    return f"Assumed: {'; '.join(parts)}."
+    tokens = sorted({f"{size:,}" for size, _ in windows})
+    window = f"window {tokens[0]}" if len(tokens) == 1 else f"{len(tokens)} window sizes"
+    brief = "; ".join([parts[0], *[window] * bool(tokens)])
+    return Note(f"Assumed: {'; '.join(parts)}.", f"Assumed: {brief}; more with -v.")

@@ -7,6 +7,7 @@ from msgspec import Struct
 from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
 from siftkit.ledger.loss import FULL
+from siftkit.notes import Note
 from siftkit.reports import scenarios, words
 from siftkit.reports.caveats import Bill, Caveats, caveats, doubt, notes
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio, summed
@@ -100,7 +101,7 @@ def compare_report(sessions: list[Surveyed[SessionComparison]], best_cost: bool)
         row["wins"] = row is winner
     shown = [
         row | {"label": row["scenario"] + " ?" * row["what_if"] + " !" * bool(row["overflows"])}
-        for row in rows
+        for row in sorted(rows, key=lambda row: round(row["cost"], 9))
     ]
     verdict = _verdict(rows, winner, bill)
     if winner:
@@ -110,12 +111,15 @@ def compare_report(sessions: list[Surveyed[SessionComparison]], best_cost: bool)
         _legend(rows) + bill.additions() + " `siftkit tune` says what to change." * bool(bill.cost)
     )
     assumed = [
-        "Costs are after loss. Each scenario stands alone here; `savings` stacks them, which"
-        " changes each one's part." + _BEST_COST_NOTE * best_cost,
+        Note(
+            "Costs are after loss. Each scenario stands alone here; `savings` stacks them, which"
+            " changes each one's part." + _BEST_COST_NOTE * best_cost,
+            "Costs are after loss. Each scenario stands alone; `savings` stacks them.",
+        ),
         *notes((each.file, each.result.caveats) for each in sessions),
     ]
     columns = [each for each in _COLUMNS if best_cost or each.key != "best_cost"]
-    return Report(rows, [Table("rows", columns, shown)], bill.fields(), verdict, assumed)
+    return Report(rows, [Table("rows", columns, shown, top=None)], bill.fields(), verdict, assumed)
 
 
 def _row(name: str, sessions: list[SessionComparison], bill: Bill) -> Row:

@@ -9,12 +9,14 @@ from functools import partial
 from msgspec import Struct
 
 from siftkit.errors import SettingError
+from siftkit.history.headings import heading_of
 from siftkit.history.history import History
 from siftkit.history.job import Case, Job
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.trace import Position, Use
 from siftkit.measure.uses import sent_text
 from siftkit.reports import words
+from siftkit.reports.naming import fields_of
 from siftkit.reports.report import Report, Row
 from siftkit.scenario.choices import Choices, Scenario, switched_off, with_policy
 from siftkit.scenario.prepare import Prepared, find_uses, inspections, need_text
@@ -139,7 +141,9 @@ def diff(
     visitor = partial(_of_session, history, scenario, line, count, riskiest)
     for number, found in enumerate(history.visit(visitor)):
         if number and line is not None:
-            raise SettingError("--line needs one session; name its file")
+            raise SettingError(
+                "--line needs one session; name its file, or give --last or --session"
+            )
         every = [*chosen.values(), *(each for each in found if each.identity not in chosen)]
         top = heapq.nlargest(count, every, key=lambda each: each.rank)
         chosen = {each.identity: each for each in top}
@@ -199,6 +203,7 @@ def _of_session(
         wanted = [at for at in at_line if trace.steps[at].tool or at in losses]
     pieces = Inspection(session, trace).piece_texts
     placeholder = next((each.placeholder for each in stages if each.placeholder), "")
+    named = fields_of(heading_of(session), trace.started, history.zone)
     shown = []
     for position in wanted:
         step, entry, remark = (
@@ -214,6 +219,7 @@ def _of_session(
         outcome = loss.outcome if left is not None or position in texts else "unchanged"
         row = {
             "file": prepared.staging.file if prepared.staging else session.file,
+            **named,
             "line": step.line,
             "tool": step.tool or "(reply)",
             "outcome": remark.label if remark and left is None else outcome,

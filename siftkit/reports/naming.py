@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from siftkit.history.calendar import Zone
+from siftkit.history.headings import Heading
 from siftkit.history.history import Surveyed
 from siftkit.reports.report import Column, Row
 
@@ -18,16 +20,19 @@ SESSION_COLUMNS = (
 
 def session_fields(session: Surveyed[Any]) -> Row:
     """The transcript's own text: never for the page, a baseline or the cache."""
-    heading = session.heading()
-    started = datetime.fromtimestamp(session.started, UTC)
+    return fields_of(session.heading(), session.started, session.zone)
+
+
+def fields_of(heading: Heading, seconds: float, zone: Zone) -> Row:
+    started = datetime.fromtimestamp(seconds, UTC)
     return {
         "id": heading.id or None,
         # The start of Pi's ids is a time, which sessions of one minute share.
         "short_id": heading.id[-SHORT_ID_LENGTH:] or None,
         "project": heading.project or None,
         "session_name": heading.name or None,
-        "started": f"{started:%Y-%m-%dT%H:%M:%SZ}" if session.started else None,
-        "date": session.zone.day(session.started) if session.started else None,
+        "started": f"{started:%Y-%m-%dT%H:%M:%SZ}" if seconds else None,
+        "date": zone.day(seconds) if seconds else None,
     }
 
 

@@ -47,6 +47,10 @@ def saving(amount: float) -> str:
     return dollars(amount) if amount > -0.00005 else f"{dollars(-amount)} more"
 
 
+def change(amount: float) -> str:
+    return f"{'saved' if amount > -0.00005 else 'added'} {dollars(abs(amount))}"
+
+
 def day(seconds: float) -> str:
     """In UTC, so that a report is the same everywhere."""
     return time.strftime("%Y-%m-%d", time.gmtime(seconds)) if seconds else "unknown"

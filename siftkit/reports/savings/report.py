@@ -2,7 +2,9 @@
 
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
+from siftkit.notes import Note
 from siftkit.reports import caveats, words
+from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
 from siftkit.reports.report import (
     NOTICEABLE_DOLLARS,
     Column,
@@ -16,16 +18,17 @@ from siftkit.reports.report import (
 from siftkit.reports.savings.by_result import COUNTS, FIXED_COST, SKIP_REASONS
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
 from siftkit.reports.savings.saving import Saving
-from siftkit.reports.spending import GROUPS
 
-GROUPINGS = ("source", "tool", "kind", "section", *GROUPS)
+_WITH_OWN_BILL = ("session", "project", "model", "day", "month")
+_IN_TIME = ("day", "month")
+GROUPINGS = ("source", "tool", "kind", "section", *_WITH_OWN_BILL)
 _NEEDS_STAGE = {"tool": "sift", "kind": "sift", "section": "slim"}
 
 Sessions = list[Surveyed[SessionSavings]]
 
 
 def savings(history: History, by: str = "source") -> Report:
-    return savings_report(history.survey(SavingsJob(by)), by)
+    return savings_report(history.survey(SavingsJob("session" if by == "project" else by)), by)
 
 
 def savings_report(sessions: Sessions, by: str) -> Report:
@@ -43,17 +46,27 @@ def savings_report(sessions: Sessions, by: str) -> Report:
     with_counts &= by in ("source", "tool", "kind")
     rows = []
     for name, saving in groups:
-        own = saving.bill if by in GROUPS else bill.cost
-        unpriced = saving.unpriced if by in GROUPS else bill.unpriced_tokens
+        own = saving.bill if by in _WITH_OWN_BILL else bill.cost
+        unpriced = saving.unpriced if by in _WITH_OWN_BILL else bill.unpriced_tokens
         rows.append({"name": name} | _row(saving, own, with_counts) | {"unpriced_tokens": unpriced})
+    if by == "session":
+        rows = [
+            row | {"file": each.file} | session_fields(each)
+            for row, each in zip(rows, sessions, strict=True)
+        ]
     total_row = _row(total, bill.cost, with_counts) | bill.fields()
     # Beside a priced bill, a source that saves nothing is not for that reason unpriced.
-    shown = [
-        row | {"unpriced_tokens": 0} if bill.cost and by not in GROUPS else row for row in rows
+    shown: list[Row] = [
+        row | {"unpriced_tokens": 0} if bill.cost and by not in _WITH_OWN_BILL else row
+        for row in rows
     ]
     if by == "source":
         shown = _with_running_sums(shown)
-    tables = [Table("rows", _columns(by, total), shown, total_row)]
+    elif by not in _IN_TIME:  # what loses much matters as much as what saves much
+        shown.sort(key=lambda row: -abs(round(row["saved_cost_after_retrievals"], 9)))
+    rest = _rest_of_groups if by in _WITH_OWN_BILL else _rest_of_parts
+    columns = _columns(by, total)
+    tables = [Table("rows", columns, shown, total_row, keeps_last=by in _IN_TIME, rest=rest)]
     if by in ("tool", "kind"):
         tables.append(_results_table(by, rows, total_row))
     doubt = caveats.doubt(
@@ -78,10 +91,12 @@ def _groups(sessions: Sessions, by: str) -> list[tuple[str, Saving]]:
     merged: dict[str, Saving] = {}
     for each in sessions:
         for name, saving in each.result.rows.items():
-            add_to(merged.setdefault(name, Saving()), saving)
+            add_to(
+                merged.setdefault(project_of(each) if by == "project" else name, Saving()), saving
+            )
     if by == "source":
         return list(merged.items())
-    if by == "day":
+    if by in _IN_TIME:
         return sorted(merged.items())
     return sorted(
         merged.items(),
@@ -113,6 +128,18 @@ def _row(saving: Saving, bill: float, with_counts: bool) -> Row:
     return row
 
 
+def _rest_of_groups(rows: list[Row]) -> Row:
+    saved = sum(row["saved_cost_after_retrievals"] for row in rows)
+    return {"share_after_retrievals": ratio(saved, sum(row["bill"] or 0 for row in rows))}
+
+
+def _rest_of_parts(rows: list[Row]) -> Row:
+    """Their shares are all of the one bill."""
+    shares = [row["share_after_retrievals"] for row in rows]
+    so_far = {key: rows[-1].get(key) for key in ("before_so_far", "after_so_far")}
+    return so_far | {"share_after_retrievals": None if None in shares else sum(shares)}
+
+
 def _with_running_sums(rows: list[Row]) -> list[Row]:
     """A compaction may win back what a stage lost, so only whole scenarios are set side by side."""
     before = after = 0.0
@@ -124,11 +151,13 @@ def _with_running_sums(rows: list[Row]) -> list[Row]:
 
 
 def _columns(by: str, total: Saving) -> list[Column]:
-    columns = [Column("name", by, "path" if by == "session" else "text")]
-    if by in GROUPS:
+    columns = [Column("name", by, "path" if by == "project" else "text")]
+    if by == "session":
+        columns = [*SESSION_COLUMNS]
+    if by in _WITH_OWN_BILL:
         columns.append(Column("bill", "bill", "dollars"))
     columns.append(Column("saved_tokens", "tokens\nsaved", "tokens"))
-    if by != "source":
+    if by not in ("source", "session"):
         columns.append(Column("saved_cost", "saved\nbefore loss", "dollars"))
     columns += [
         Column("saved_cost_after_retrievals", "saved\nafter loss", "dollars"),
@@ -161,7 +190,9 @@ def _results_table(by: str, rows: list[Row], total: Row) -> Table:
     ]
     if by == "tool":
         columns.append(Column("reasons", "skipped"))
-    return Table("results", columns, [with_reasons(row) for row in rows if row["seen"]], total)
+    seen = [with_reasons(row) for row in rows if row["seen"]]
+    seen.sort(key=lambda row: (-abs(row["removed_tokens"]), -row["seen"]))
+    return Table("results", columns, seen, total)
 
 
 def _verdict(
@@ -178,8 +209,10 @@ def _verdict(
     sessions = words.counted(len(every), "session")
     sentence = f"Over {sessions}, {subject} would have {words.saves(total.after_loss, bill.cost)}"
     if total.before_loss - total.after_loss >= 0.00005:
-        before, edits = map(words.saving, (total.before_loss, total.after_edits))
-        sentence += f" after loss ({before} before it; {edits} if only edits needed the lost text)"
+        before, edits = map(words.change, (total.before_loss, total.after_edits))
+        sentence += (
+            f" after loss ({before} before loss; {edits} if only edits needed the lost text)"
+        )
     if overflows := sum(len(each.overflow_lines) for each in every):
         sentence += f", but {words.counted(overflows, 'request')} would have overflowed the window"
     if total.achieved is not None:
@@ -192,7 +225,11 @@ def _risks(total: Saving, titles: dict[str, str]) -> list[str]:
     count = total.results.get
     if not count("compressed") or "sift" not in titles:
         return []
-    return [
+    brief = (
+        f"sift's risk: {count('retrievals', 0):,} of {count('lossy', 0):,} cut results were needed"
+        " again; see `siftkit diff`."
+    )
+    whole = (
         f"sift's risks: the model later needed {count('retrievals', 0):,} of"
         f" {words.counted(count('lossy', 0), 'cut result')}"
         f" ({count('reruns', 0):,} after the stash expired), for"
@@ -201,7 +238,8 @@ def _risks(total: Saving, titles: dict[str, str]) -> list[str]:
         f" {words.counted(count('dead_markers', 0), 'marker leads', 'markers lead')} nowhere;"
         f" {words.counted(count('leaked_placeholders', 0), 'tag placeholder')} leaked. `siftkit"
         " diff` shows them."
-    ]
+    )
+    return [Note(whole, brief)]
 
 
 def tools_that_lose(tools: dict[str, Saving]) -> tuple[str, ...]:
