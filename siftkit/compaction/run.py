@@ -16,7 +16,8 @@ from siftkit.compaction.replay import Observer, replay
 from siftkit.compaction.summaries import summary_size
 from siftkit.ledger.changes import Changes
 from siftkit.ledger.cost import Replay
-from siftkit.ledger.loss import Charge
+from siftkit.ledger.loss import FULL, Charge
+from siftkit.ledger.trace import COMPACTION
 
 _BY_RULE: dict[str, Callable[[Branch, Parameters], Policy]] = {
     "dp": DynamicPolicy,
@@ -37,19 +38,24 @@ def run_policy(
 ) -> Replay:
     """`changes` are by default the timeline's own. Without a `charge`, nothing is read again."""
     summary = summary_size(branch.ledger, parameters.summary_tokens)
-    policy = _BY_RULE.get(parameters.policy, _optimal)(branch, parameters)
+    if parameters.policy in _BY_RULE:
+        policy = _BY_RULE[parameters.policy](branch, parameters)
+    else:
+        policy = _optimal(branch, parameters, charge and FULL)
     return replay(policy, summary, changes, editors, charge, observer)
 
 
-def _optimal(branch: Branch, parameters: Parameters) -> Policy:
-    if parameters not in branch.plans:
-        branch.plans[parameters] = _plan(branch, parameters)
-    policy: Policy = branch.plans[parameters](branch)
+def _optimal(branch: Branch, parameters: Parameters, charge: Charge | None) -> Policy:
+    if (parameters, charge) not in branch.plans:
+        branch.plans[parameters, charge] = _plan(branch, parameters, charge)
+    policy: Policy = branch.plans[parameters, charge](branch)
     return policy
 
 
-def _plan(branch: Branch, parameters: Parameters) -> Callable[[Branch], Policy]:
-    """The search knows nothing of edits or re-reads; the replay of its schedule does."""
+def _plan(
+    branch: Branch, parameters: Parameters, charge: Charge | None
+) -> Callable[[Branch], Policy]:
+    """The search estimates re-reads, and knows nothing of a stage's edits; the replay has both."""
     from siftkit.compaction.policies.optimal import Scheduled, best_schedule
 
     limit = parameters.max_compactions
@@ -57,12 +63,15 @@ def _plan(branch: Branch, parameters: Parameters) -> Callable[[Branch], Policy]:
         rivals = (run_policy(branch, replace(parameters, policy=name)) for name in ("dp", "pi"))
         limit = max(len(each.on_active_branch) for each in rivals)
     summary = summary_size(branch.ledger, parameters.summary_tokens)
-    planned = partial(Scheduled, schedule=best_schedule(branch, parameters, summary, limit))
+    schedule = best_schedule(branch, parameters, summary, limit, with_loss=charge is not None)
+    planned = partial(Scheduled, schedule=schedule)
+    if not 0 < branch.kinds.count(COMPACTION) <= limit:
+        return planned
     # The recorded schedule has real summaries, which may be smaller than the assumed ones.
-    recorded = replay(Recorded(branch), summary)
+    recorded = replay(Recorded(branch), summary, charge=charge)
     tails = [each.kept_estimate for each in recorded.on_active_branch]
     fits = tails and len(tails) <= limit and min(tails) >= parameters.keep_recent_tokens
-    if fits and _rank(recorded) < _rank(replay(planned(branch), summary)):
+    if fits and _rank(recorded) < _rank(replay(planned(branch), summary, charge=charge)):
         return Recorded
     return planned
 

@@ -1,29 +1,32 @@
 """The cheapest schedule in hindsight, by dynamic programming over the whole session.
 
 A *state* is the latest compaction: when it came and where it cut. What a request costs depends
-on nothing earlier, so each request is priced once for all live states, by the ledger itself.
-`entry[m, s]` is the least cost of reaching state s with at most m compactions.
+on nothing earlier, so a block of requests is priced at once for all live states, by the ledger
+itself. `entry[m, s]` is the least cost of reaching state s with at most `fewest + m` compactions.
 """
 
-from bisect import bisect_right
-from typing import Any
+from bisect import bisect_left, bisect_right
 
 import numpy as np
+from msgspec import Struct
 
-from siftkit.compaction.branch import RUN_END, Branch, Checkpoint
+from siftkit.compaction.branch import Branch, Checkpoint
 from siftkit.compaction.context import Context
+from siftkit.compaction.hindsight import Block, Candidates, Hindsight
 from siftkit.compaction.parameters import Parameters
 from siftkit.compaction.policy import Decision, Policy
 from siftkit.compaction.summaries import SummarySize
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.cost import MOST_INSTRUCTION_TOKENS, UNBROKEN, Contexts, price_rows
+from siftkit.ledger.arrays import Amounts, Floats, Ints
+from siftkit.ledger.cost import UNBROKEN, Contexts, price_rows
+from siftkit.ledger.loss import CALL_TOKENS
+from siftkit.ledger.trace import Depth
 
 _OVERFLOW_PENALTY = 1e5  # dollars: fewer overflows always win, and none is required if possible
-_CUTS_TRIED = 12
-_PRUNE_EVERY = 3
-_KEPT, _DROPPED, _START, _SUMMARY, _READABLE, _SPENT, _ID, _LATEST = range(8)
+# With a higher limit, the count so far stays within half of this of the limit's share so far.
+_MOST_COUNTS = 24
+_KEPT, _DROPPED, _START, _SUMMARY, _FIRST_ROW, _SPENT, _ID, _LATEST = range(8)
 
-Schedule = dict[int, int]  # the depth of each compaction, and of its cut
+Schedule = dict[Depth, Depth]  # the depth of each compaction, and of its cut
 
 
 class Scheduled(Policy):
@@ -41,139 +44,160 @@ class Scheduled(Policy):
 
 
 def best_schedule(
-    branch: Branch, parameters: Parameters, summary: SummarySize, limit: int
+    branch: Branch, parameters: Parameters, summary: SummarySize, limit: int, with_loss: bool
 ) -> Schedule:
-    return _Search(branch, parameters, summary, limit).run() if limit else {}
+    """Loss is estimated: a message that is cut is read again at its next use, and then stays."""
+    if not limit or not (session := Hindsight(branch, parameters)).moments:
+        return {}
+    return _Search(session, summary, min(limit, len(session.moments)), with_loss).run()
+
+
+class _Origins(Struct):
+    """How the states that one block added were reached."""
+
+    first_id: int
+    fewest: int
+    depths: Ints
+    cuts: Ints
+    predecessors: Ints  # by count, less one, and state
 
 
 class _Search:
-    def __init__(
-        self, branch: Branch, parameters: Parameters, summary: SummarySize, limit: int
-    ) -> None:
-        self.branch, self.timeline, self.ledger = branch, branch.timeline, branch.ledger
-        self.keep, self.summary = parameters.keep_recent_tokens, summary
-        self.cuts = [
-            cut for cut in branch.cuts if parameters.cut_at != "user" or branch.openers[cut] == cut
-        ]
-        self.rows_at, self.fork_depths = self._rows_by_depth()
-        self.points = {point.depth: point for point in branch.checkpoints if self._matters(point)}
+    def __init__(self, session: Hindsight, summary: SummarySize, limit: int, loss: bool) -> None:
+        self.session, self.summary, self.limit = session, summary, limit
+        self.branch, self.timeline, self.ledger = session.branch, session.timeline, session.ledger
+        self.uses = session.uses() if loss else np.zeros((5, 0))
         self.states = np.zeros((8, 1))
-        self.states[_READABLE] = UNBROKEN
-        self.entry = np.zeros((min(limit, len(self.points)) + 1, 1))
-        self.origins: list[tuple[int, int, Any]] = [(0, 0, None)]  # depth, cut, best predecessors
-
-    def _rows_by_depth(self) -> tuple[dict[int, list[tuple[int, bool]]], list[int]]:
-        """Each row under the depth at which its context is settled, and whether it is active."""
-        tree, steps = self.ledger.tree, self.ledger.steps
-        fork: dict[int, int | None] = {-1: None}  # None once a side branch has its own compaction
-        for position, step in enumerate(steps):
-            if tree.is_active(position):
-                fork[position] = tree.depths[position]
-            else:
-                fork[position] = None if step.kind in kinds.NEW_CONTEXTS else fork[step.parent]
-        rows: dict[int, list[tuple[int, bool]]] = {}
-        for row, position in enumerate(self.ledger.requests):
-            if (depth := fork[position]) is not None:
-                rows.setdefault(depth, []).append((row, tree.is_active(position)))
-        return rows, sorted(depth for depth in rows if not all(active for _, active in rows[depth]))
-
-    def _matters(self, point: Checkpoint) -> bool:
-        """Waiting for the next request is never worse, but for charges, edits or new prices."""
-        if point.kind != RUN_END:
-            return True
-        end = (
-            self.ledger.tree.depths[point.next_reply]
-            if point.next_reply
-            else len(self.branch.steps)
-        )
-        billed = any(depth in self.rows_at for depth in range(point.depth + 1, end))
-        edited = self.branch.edited_between(point.depth, end)
-        repriced = self._terms(point.position) != self._terms(point.next_reply or point.position)
-        return billed or edited or repriced or point.depth in self.fork_depths
-
-    def _terms(self, reply: int) -> object:
-        ledger, request = self.ledger, self.ledger.request_at.get(reply)
-        if request is None:
-            return None
-        return ledger.model[request], round(ledger.scale[ledger.typical(request)], 6)
+        self.states[_FIRST_ROW] = -1
+        self.entry, self.fewest = np.zeros((min(limit, _MOST_COUNTS) + 1, 1)), 0
+        self.origins: list[_Origins] = []
+        self.next_id = 1
 
     def run(self) -> Schedule:
-        request = None
-        for depth, position in enumerate(self.branch.positions):
-            if resize := self.timeline.resizes.get(position):
-                self.states[_DROPPED] += resize.before(self.states[_KEPT].astype(int))
-            if self.branch.kinds[depth] == kinds.RESET:
+        progress = self.session.progress() if self.limit > _MOST_COUNTS else None
+        for block in self.session.blocks(self.limit):
+            if progress is not None:
+                self._allow(round(self.limit * progress[block.end - 1]))
+            if (depth := block.reset) is not None:
+                position = self.branch.positions[depth]
                 emptied = depth, self.timeline.dropped(position, position), depth + 1, 0.0
                 self.states[[_KEPT, _DROPPED, _START, _SUMMARY]] = np.array(emptied)[:, None]
-            rows = self.rows_at.get(depth, ())
-            for row in [row for row, active in rows if active]:
-                self._pay(row)
-                request = row
-            payer = self.branch.payer(self.points[depth], request) if depth in self.points else None
-            if payer is not None:
-                self._compact(depth, self.ledger.typical(payer))
-            for row in [row for row, active in rows if not active]:
-                self._pay(row)
+            self._add_states(block)
+            spent = self._pay(block)
+            if block.candidates:
+                self._reach(block, spent)
+                self._prune()
         return self._schedule()
 
-    def _pay(self, row: int) -> None:
+    def _allow(self, count: int) -> None:
+        """Move the counts that are tracked, so that they lie around this one."""
+        fewest = min(max(count - _MOST_COUNTS // 2, 0), self.limit - _MOST_COUNTS)
+        moved = np.arange(len(self.entry)) + fewest - self.fewest
+        self.entry, self.fewest = self.entry.take(moved, axis=0, mode="clip"), fewest
+
+    def _add_states(self, block: Block) -> None:
+        every = [self.states]
+        for each in block.candidates:
+            new = np.zeros((len(self.states), len(each.cut)))
+            new[_KEPT], new[_DROPPED], new[_START] = each.cut, each.dropped, each.depth + 1
+            new[_DROPPED] -= self._still_held(each)
+            new[_SUMMARY], new[_FIRST_ROW] = self.summary.tokens, each.row
+            new[_ID] = self.next_id + np.arange(len(each.cut))
+            new[_LATEST] = np.append(each.depth[1:] != each.depth[:-1], True)
+            self.next_id += len(each.cut)
+            every.append(new)
+        self.states = np.concatenate(every, axis=1)
+
+    def _still_held(self, new: Candidates) -> Amounts:
+        """Re-reads that each tail is likely to hold: the older a message, the likelier its cut."""
+        first, end = self.uses[1].searchsorted([new.cut.min(), new.depth[-1]], side="right")
+        if first >= end:
+            return 0.0
+        _, depth, held_at, last_used, tokens = self.uses[:, first:end, None]
+        span = len(self.branch.steps) / (self.limit + 1)
+        chance = np.minimum((depth - np.maximum(held_at, last_used)) / span, 1)
+        held: Floats = (tokens * chance * ((new.cut < depth) & (depth <= new.depth))).sum(axis=0)
+        return held
+
+    def _pay(self, block: Block) -> Floats:
+        """What each state has spent before each of the block's rows."""
+        session, states = self.session, self.states
+        rows = np.arange(block.first, block.end)[:, None]
+        requests, kept = session.requests[rows], states[_KEPT].astype(int)
+        is_due = rows >= states[_FIRST_ROW]
+        read_again = self._read_again(block)
+        dropped = states[_DROPPED] + self._resized(block, kept)
+        if read_again is not None:
+            dropped = dropped + read_again - read_again.cumsum(axis=0)
+        readable = np.where(rows == states[_FIRST_ROW], 0.0, UNBROKEN)
+        contexts = Contexts(kept, dropped, states[_SUMMARY], readable)
+        priced = price_rows(self.timeline, requests, contexts)
+        costs, peak = priced.cost, priced.prompt
+        if read_again is not None:
+            costs += self._reread_costs(requests, priced.prompt, read_again)
+            peak, dropped = peak + read_again, dropped - read_again
+        costs += _OVERFLOW_PENALTY * (peak > self.ledger.window[requests])
+        spent: Floats = np.concatenate([states[None, _SPENT], costs * is_due]).cumsum(axis=0)
+        states[_SPENT], states[_DROPPED] = spent[-1], dropped[-1]
+        return spent
+
+    def _resized(self, block: Block, kept: Ints) -> Floats:
+        """By row and state, how far the recording has resized what is dropped, in this block."""
+        rows, resizes = self.session.resize_rows, self.session.resizes
+        due = range(bisect_left(rows, block.first), bisect_left(rows, block.end))
+        changes = np.zeros((block.end - block.first if due else 1, len(kept)))
+        for index in due:
+            is_later = resizes[index].depth >= self.states[_START]
+            changes[rows[index] - block.first] += resizes[index].before(kept) * is_later
+        return changes.cumsum(axis=0)
+
+    def _read_again(self, block: Block) -> Floats | None:
+        """Tokens by row and state."""
+        first, end = self.uses[0].searchsorted([block.first, block.end])
+        if first == end:
+            return None
+        row, _, held_at, last_used, tokens = self.uses[:, first:end, None]
         states = self.states
-        kept = states[_KEPT].astype(int)
-        contexts = Contexts(kept, states[_DROPPED], states[_SUMMARY], states[_READABLE])
-        priced = price_rows(self.timeline, row, contexts)
-        overflows = priced.prompt > self.ledger.window[row]
-        states[_SPENT] += priced.cost + _OVERFLOW_PENALTY * overflows
-        states[_READABLE] = UNBROKEN
-        if row % _PRUNE_EVERY == 0:
-            self._prune()
-
-    def _compact(self, now: int, request: int) -> None:
-        """Add a state for each promising cut here, reached from its cheapest predecessor."""
-        cuts, dropped = self._promising_cuts(now, request)
-        if not len(cuts):
-            return
-        states, cut = self.states, cuts[:, None]
-        kept, start = states[_KEPT].astype(int), states[_START].astype(int)
-        tokens = self.branch.summary_request(now, kept, start, cut, states[_SUMMARY])
-        price = self.ledger.price(request, tokens, self.summary.output, 0, 0)
-        # Two compactions with no request between would drop the first one's tail for nothing.
-        allowed = (states[_READABLE] == UNBROKEN) & (kept < cut)
-        reached = self.entry[:-1, None] + np.where(allowed, price + states[_SPENT], np.inf)
-        best = reached.argmin(axis=2)  # by layer and cut
-        entry = np.full((len(self.entry), len(cuts)), np.inf)
-        entry[1:] = np.take_along_axis(reached, best[..., None], axis=2)[..., 0]
-        new = np.zeros((len(states), len(cuts)))
-        new[_KEPT], new[_DROPPED], new[_START] = cuts, dropped, now + 1
-        new[_SUMMARY], new[_READABLE] = self.summary.tokens, 0.0
-        new[_ID], new[_LATEST, -1] = len(self.origins) + np.arange(len(cuts)), True
-        predecessors = states[_ID, best].astype(np.int32).T
-        self.origins += [
-            (now, each, row) for each, row in zip(cuts.tolist(), predecessors, strict=True)
-        ]
-        self.states = np.concatenate([states, new], axis=1)
-        self.entry = np.concatenate([self.entry, entry], axis=1)
-
-    def _promising_cuts(self, now: int, request: int) -> tuple[Any, Any]:
-        """The latest cut that keeps enough, and earlier ones that may be cheaper at once.
-
-        An earlier cut only makes later requests dearer, so it must win by the next or never.
-        Returns their depths, and the tokens that each drops.
-        """
-        branch, ledger, positions = self.branch, self.ledger, self.branch.positions
-        estimates, text = branch.estimates.sums(now), branch.in_summary.sums(now)
-        reach = int(estimates.searchsorted(estimates[now + 1] - self.keep, side="right")) - 1
-        end = bisect_right(self.cuts, min(reach, now))
-        tried = self.cuts[max(0, end - _CUTS_TRIED) : end]
-        dropped, by_next_request = (
-            np.array([self.timeline.dropped(positions[cut], moment) for cut in tried])
-            for moment in (positions[now], self.points[now].next_reply or positions[now])
+        is_lost = (held_at < states[_KEPT]) & (last_used < states[_START])
+        used, starts = np.unique(row, return_index=True)
+        again = np.zeros((block.end - block.first, states.shape[1]))
+        again[used.astype(int) - block.first] = np.add.reduceat(
+            tokens * (is_lost & (row >= states[_FIRST_ROW])), starts
         )
-        to_summarise = ledger.price(request, 1, 0, 0, 0)
-        to_keep = ledger.price(request, 0, 0, 0, 1) if ledger.writes[request] else to_summarise
-        costs = to_summarise * text[tried] - to_keep * by_next_request
-        least_later = np.minimum.accumulate(costs[::-1])[::-1]
-        promising = costs <= least_later + to_summarise * MOST_INSTRUCTION_TOKENS
-        return np.array(tried, int)[promising], dropped[promising]
+        return again
+
+    def _reread_costs(self, requests: Ints, prompt: Floats, tokens: Floats) -> Floats:
+        """One more request, which reads the one before. Its tier is taken to be the lowest."""
+        ledger = self.ledger
+        cached, written = ledger.caches[requests] * 1, ledger.writes[requests] * 1
+        again = prompt * ledger.price(requests, 1 - cached, 0, cached, 0)
+        again += ledger.price(requests, 0, CALL_TOKENS, 0, 0)
+        new = tokens * ledger.price(requests, 1 - written, 0, 0, written)
+        costs: Floats = again * (tokens > 0) + new
+        return costs
+
+    def _reach(self, block: Block, spent: Floats) -> None:
+        """Give each new state its cheapest predecessor, for each count of compactions."""
+        states, steps = self.states, []
+        kept, start = states[_KEPT].astype(int), states[_START].astype(int)
+        for each in block.candidates:
+            cut = each.cut[:, None]
+            tokens = self.branch.summary_request(each.depth[0], kept, start, cut, states[_SUMMARY])
+            price = self.ledger.price(each.payer[:, None], tokens, self.summary.output, 0, 0)
+            # Two compactions with no request between would drop the first one's tail for nothing.
+            allowed = (states[_FIRST_ROW] < each.row[:, None]) & (kept < cut)
+            steps.append(np.where(allowed, price + spent[each.row - block.first], np.inf))
+        step, old = np.concatenate(steps), self.entry.shape[1]
+        new = np.arange(len(step))
+        entry = self.entry = np.hstack([self.entry, np.full((len(self.entry), len(new)), np.inf)])
+        best = np.zeros((len(entry) - 1, len(new)), int)
+        for count in range(len(best)):
+            reached = entry[count] + step
+            best[count] = reached.argmin(axis=1)
+            entry[count + 1, old:] = reached[new, best[count]]
+        ids = states[_ID].astype(np.int32)
+        depths, cuts = start[old:] - 1, kept[old:].copy()
+        self.origins.append(_Origins(int(ids[old]), self.fewest, depths, cuts, ids[best]))
 
     def _prune(self) -> None:
         """Forget a state once a newer one, whose context is no larger, has cost no more so far."""
@@ -188,12 +212,12 @@ class _Search:
         self.states, self.entry = states[:, alive], self.entry[:, alive]
 
     def _schedule(self) -> Schedule:
-        layer = len(self.entry) - 1
-        state = int(self.states[_ID, (self.entry[layer] + self.states[_SPENT]).argmin()])
-        schedule = {}
+        state = int(self.states[_ID, (self.entry[-1] + self.states[_SPENT]).argmin()])
+        schedule, count = {}, self.limit
         while state:
-            depth, cut, predecessors = self.origins[state]
-            schedule[depth] = cut
-            layer -= 1
-            state = int(predecessors[layer])
+            found = self.origins[bisect_right(self.origins, state, key=lambda o: o.first_id) - 1]
+            at = state - found.first_id
+            schedule[int(found.depths[at])] = int(found.cuts[at])
+            count = min(count, found.fewest + len(found.predecessors)) - 1
+            state = int(found.predecessors[count - found.fewest, at])
         return schedule
