@@ -152,7 +152,10 @@ class Hindsight:
         """
         branch, ledger = self.branch, self.ledger
         now, row, next_depth, payer = np.array(
-            [(each.depth, each.row, each.next_depth, ledger.typical(each.payer)) for each in moments]
+            [
+                (each.depth, each.row, each.next_depth, ledger.typical(each.payer))
+                for each in moments
+            ]
         ).T
         estimates, text = branch.estimates.sums(now[0]), branch.in_summary.sums(now[0])
         reach = estimates.searchsorted(estimates[now + 1] - self._keep, side="right") - 1
@@ -161,7 +164,8 @@ class Hindsight:
         cuts = self._cuts[np.maximum(tried, 0)]
         dropped, by_next_request = self._dropped(cuts, np.array([now, next_depth])[..., None])
         to_summarise = ledger.price(payer, 1, 0, 0, 0)[:, None]
-        to_keep = ledger.price(payer, ~ledger.writes[payer] * 1, 0, 0, ledger.writes[payer] * 1)
+        written = ledger.writes[payer].astype(float)
+        to_keep = ledger.price(payer, 1 - written, 0, 0, written)
         costs = to_summarise * text[cuts] - to_keep[:, None] * by_next_request
         least_later = np.minimum.accumulate(costs[:, ::-1], axis=1)[:, ::-1]
         promising = (tried >= 0) & (costs <= least_later + to_summarise * MOST_INSTRUCTION_TOKENS)

@@ -4,6 +4,7 @@ Sizes are kept for the whole history, as if nothing were ever summarised. A cont
 `whole - dropped`, so one timeline serves every policy and every charge for loss.
 """
 
+from array import array
 from copy import copy
 
 import numpy as np
@@ -54,9 +55,10 @@ class _Path:
     """The history along one branch. Lists are indexed by depth."""
 
     def __init__(self, head: float) -> None:
-        self.sizes: list[float] = []
+        self.sizes = array("d")  # which numpy can rescale in place
         self.in_summary: list[float] = []
         self.summary_change: list[float] = []  # what the changes add to `in_summary`
+        self.borrows = False
         self.whole = 0.0
         self.head = head
         self.kept: Depth = 0  # in the recorded context
@@ -68,10 +70,20 @@ class _Path:
         self.waited = 0.0  # seconds that recorded compactions took
 
     def fork(self) -> "_Path":
+        """A side branch borrows the lists, for a copy at every fork would be quadratic."""
         twin = copy(self)
-        twin.sizes, twin.in_summary = self.sizes[:], self.in_summary[:]
-        twin.summary_change = self.summary_change[:]
+        twin.borrows = True
         return twin
+
+    def own_lists(self) -> None:
+        """Before a change to what they already hold."""
+        if self.borrows:
+            self.sizes, self.in_summary = self.sizes[:], self.in_summary[:]
+            self.summary_change, self.borrows = self.summary_change[:], False
+
+    def return_to(self, depth: Depth) -> None:
+        """Drop what a side branch has appended."""
+        del self.sizes[depth:], self.in_summary[depth:], self.summary_change[depth:]
 
 
 class Timeline:
@@ -119,9 +131,11 @@ class Timeline:
         changes, steps, rows = self.changes, self.ledger.steps, []
         rewrites, before, whole = changes.rewrites, self.before, self.whole
         last_resize, eventful = self._last_resize, {*changes.head, *changes.cache_neutral}
-        start = _Path(changes.head.get(FROM_THE_START, 0.0))
+        start, depths = _Path(changes.head.get(FROM_THE_START, 0.0)), self.ledger.tree.depths
         for position, path in self.ledger.tree.walk(start, _Path.fork):
             step = steps[position]
+            if len(path.sizes) > depths[position]:
+                path.return_to(depths[position])
             if position in eventful:
                 path.head += changes.head.get(position, 0.0)
                 path.cause_removed |= position in changes.cache_neutral
@@ -146,18 +160,20 @@ class Timeline:
         if step.rescale != 1.0:
             touched.append(path.kept if step.recount == 1.0 else 0)
         start = min(touched)
-        old = np.array(path.sizes[start:])
+        path.own_lists()
+        sizes = np.frombuffer(path.sizes)
+        old = sizes[start:].copy()
         if step.rescale != 1.0:
-            path.sizes[path.kept :] = (old[path.kept - start :] * step.rescale).tolist()
+            sizes[path.kept :] *= step.rescale
             if step.recount != 1.0:
-                path.sizes[: path.kept] = (old[: path.kept] * step.recount).tolist()
+                sizes[: path.kept] *= step.recount
         for edit in step.edits:
             depth, size = depths[edit.target], edit.size
             if depth < path.sent and size.tokens != path.sizes[depth]:
                 path.missed_at = max(depth, path.missed_at or _BY_COMPACTION)
             path.sizes[depth], path.in_summary[depth] = size.tokens, size.in_summary
             path.summary_change[depth] = 0.0
-        deltas = np.array(path.sizes[start:]) - old
+        deltas = sizes[start:] - old
         path.whole += float(deltas.sum())
         path.resize = self.resizes[position] = Resize(len(path.sizes), start, deltas, path.resize)
 

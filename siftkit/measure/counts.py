@@ -44,12 +44,14 @@ class TextCounts:
     def __init__(self, session: Session, steps: list[Step], tokenizer: str | None) -> None:
         self._texts = [""]
         self.messages: list[Counted] = []
+        self.first_rows = [1]  # of each step's texts, and then their end
         self.parts: dict[int, dict[str, tuple[int, int] | None]] = {}  # text row and characters
         self.targets: dict[int, int] = {}
         self.docs_blocks: dict[int, float] = {}
         self._session, self._steps = session, steps
         for position, entry in enumerate(session.entries):
             self.messages.append(self._count(position, entry))
+            self.first_rows.append(len(self._texts))
         self.features: local.Floats = local.features(self._texts, tokenizer)
         self.tokens: list[float] = np.asarray(self.features[:, 0]).tolist()
         del self._texts

@@ -69,17 +69,10 @@ def estimate_sizes(trace: Trace, counts: TextCounts) -> dict[int, float]:
     """Give every step its estimated size. Returns the least that each reply can take."""
     names = readers(trace)
     counters = {name: counter_of(trace, name) for name in set(names)}
-    tokens: dict[str, list[float]] = {
-        name: np.round(billed_tokens(counter, counts.features), 2).tolist()
-        for name, counter in counters.items()
-    }
+    sizes = _billed(counts, names, counters)
     least = {}
     for position, step in enumerate(trace.steps):
-        counted, counter, sizes = (
-            counts.messages[position],
-            counters[names[position]],
-            tokens[names[position]],
-        )
+        counted, counter = counts.messages[position], counters[names[position]]
         if step.kind == kinds.REPLY:
             least[position] = _estimate_reply(step, counted, counter, counts)
         elif step.kind == kinds.SYSTEM:
@@ -107,6 +100,20 @@ def estimate_sizes(trace: Trace, counts: TextCounts) -> dict[int, float]:
         elif position in counts.targets:
             step.edits = (Edit(counts.targets[position], Size()),)
     return least
+
+
+def _billed(counts: TextCounts, names: list[str], counters: dict[str, Counter]) -> list[float]:
+    """Each text's tokens, as the model that first reads it counts."""
+    numbers = {name: number for number, name in enumerate(counters)}
+    by_step = np.array([numbers[name] for name in names], int)
+    by_text = np.repeat(by_step, np.diff(counts.first_rows))
+    rows = np.argsort(by_text, kind="stable") + 1  # after the empty text
+    ends = np.cumsum(np.bincount(by_text, minlength=len(counters)))
+    tokens = np.zeros(len(counts.features))
+    for counter, own in zip(counters.values(), np.split(rows, ends), strict=False):
+        tokens[own] = billed_tokens(counter, counts.features[own])
+    sizes: list[float] = np.round(tokens, 2).tolist()
+    return sizes
 
 
 def _estimate_reply(step: Step, counted: Counted, counter: Counter, counts: TextCounts) -> float:

@@ -1,6 +1,9 @@
 """Measuring sizes: the growth of the recorded prompt, shared among the messages that caused it."""
 
+from array import array
 from copy import copy
+
+import numpy as np
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.counter import IMAGE_TOKENS, counter_of
@@ -31,8 +34,9 @@ class _Path:
 
     def __init__(self) -> None:
         self.positions: list[int] = []
-        self.sizes: list[float] = []
+        self.sizes = array("d")  # which numpy can rescale in place
         self.unsent: list[int] = []  # depths added since the last request
+        self.borrows = False
         self.kept = 0
         self.sent = 0  # depth of the last request
         self.held = 0.0  # messages in context, without the unsent
@@ -47,9 +51,15 @@ class _Path:
         self.edited = False  # since the last request
 
     def fork(self) -> "_Path":
+        """A side branch borrows the long lists, for a copy at every fork would be quadratic."""
         twin = copy(self)
-        twin.positions, twin.sizes, twin.unsent = self.positions[:], self.sizes[:], self.unsent[:]
+        twin.unsent, twin.borrows = self.unsent[:], True
         return twin
+
+    def own_lists(self) -> None:
+        """Before a change to the size of a message that has been sent."""
+        if self.borrows:
+            self.positions, self.sizes, self.borrows = self.positions[:], self.sizes[:], False
 
 
 class _Measurer:
@@ -60,7 +70,9 @@ class _Measurer:
 
     def run(self) -> None:
         for position, path in self.tree.walk(_Path(), _Path.fork):
-            step = self.steps[position]
+            step, depth = self.steps[position], self.tree.depths[position]
+            if len(path.sizes) > depth:  # a side branch has appended to them
+                del path.positions[depth:], path.sizes[depth:]
             if step.kind == kinds.USER and path.docs_block is not None:
                 step.edits, path.docs_block = (Edit(path.docs_block, Size()),), None
             if step.edits:
@@ -118,6 +130,7 @@ class _Measurer:
         if depth in path.unsent:
             self._settle(path, [depth])
         path.edited = True
+        path.own_lists()
         path.held += edit.size.tokens - path.sizes[depth]
         path.sizes[depth] = edit.size.tokens
 
@@ -248,7 +261,8 @@ class _Measurer:
                 to_messages += rest + gone
         if abs(to_messages) > _ROUNDING and path.held > 1:
             step.rescale = max(0.0, 1 + to_messages / path.held)
-            path.sizes[path.kept :] = [size * step.rescale for size in path.sizes[path.kept :]]
+            path.own_lists()
+            np.frombuffer(path.sizes)[path.kept :] *= step.rescale
             path.held *= step.rescale
 
     def _recount(self, path: _Path, old_model: str, new_model: str, residual: float) -> float:

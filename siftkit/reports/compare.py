@@ -50,7 +50,7 @@ class SessionComparison(Struct):
 
 class CompareJob(Job[SessionComparison], frozen=True):
     chosen: dict[str, Values]
-    best_cost: bool = True  # its search takes longer than all the rest
+    best_cost: bool = True
     result = SessionComparison
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
@@ -65,16 +65,19 @@ class CompareJob(Job[SessionComparison], frozen=True):
 
 def _standing(case: Case, scenario: Scenario, best_cost: bool) -> Standing:
     run, own = case.simulation.replay(scenario, FULL), scenarios.score(case, scenario)
-    rivals = [own] if best_cost else []  # its own schedule is within its own limits
+    # Its own schedule is within its own limits.
+    rivals = [own.cost] if best_cost and not own.overflows else []
     if best_cost and (tails := [each.kept_estimate for each in run.on_active_branch]):
         limits = {"max_compactions": len(tails), "keep_recent_tokens": min(tails), "cut_at": "any"}
-        rivals.append(scenarios.score(case, scenario.but(limits | {"policy": "optimal"})))
+        best = case.simulation.observe(scenario.but(limits | {"policy": "optimal"}), FULL)
+        if not case.total(best.by_step(best.overflows)):
+            rivals.append(case.total(best.costs))
     prompts = run.peak[case.is_counted[run.ledger.positions]]
     return Standing(
         own,
         saving_of(case, scenario),
         not scenarios.can_be_installed(scenario),
-        min((each.cost for each in rivals if not each.overflows), default=None),
+        min(rivals, default=None),
         int(prompts.max(initial=0)),
         int(prompts.sum()),
         len(prompts),

@@ -4,12 +4,17 @@ from itertools import combinations, product
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.shapes import write_shape
+from siftkit.compaction import hindsight
+from siftkit.compaction.policies import optimal
 from siftkit.compaction.policies.optimal import Scheduled
 from siftkit.compaction.replay import replay
 from siftkit.compaction.run import run_policy
 from siftkit.compaction.summaries import summary_size
+from siftkit.ledger.loss import FULL
 from tests.cli import rows
 from tests.generate import session_tree
+from tests.shared import SHARED, needs_shared
 from tests.simulate import scenario, simulation
 
 
@@ -107,3 +112,47 @@ def test_the_command_keeps_to_the_limits():
     made = [row for row in found if row["decision"] == "compact"]
     assert len(made) == 2
     assert min(row["kept_tokens"] for row in made) >= 4000
+
+
+def _best(branch, settings, limit, with_loss=False):
+    summary = summary_size(branch.ledger, settings.summary_tokens)
+    schedule = optimal.best_schedule(branch, settings, summary, limit, with_loss)
+    return replay(Scheduled(branch, schedule), summary, charge=FULL if with_loss else None)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_size_of_a_block_changes_nothing(seed, monkeypatch):
+    chosen = scenario(keep_recent_tokens=1000, summary_tokens=150, window=30_000)
+    branch = simulation(session_tree(seed, turns=40).data()).branch(chosen)
+    usual = rank(_best(branch, chosen.settings, 5))
+    monkeypatch.setattr(hindsight, "_BLOCK_MOMENTS", 3)
+    monkeypatch.setattr(hindsight, "_BLOCK_ROWS", 2)
+    assert rank(_best(branch, chosen.settings, 5)) == pytest.approx(usual, abs=1e-6)
+
+
+@pytest.mark.parametrize("limit", [30, 45, 10_000])
+def test_a_long_session_is_near_the_optimum_and_within_the_limits(limit, monkeypatch, tmp_path):
+    write_shape("compactions", tmp_path / "long.jsonl", 200)
+    chosen = scenario(keep_recent_tokens=1000, window=100_000)
+    branch = simulation((tmp_path / "long.jsonl").read_bytes()).branch(chosen)
+    monkeypatch.setattr(hindsight, "_MOMENTS_PER_COMPACTION", 16)
+    near = _best(branch, chosen.settings, limit)
+    monkeypatch.setattr(hindsight, "_MOMENTS", 10**9)
+    monkeypatch.setattr(optimal, "_MOST_COUNTS", 300)
+    exact = _best(branch, chosen.settings, min(limit, 300))
+    assert not near.overflows.any()
+    assert len(near.compactions) <= limit
+    assert min(each.kept_estimate for each in near.compactions) >= 1000
+    assert near.costs.sum() == pytest.approx(exact.costs.sum(), rel=0.01)
+
+
+@needs_shared
+def test_counting_loss_finds_a_schedule_that_is_cheaper_after_loss():
+    chosen = scenario(keep_recent_tokens=3000)
+    branch = simulation((SHARED / "sessions/real/opus-two-compactions.jsonl").read_bytes()).branch(
+        chosen
+    )
+    summary = summary_size(branch.ledger, None)
+    blind = optimal.best_schedule(branch, chosen.settings, summary, 6, with_loss=False)
+    blind_cost = replay(Scheduled(branch, blind), summary, charge=FULL).costs.sum()
+    assert _best(branch, chosen.settings, 6, with_loss=True).costs.sum() < 0.95 * blind_cost

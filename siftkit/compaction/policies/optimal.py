@@ -169,7 +169,7 @@ class _Search:
     def _reread_costs(self, requests: Ints, prompt: Floats, tokens: Floats) -> Floats:
         """One more request, which reads the one before. Its tier is taken to be the lowest."""
         ledger = self.ledger
-        cached, written = ledger.caches[requests] * 1, ledger.writes[requests] * 1
+        cached, written = (each[requests].astype(float) for each in (ledger.caches, ledger.writes))
         again = prompt * ledger.price(requests, 1 - cached, 0, cached, 0)
         again += ledger.price(requests, 0, CALL_TOKENS, 0, 0)
         new = tokens * ledger.price(requests, 1 - written, 0, 0, written)
