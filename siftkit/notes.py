@@ -44,11 +44,12 @@ def digest(labelled: Iterable[tuple[str, str]], width: int, most: int = MOST_LIN
     ranked = sorted(kinds.values(), key=lambda kind: -kind[0][1].rank)
     blocks = [_lines(kind, width) for kind in ranked]
     if (spare := most - sum(map(len, blocks))) >= 0:
-        for at, ((label, note), *others) in enumerate(ranked):
-            whole = _wrapped(f"{label}: {note}", width)
-            if label == "warning" and not others and len(whole) - len(blocks[at]) <= spare:
-                spare -= len(whole) - len(blocks[at])
-                blocks[at] = whole  # it says where
+        for at, kind in enumerate(ranked):
+            if kind[0][0] == "warning" and len(kind) <= most:  # whole, it says where
+                whole = [line for each in kind for line in _wrapped(": ".join(each), width)]
+                if len(whole) - len(blocks[at]) <= spare:
+                    spare -= len(whole) - len(blocks[at])
+                    blocks[at] = whole
         return [line for block in blocks for line in block]
     lines: list[str] = []
     hidden = 0

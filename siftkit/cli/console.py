@@ -5,7 +5,9 @@ import sys
 import textwrap
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from typing import Self, TextIO
 
 from siftkit.notes import MOST_LINES, Note, digest
@@ -14,6 +16,7 @@ from siftkit.render.text import WIDTH
 
 _BAR_WIDTH = 30
 _QUIET_SECONDS, _REDRAW_SECONDS = 1.0, 0.2
+_PATIENCE_SECONDS = 2.0
 _BLANK_LINE = b"\r" + b" " * (_BAR_WIDTH + 30) + b"\r"
 
 
@@ -50,7 +53,7 @@ class Messages:
         self.verbose, self.quiet = verbose, quiet
         self.warnings: list[str] = []
         self._waiting: list[tuple[str, str]] = []
-        self._room = MOST_LINES
+        self._room, self._verdict = MOST_LINES, ""
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
@@ -59,10 +62,34 @@ class Messages:
     def note(self, message: str) -> None:
         self._add("note", message)
 
-    def now(self, label: str, message: str) -> None:
-        if not self.quiet:
-            tell(label, message)
-            self._room -= 1
+    @contextmanager
+    def while_waiting(self, message: str) -> Iterator[None]:
+        """Said only if the wait is long. A terminal has it wiped, since the wait may be right."""
+        line, said = f"note: {message}", threading.Event()
+
+        def say() -> None:
+            said.set()
+            if is_terminal(sys.stderr):
+                os.write(sys.stderr.fileno(), f"\r{line}".encode())
+            else:
+                write_error(line)
+                self._room -= 1
+
+        timer = threading.Timer(_PATIENCE_SECONDS, say if not self.quiet else lambda: None)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+        if said.is_set() and is_terminal(sys.stderr):
+            os.write(sys.stderr.fileno(), b"\r" + b" " * len(line) + b"\r")
+
+    def verdict(self, message: str) -> None:
+        if self.verbose:
+            tell("verdict", message)
+        elif not self.quiet:
+            self._verdict = message
 
     def _add(self, label: str, message: str) -> None:
         if self.verbose:
@@ -72,9 +99,14 @@ class Messages:
 
     def flush(self) -> None:
         visible = [(label, _visible(note)) for label, note in self._waiting]
-        for line in digest(visible, columns(sys.stderr), self._room):
+        lines = digest(visible, columns(sys.stderr), self._room - bool(self._verdict))
+        warnings = list(takewhile(lambda line: not line.startswith("note:"), lines))
+        for line in warnings:
             write_error(line)
-        self._waiting = []
+        if self._verdict:  # whole, since it is the answer
+            tell("verdict", self._verdict)
+        for line in lines[len(warnings) :]:
+            write_error(line)
 
 
 def _visible(note: str) -> str:

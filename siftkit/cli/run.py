@@ -134,7 +134,7 @@ class Run:
                 advice = "for Pi's folder, give --last, or add </dev/null"
                 standard_input.await_data(
                     "name the sessions to check" if self.sealed else advice,
-                    partial(self.messages.now, "note"),
+                    self.messages,
                 )
                 return [find.STDIN]
             if self.sealed:
@@ -162,7 +162,7 @@ class Run:
             for heading, snippet in report.snippets.items():
                 joined = " ".join(snippet.replace("\nexport", "; export").split())
                 self.messages.note(Note(f"{heading}: {joined}", rank=Rank.DETAIL))
-            self.messages.now("verdict", report.verdict)
+            self.messages.verdict(report.verdict)
         for note in report.notes:
             self.messages.note(note)
         self.finish()

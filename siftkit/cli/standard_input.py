@@ -2,15 +2,12 @@
 
 import stat
 import sys
-import threading
-from collections.abc import Callable
 from io import BufferedReader
 from typing import cast
 
+from siftkit.cli.console import Messages
 from siftkit.cli.destination import status_of
 from siftkit.errors import InputError
-
-_PATIENCE_SECONDS = 2.0
 
 
 def is_connected() -> bool:
@@ -19,16 +16,12 @@ def is_connected() -> bool:
     return status is not None and not stat.S_ISCHR(status.st_mode)
 
 
-def await_data(advice: str, tell: Callable[[str], None]) -> None:
+def await_data(advice: str, messages: Messages) -> None:
     """Editors, agents and schedulers connect a pipe that nothing ever comes down."""
-    timer = threading.Timer(_PATIENCE_SECONDS, tell, [f"waiting on standard input; {advice}"])
-    timer.start()
-    try:
-        has_data = cast(BufferedReader, sys.stdin.buffer).peek(1)
-    except OSError as error:
-        raise InputError(f"<stdin>: {error.strerror}") from None
-    finally:
-        timer.cancel()
-        timer.join()
+    with messages.while_waiting(f"waiting on standard input; {advice}"):
+        try:
+            has_data = cast(BufferedReader, sys.stdin.buffer).peek(1)
+        except OSError as error:
+            raise InputError(f"<stdin>: {error.strerror}") from None
     if not has_data:
         raise InputError(f"no Pi session found: standard input is empty; {advice}")

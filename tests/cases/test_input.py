@@ -30,7 +30,7 @@ def test_a_trajectory_is_refused(name):
     result = run("stats", CASES / name)
     assert result.status == 2
     assert "Claude" not in result.err
-    assert "OpenClaw trajectory" in result.err or (CASES / name).is_dir()
+    assert "OpenClaw trajectory" in result.err
 
 
 def test_retained_tail():

@@ -77,7 +77,7 @@ def test_new_and_missing_sessions_are_named():
 def test_an_unpriced_session():
     billed((500, 500), rates=dict.fromkeys(RATES, 0.0))
     assert "--baseline cannot be judged" in refusal(FILE, "--baseline", FORMAT_1)
-    result = run("check", FILE, "--write-baseline", BASELINE)
+    result = run("check", FILE, "-v", "--write-baseline", BASELINE)
     assert f"The baseline has no cost for {FILE}: 1,000 tokens of test/test-model" in result.err
     assert failures(FILE, "--baseline", BASELINE) == []
 

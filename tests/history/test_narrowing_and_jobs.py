@@ -39,7 +39,7 @@ def sessions():
         (["--since", "2026-10-12"], {"b": 2, "c": 4}, "bc"),
         (["--until", "2026-10-11"], {"a": 4, "b": 2}, "ab"),
         (["--project", "shop"], {"a": 4, "b": 4}, "ab"),
-        (["--project", "/work/shop"], {"a": 4}, "ab"),
+        (["--project", "/work/shop"], {"a": 4}, "a"),
         (["--model", "test/beta"], {"b": 4}, "b"),
     ],
 )
@@ -112,10 +112,13 @@ def test_progress_shows_on_a_terminal_only():
     screen, terminal = os.openpty()
     with (
         subprocess.Popen(
-            [*COMMAND, "stats"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=terminal
+            [*COMMAND, "stats", "-"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=terminal,
         ) as shown,
         subprocess.Popen(
-            [*COMMAND, "stats"],
+            [*COMMAND, "stats", "-"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -96,11 +96,11 @@ def outputs(path, reports=REPORTS, stages=STAGES):
     """All that the reports say of a file, and what `savings` says of each stage's output."""
     found = {}
     for command in reports:
-        result = run(*command, "--format", "json", "--no-cache", path)
+        result = run(*command, "--format", "json", "--no-cache", "-v", path)
         found[command] = result.status, result.out, result.err
     for command in stages:
-        staged = run(*command, path)
-        result = run("savings", "--format", "json", stdin=staged.data)
+        staged = run(*command, "-v", path)
+        result = run("savings", "--format", "json", "-v", stdin=staged.data)
         found[command] = max(staged.status, result.status), result.out, staged.err + result.err
     return {
         command: (status, out.replace(str(path), "FILE"), err.replace(str(path), "FILE"))

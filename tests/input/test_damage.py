@@ -124,7 +124,7 @@ def test_a_cached_run_warns_again():
 def test_a_lost_line_does_not_take_the_earlier_history_with_it():
     path = saved(with_line(6, b"garbage\n"))
     assert [row["line"] for row in rows("replay", path)] == [5, 9]
-    assert run("stats", path).err == (
+    assert run("stats", "-v", path).err == (
         f"warning: session.jsonl:6: {CUT}\n"
         f"warning: session.jsonl:7: the parent is missing; {ATTACHED}\n"
     )
@@ -140,7 +140,7 @@ def test_entries_quoted_in_a_torn_line_are_not_billed():
 def test_a_bad_count_is_zero_and_the_others_are_kept(bad):
     usage = ENTRIES[8]["message"]["usage"]
     (clean,) = rows("stats", saved(CLEAN))
-    result = run("stats", "--format", "jsonl", saved(with_usage(usage | {"output": bad})))
+    result = run("stats", "--format", "jsonl", "-v", saved(with_usage(usage | {"output": bad})))
     assert result.rows == [clean | {"output_tokens": clean["output_tokens"] - usage["output"]}]
     assert result.err.startswith(
         "warning: session.jsonl:9: usage has a negative, missing or impossible output; counted as"
@@ -173,7 +173,7 @@ def test_damage_in_an_indented_array(indent, size):
     header = ENTRIES[0] | {"filler": "x" * size}
     text = json.dumps([header, *ENTRIES[1:3], {"type": "BROKEN"}, *ENTRIES[3:]], indent=indent)
     line = text[: text.index("BROKEN")].count("\n")
-    result = run("stats", "--format", "jsonl", saved(text.replace('"BROKEN"', "?").encode()))
+    result = run("stats", "--format", "jsonl", "-v", saved(text.replace('"BROKEN"', "?").encode()))
     assert result.err.startswith(f"warning: session.jsonl:{line}: the entry is cut short")
     assert result.rows == rows("stats", saved(CLEAN))
 
@@ -191,5 +191,5 @@ def test_gzip_cut_in_the_middle_keeps_what_came_before():
 
 
 def test_warnings_are_capped():
-    err = run("stats", saved(CLEAN + b"junk\n" * 30)).err.splitlines()
+    err = run("stats", "-v", saved(CLEAN + b"junk\n" * 30)).err.splitlines()
     assert (len(err), err[-1]) == (21, "warning: session.jsonl: 10 more problems like these")

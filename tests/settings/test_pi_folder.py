@@ -101,7 +101,7 @@ BROKEN = {
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_catalogue_is_left_out_and_never_quoted(agent, name):
     put(agent / "models.json", BROKEN[name])
-    result, strict = run("stats", short().write()), run("stats", "--strict", "session.jsonl")
+    result, strict = run("stats", "-v", short().write()), run("stats", "--strict", "session.jsonl")
     assert (result.status, strict.status) == (0, 2)
     assert result.err.startswith(f"warning: {agent / 'models.json'}: ")
     assert KEY not in result.err + strict.err

@@ -54,7 +54,7 @@ def test_every_key_of_the_file(bad):
         (f"--price {PRICE},tax=1", "--price has an unknown rate"),
         (f"--price {PRICE},input=4", "--price has two values for input"),
         (f"--price {PRICE.replace('15', 'NaN')}", "--price rate output must be a number"),
-        ("--since yesterday", "--since must be a date such as 2026-01-31"),
+        ("--since soon", "--since must be a date such as 2026-01-31"),
         ("--since 2026-02-01 --until 2026-01-01", "--since must come before --until"),
         ("--agent-dir gone", "--agent-dir gone: no such folder"),
         ("--config gone.toml", "gone.toml: No such file or directory"),
