@@ -4,24 +4,13 @@ import click
 
 from siftkit.cli import options
 from siftkit.cli.run import Run
+from siftkit.reports.stats import views
 from siftkit.settings import table
 
 
 @click.command()
-@options.groupings(
-    {
-        "session": "One row for each session (the default).",
-        "model": "One row for each model.",
-        "day": "One row for each day (UTC).",
-    }
-)
-@options.groupings(
-    {
-        "context": "What the context was spent on.",
-        "accuracy": "Back-test siftkit's figures on these sessions.",
-    },
-    prefix="",
-)
+@options.groupings(views.GROUPINGS)
+@options.groupings(views.ANALYSES, prefix="")
 @options.output()
 @options.inputs
 @options.settings(table.LEDGER)
@@ -30,13 +19,11 @@ def stats(**given: Any) -> None:
 
     \b
     Examples:
-      siftkit stats --by-day --since 2026-11-01
-      siftkit stats --context session.jsonl
-      siftkit stats --accuracy
+      siftkit stats --by-project --since 7d
+      siftkit stats --dearest
+      siftkit stats --last --by-turn
     """
-    from siftkit.reports.stats.totals import stats
-
     run = Run(given)
     with run.history() as history:
-        report = stats(history, run.one_of("session"))
+        report = views.stats(history, run.one_of("session"))
     run.show(report)

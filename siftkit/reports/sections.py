@@ -4,27 +4,17 @@ from msgspec import Struct
 
 from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
-from siftkit.ledger.changes import FROM_THE_START, Changes
 from siftkit.reports import words
-from siftkit.reports.attribution import share_of
-from siftkit.reports.caveats import Bill, Caveats, caveats, notes
-from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio
+from siftkit.reports.prompt_parts import Section, prompt_parts
+from siftkit.reports.savings.saving import saving_of
+from siftkit.reports.caveats import Caveats, caveats, notes
+from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
+from siftkit.reports.spending import Spending, unknowns
 from siftkit.scenario.choices import Scenario
 from siftkit.session.prompt import DOCS, TOOL_PREFIX
 from siftkit.stages import slim
 
 _SUMMED = ("tokens", "cost", "saved_cost", "saved_cost_after_retrievals")
-
-
-class Section(Struct, gc=False):
-    sessions: int = 0
-    assumed_sessions: int = 0
-    requests: int = 0
-    sent_tokens: float = 0.0
-    cost: float = 0.0
-    saved_tokens: float = 0.0
-    saved_cost: float = 0.0
-    saved_cost_after_retrievals: float = 0.0
 
 
 class SessionSections(Struct):
@@ -40,27 +30,11 @@ class SectionsJob(Job[SessionSections], frozen=True):
         return [own.only([slim.Slim()])]
 
     def run(self, case: Case) -> SessionSections:
-        simulation = case.simulation
-        ledger, recorded = simulation.ledger, simulation.recorded
-        prompts = slim.known_prompts(ledger)
-        sent = [prompts[ledger.prompt_before(at)] for at in ledger.requests if case.counted[at]]
-        parts, (no_docs,) = {}, self.scenarios(case.scenario)
-        for name in sorted({name for prompt in prompts.values() for name in prompt}):
-            changes = slim.without_parts(ledger, {name})
-            without = simulation.price(Changes(head=changes.head))
-            dropped = simulation.price(changes) if changes.cache_neutral else without
-            after = simulation.costs(no_docs) if name == DOCS else dropped.costs
-            sizes = [prompt[name].tokens for prompt in sent if name in prompt]
-            parts[name] = Section(
-                sessions=1,
-                assumed_sessions=int(name in prompts[FROM_THE_START]),
-                requests=len(sizes),
-                sent_tokens=sum(sizes),
-                cost=share_of(case, without).cost,
-                saved_tokens=case.total(recorded.tokens - dropped.tokens),
-                saved_cost=case.total(recorded.costs - dropped.costs),
-                saved_cost_after_retrievals=case.total(recorded.costs - after),
-            )
+        parts, (no_docs,) = prompt_parts(case), self.scenarios(case.scenario)
+        if docs := parts.get(DOCS):  # the one part whose loss is known; as `savings` has it
+            saving = saving_of(case, no_docs)
+            docs.saved_tokens, docs.saved_cost = saving.tokens, saving.before_loss
+            docs.saved_cost_after_retrievals = saving.after_loss
         return SessionSections(parts, caveats(case, no_docs))
 
 
@@ -69,26 +43,24 @@ def sections(history: History) -> Report:
 
 
 def sections_report(sessions: list[Surveyed[SessionSections]]) -> Report:
-    whole = Bill.of([each.result.caveats for each in sessions])
-    bill, unpriced = whole.cost, whole.unpriced_tokens * (not whole.cost)
+    spent = summed(Spending(), (each.result.caveats.spent for each in sessions))
+    bill, unknown = spent.cost, unknowns(spent)
     merged: dict[str, Section] = {}
     for each in sessions:
         for name, part in each.result.parts.items():
             add_to(merged.setdefault(name, Section()), part)
     rows = [_row(name, part, bill) for name, part in merged.items()]
     rows.sort(key=lambda row: (-round(row["cost"], 9), -row["tokens"], row["name"]))
-    total: Row = {key: sum(row[key] for row in rows) for key in _SUMMED}
-    total |= {
-        "share_of_bill": ratio(total["cost"], bill),
-        "bill": bill,
-        "unpriced_tokens": unpriced,
-    }
+
+    def sums(rows: list[Row]) -> Row:
+        found: Row = {key: sum(row[key] for row in rows) for key in _SUMMED}
+        return found | {"share_of_bill": ratio(found["cost"], bill)} | unknown
+
+    total = sums(rows) | {"bill": bill}
     shown = [
         row
-        | {
-            "basis": "assumed" if row["assumed"] else "stored" if row["tokens"] else "omitted",
-            "unpriced_tokens": unpriced,
-        }
+        | {"basis": "assumed" if row["assumed"] else "stored" if row["tokens"] else "omitted"}
+        | unknown
         for row in rows
     ]
     columns = [
@@ -96,7 +68,7 @@ def sections_report(sessions: list[Surveyed[SessionSections]]) -> Report:
         Column("kind", "kind"),
         Column("basis", "size is"),
         Column("tokens", "tokens", "count"),
-        Column("requests", "requests", "count"),
+        Column("requests", "requests", "count", sums=False),
         Column("cost", "cost", "dollars"),
         Column("share_of_bill", "share\nof bill", "share"),
         Column("saved_cost_after_retrievals", "dropping\nit saves", "dollars"),
@@ -104,9 +76,9 @@ def sections_report(sessions: list[Surveyed[SessionSections]]) -> Report:
     assumed = notes((each.file, each.result.caveats) for each in sessions)
     return Report(
         rows,
-        [Table("rows", columns, shown, total)],
+        [Table("rows", columns, shown, total, rest=sums)],
         total,
-        _verdict(merged.get(DOCS), bill),
+        _verdict(merged.get(DOCS), spent),
         assumed,
     )
 
@@ -127,7 +99,9 @@ def _row(name: str, part: Section, bill: float) -> Row:
     }
 
 
-def _verdict(docs: Section | None, bill: float) -> str:
+def _verdict(docs: Section | None, spent: Spending) -> str:
+    if not (bill := spent.cost) and spent.replies_without_usage and not spent.unpriced_tokens:
+        return "The cost is unknown: no reply records its usage."
     if not docs or not docs.sent_tokens:
         return "These sessions did not send Pi's docs, so docs-slim has nothing left to save."
     assumed = " (its size is assumed)" if docs.assumed_sessions else ""

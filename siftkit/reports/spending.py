@@ -1,6 +1,8 @@
 """What was really spent, summed by group."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -8,7 +10,12 @@ from siftkit.history.calendar import Zone
 from siftkit.history.job import Case
 from siftkit.ledger.bill import model_label
 from siftkit.ledger.misses import cache_misses
-from siftkit.ledger.trace import Step
+from siftkit.ledger.trace import Position, Step
+from siftkit.notes import Note, Rank
+from siftkit.reports import words
+from siftkit.reports.report import Row
+
+Key = TypeVar("Key", bound=Hashable)
 
 GROUPS: dict[str, Callable[[Step, Zone], str]] = {
     "session": lambda step, zone: "",
@@ -41,16 +48,20 @@ class Spending(Struct, gc=False):
 
 
 def spending(case: Case, by: str = "session") -> dict[str, Spending]:
-    trace, group_of = case.trace, GROUPS[by]
-    prices = case.prices
-    groups: dict[str, Spending] = {"": Spending()} if by == "session" else {}
-    for step, counted in zip(trace.steps, case.counted, strict=True):
+    group_of, steps, zone = GROUPS[by], case.trace.steps, case.zone
+    groups = spending_by(case, lambda position: group_of(steps[position], zone))
+    return groups or ({"": Spending()} if by == "session" else {})
+
+
+def spending_by(case: Case, group_of: Callable[[Position], Key]) -> dict[Key, Spending]:
+    trace, prices = case.trace, case.prices
+    groups: defaultdict[Key, Spending] = defaultdict(Spending)
+    for position, (step, counted) in enumerate(zip(trace.steps, case.counted, strict=True)):
         usage = step.usage
         if counted and not (usage and usage.output) and step.lacks_usage:
-            groups.setdefault(group_of(step, case.zone), Spending()).replies_without_usage += 1
+            groups[group_of(position)].replies_without_usage += 1
         if counted and usage:
-            name = group_of(step, case.zone)
-            sums = groups.get(name) or groups.setdefault(name, Spending())
+            sums = groups[group_of(position)]
             cost, basis = prices.charge(step.model, usage)
             sums.requests += 1
             sums.input_tokens += usage.input
@@ -70,23 +81,44 @@ def spending(case: Case, by: str = "session") -> dict[str, Spending]:
                 sums.unpriced_tokens += usage.tokens
     for miss in cache_misses(trace, prices):
         if case.counted[miss.position]:
-            sums = groups[group_of(trace.steps[miss.position], case.zone)]
+            sums = groups[group_of(miss.position)]
             sums.cache_misses += 1
             sums.missed_tokens += miss.tokens
             sums.missed_cost += miss.cost
-    return groups
+    return dict(groups)
+
+
+def unknowns(spent: Spending) -> Row:
+    """The fields by which a table shows that a cost is not known, where none of it is."""
+    return {
+        "unpriced_tokens": spent.unpriced_tokens * (not spent.cost),
+        "replies_without_usage": spent.replies_without_usage * (not spent.cost),
+    }
+
+
+def of_the_bill(amount: float, spent: Spending) -> str:
+    """The end of a sentence that says what something cost."""
+    said = words.dollars(amount)
+    if spent.cost:
+        said += f", {words.percent(amount / spent.cost)} of a bill of {words.dollars(spent.cost)}"
+    if spent.repriced_tokens:
+        said += " at the prices given"
+    if spent.replies_without_usage:
+        replies = words.counted(spent.replies_without_usage, "reply", "replies")
+        said += f". The cost of {replies} without usage is unknown"
+    return said + "."
 
 
 def pricing_notes(total: Spending) -> list[str]:
-    notes = []
-    if total.list_priced_tokens:
-        notes.append(
-            f"{total.list_priced_tokens:,} tokens were recorded at $0 and are priced at list."
-        )
-    if total.unpriced_tokens:
-        notes.append(
-            f"{total.unpriced_tokens:,} tokens are unpriced: they were recorded at $0 and have no"
-            " list price."
+    notes: list[str] = []
+    if count := total.list_priced_tokens:
+        text = f"{count:,} tokens were recorded at $0 and are priced at list."
+        notes.append(Note(text, "{n} tokens recorded at $0 are priced at list", Rank.FIGURES, count))
+    if count := total.unpriced_tokens:
+        text = (
+            f"{count:,} tokens are unpriced: they were recorded at $0 and have no list price."
             " They are left out of the dollars; --price gives them one."
         )
+        brief = "{n} tokens are unpriced and left out; --price gives them a price"
+        notes.append(Note(text, brief, Rank.MISSING, count))
     return notes

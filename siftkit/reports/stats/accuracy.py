@@ -1,5 +1,7 @@
 """`stats --accuracy`: back-testing the ledger on the user's own sessions."""
 
+from collections.abc import Iterator
+from itertools import accumulate
 from statistics import median
 
 from msgspec import Struct
@@ -8,7 +10,12 @@ from siftkit.compaction.summaries import predicted_summary_request
 from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
 from siftkit.ledger.cost import Compaction
+from siftkit.ledger import trace as kinds
+from siftkit.ledger.trace import Request
+from siftkit.notes import Note, Rank
 from siftkit.reports import words
+from siftkit.reports.attribution import nearest
+from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.caveats import estimated_prompt_tokens, shaky_reasons
 from siftkit.reports.report import Column, Report, Row, Table, ratio
 
@@ -45,12 +52,7 @@ class AccuracyJob(Job[SessionAccuracy], frozen=True):
             unexplained,
             "; ".join(shaky_reasons(case)),
         )
-        made = case.simulation.recorded.compactions
-        rows = [
-            _back_test(case, each, made[:number])
-            for number, each in enumerate(made)
-            if case.counted[each.after]
-        ]
+        rows = list(_back_tests(case))
         return SessionAccuracy(dict(zip(_SESSION_FIELDS, values, strict=True)), rows)
 
 
@@ -58,23 +60,43 @@ def _error(predicted: float | None, real: float | None) -> float | None:
     return predicted / real - 1 if predicted is not None and real else None
 
 
-def _back_test(case: Case, compaction: Compaction, earlier: list[Compaction]) -> Row:
+def _back_tests(case: Case) -> Iterator[Row]:
+    ledger, steps = case.simulation.ledger, case.trace.steps
+    last_request = nearest(steps, lambda step: step.overhead is not None)
+    last_compaction = nearest(steps, lambda step: step.kind == kinds.COMPACTION)
+    made_before = accumulate(steps[at].overhead is not None for at in ledger.tree.order)
+    next_request = dict(zip(ledger.tree.order, made_before, strict=True))
+    for each in case.simulation.recorded.compactions:
+        if case.counted[position := each.after]:
+            parent, following = steps[position].parent, next_request[position]
+            earlier = last_compaction[parent] if parent >= 0 else -1
+            is_followed = following < len(ledger.requests) and ledger.tree.is_ancestor(
+                position, ledger.requests[following]
+            )
+            yield _back_test(
+                case,
+                each,
+                steps[earlier].summary if earlier >= 0 else 0.0,
+                ledger.request_at.get(last_request[position]),
+                int(ledger.prompt[following]) if is_followed else None,
+            )
+
+
+def _back_test(
+    case: Case,
+    compaction: Compaction,
+    previous_summary: float,
+    last: Request | None,
+    real_prompt: int | None,
+) -> Row:
     """Predicted from the summary's text, without the usage of its request or of the next one."""
     ledger, position = case.simulation.ledger, compaction.after
-    tree, step = ledger.tree, ledger.steps[position]
-    following = (at for at in ledger.requests if at > position and tree.is_ancestor(position, at))
-    real_prompt = next((int(ledger.prompt[ledger.request_at[at]]) for at in following), None)
+    step = ledger.steps[position]
     predicted = None if step.predicted_prompt is None else round(step.predicted_prompt)
-    previous = next(
-        (each.summary for each in reversed(earlier) if tree.is_ancestor(each.after, position)), 0.0
-    )
     tokens, output = predicted_summary_request(
-        case.simulation.recorded.timeline, position, previous
+        case.simulation.recorded.timeline, position, previous_summary
     )
-    last = next((at for at in reversed(ledger.requests) if tree.is_ancestor(at, position)), None)
-    cost = (
-        None if last is None else float(ledger.price(ledger.request_at[last], tokens, output, 0, 0))
-    )
+    cost = None if last is None else float(ledger.price(last, tokens, output, 0, 0))
     real_cost = None if compaction.estimated else compaction.cost
     values = (
         step.line,
@@ -94,42 +116,39 @@ def accuracy(history: History) -> Report:
 
 def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
     blank = dict.fromkeys((*_SESSION_FIELDS, *_COMPACTION_FIELDS))
-    by_session = [
-        {"kind": "session", "file": each.file} | blank | each.result.session for each in sessions
-    ]
-    compactions: list[Row] = [
-        {"kind": "compaction", "file": each.file} | blank | row
-        for each in sessions
-        for row in each.result.compactions
-    ]
-    total: Row = {
-        key: sum(row[key] for row in by_session)
-        for key in ("prompt_tokens", "measured_tokens", "estimated_tokens", "unexplained_tokens")
-    }
-    total["measured_share"] = ratio(total["measured_tokens"], total["prompt_tokens"])
+    by_session: list[Row] = []
+    compactions: list[Row] = []
+    for each in sessions:
+        common = {"file": each.file} | blank | session_fields(each)
+        by_session.append({"kind": "session"} | common | each.result.session)
+        compactions += ({"kind": "compaction"} | common | row for row in each.result.compactions)
+    total = _sums(by_session)
     columns = [
-        Column("file", "session", "path"),
+        *SESSION_COLUMNS,
         Column("prompt_tokens", "prompt\ntokens", "tokens"),
         Column("measured_share", "measured", "share"),
-        Column("estimated_tokens", "estimated", "tokens"),
         Column("unexplained_tokens", "unexplained\nchange", "tokens"),
+        Column("is_shaky", "shaky"),
     ]
-    tables = [Table("sessions", columns, by_session, total)]
+    shown = [row | {"is_shaky": bool(row["shaky"]) or None} for row in by_session]
+    shown.sort(key=lambda row: (not row["shaky"], -row["estimated_tokens"]))
+    tables = [Table("sessions", columns, shown, total, rest=_sums)]
     verdict = (
         f"{words.percent(total['measured_share'] or 0)} of the prompt tokens were measured from"
         " the bill"
     )
     if compactions:
         columns = [
-            Column("file", "compaction in", "path"),
-            Column("line", "line", "count"),
-            Column("predicted_prompt_tokens", "next prompt:\npredicted", "count"),
-            Column("real_prompt_tokens", "\nreal", "count"),
-            Column("prompt_error", "\nerror", "change"),
-            Column("predicted_summary_cost", "summary:\npredicted", "dollars"),
-            Column("real_summary_cost", "\nreal", "dollars"),
+            *SESSION_COLUMNS,
+            Column("line", "line", "count", sums=False),
+            Column("real_prompt_tokens", "next\nprompt", "tokens", sums=False),
+            Column("prompt_error", "error", "change"),
+            Column("real_summary_cost", "summary\ncost", "dollars", sums=False),
+            Column("summary_error", "error", "change"),
         ]
-        tables.append(Table("compactions", columns, compactions))
+        worst_first = sorted(compactions, key=lambda row: -abs(row["prompt_error"] or 0))
+        title = "Compactions, and how far each prediction was off"
+        tables.append(Table("compactions", columns, worst_first, title=title))
     for key, subject in (
         ("prompt_error", "the prompt after a compaction"),
         ("summary_error", "a summary's cost"),
@@ -139,5 +158,16 @@ def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
                 f"; {subject} was predicted with a median error of"
                 f" {words.percent(median(errors))} in {words.counted(len(errors), 'case')}"
             )
-    notes = [f"{row['file']} is shaky: {row['shaky']}." for row in by_session if row["shaky"]]
+    brief = "{n} shaky session{s}; -v says why"
+    notes: list[str] = [
+        Note(f"{row['file']} is shaky: {row['shaky']}.", brief, Rank.FIGURES)
+        for row in by_session
+        if row["shaky"]
+    ]
     return Report(by_session + compactions, tables, total, verdict + ".", notes)
+
+
+def _sums(rows: list[Row]) -> Row:
+    keys = "prompt_tokens", "measured_tokens", "estimated_tokens", "unexplained_tokens"
+    sums: Row = {key: sum(row[key] for row in rows) for key in keys}
+    return sums | {"measured_share": ratio(sums["measured_tokens"], sums["prompt_tokens"])}

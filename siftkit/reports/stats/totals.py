@@ -1,72 +1,148 @@
-"""`stats`: the bill by session, model or day."""
+"""`stats`: the bill by session, project, model, day or month."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 from msgspec.structs import asdict
 
 from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
+from siftkit.notes import Note, Rank
 from siftkit.reports import words
+from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
-from siftkit.reports.spending import Spending, pricing_notes, spending
+from siftkit.reports.spending import Spending, pricing_notes, spending, spending_by
+from siftkit.reports.top import REST
 
-STAGED_NOTE = "These sessions are simulated; the figures are those recorded before any stage ran."
+STAGED_NOTE = Note(
+    "These sessions are simulated; the figures are those recorded before any stage ran.",
+    "these sessions are simulated; the figures are the recorded ones",
+    Rank.FIGURES,
+)
+_OWN, _SUBAGENTS = "own", "subagents"
+_PERIODS = ("day", "month")
+_COSTS = (Column("cost", "cost", "dollars"), Column("missed_cost", "lost to\nmisses", "dollars"))
+
+Groups = dict[str, Spending]
 
 
-class StatsJob(Job[dict[str, Spending]], frozen=True):
+class StatsJob(Job[Groups], frozen=True):
     by: str
-    result = dict[str, Spending]
+    result = Groups
     needs_sizes = False
 
-    def run(self, case: Case) -> dict[str, Spending]:
+    def run(self, case: Case) -> Groups:
+        if self.by == "session":
+            steps = case.trace.steps
+            return spending_by(case, lambda at: _SUBAGENTS if steps[at].subagents else _OWN)
         return spending(case, self.by)
 
 
-def stats(history: History, by: str = "session") -> Report:
-    # These two need sizes, and so numpy, which the bill does not.
-    if by == "context":
-        from siftkit.reports.stats.context import context
-
-        return context(history)
-    if by == "accuracy":
-        from siftkit.reports.stats.accuracy import accuracy
-
-        return accuracy(history)
-    return stats_report(history.survey(StatsJob(by)), by)
+def totals(history: History, by: str) -> Report:
+    return stats_report(history.survey(StatsJob("session" if by == "project" else by)), by)
 
 
-def stats_report(sessions: list[Surveyed[dict[str, Spending]]], by: str) -> Report:
-    key = "file" if by == "session" else by
-    if by == "session":
-        groups = [(each.file, each.result[""]) for each in sessions]
-    else:
-        merged: dict[str, Spending] = {}
-        for each in sessions:
-            for name, sums in each.result.items():
-                add_to(merged.setdefault(name, Spending()), sums)
-        groups = sorted(
-            merged.items(), key=lambda item: (-item[1].cost if by == "model" else 0, item[0])
-        )
-    total = summed(Spending(), (sums for _, sums in groups))
-    rows = [{key: name} | _row(sums) for name, sums in groups]
+def stats_report(sessions: list[Surveyed[Groups]], by: str) -> Report:
+    for each in sessions:
+        mark_subagent(each, each.result.values())
+    total = summed(Spending(), (sums for each in sessions for sums in each.result.values()))
+    rows, table = _by_session(sessions) if by == "session" else _by_group(sessions, by)
+    table.total = spending_row(total)
+    return Report(rows, [table], table.total, verdict_on(total, sessions), notes_on(total, sessions))
+
+
+def mark_subagent(session: Surveyed[Any], spent: Iterable[Spending]) -> None:
+    """A subagent's own file does not say that it is one."""
+    for sums in spent if session.parent is not None else ():
+        sums.subagent_cost = sums.cost
+
+
+def _by_session(sessions: list[Surveyed[Groups]]) -> tuple[list[Row], Table]:
+    """Programs get a row for each file. People get each session that they started, and under it
+    one row for its subagents, whether or not those have files."""
+    rows = [
+        {"file": each.file}
+        | session_fields(each)
+        | {"parent": None if each.parent is None else sessions[each.parent].file}
+        | spending_row(summed(Spending(), each.result.values()))
+        for each in sessions
+    ]
+    families: defaultdict[int, Groups] = defaultdict(lambda: {_OWN: Spending()})
+    for index, root in enumerate(_roots(sessions)):
+        for name, sums in sessions[index].result.items():
+            add_to(families[root].setdefault(name if index == root else _SUBAGENTS, Spending()), sums)
+    shown = []
+    for root in sorted(families, key=lambda root: _rank(summed(Spending(), families[root].values()))):
+        for name, sums in families[root].items():
+            naming = rows[root] if name == _OWN else {"session_name": "+ subagents"}
+            shown.append(naming | spending_row(sums))
     columns = [
-        Column(key, by, "path" if by == "session" else "text"),
+        *SESSION_COLUMNS,
+        Column("prompt_tokens", "prompt\ntokens", "tokens"),
+        Column("output_tokens", "output\ntokens", "tokens"),
+        *_COSTS,
+    ]
+    return rows, Table("rows", columns, shown, rest=_sessions_among)
+
+
+def _sessions_among(rows: list[Row]) -> Row:
+    return {REST: sum("file" in row for row in rows) or len(rows)}
+
+
+def _roots(sessions: list[Surveyed[Groups]]) -> list[int]:
+    """For each session, the one at the top of its chain of parents."""
+    roots: dict[int, int] = {}
+    for index in range(len(sessions)):
+        chain, at = set(), index
+        while at not in roots and at not in chain:
+            chain.add(at)
+            at = at if (parent := sessions[at].parent) is None else parent
+        roots |= dict.fromkeys(chain, roots.get(at, at))
+    return [roots[index] for index in range(len(sessions))]
+
+
+def _by_group(sessions: list[Surveyed[Groups]], by: str) -> tuple[list[Row], Table]:
+    merged: defaultdict[str, Spending] = defaultdict(Spending)
+    for each in sessions:
+        project = project_of(each) if by == "project" else None
+        for name, sums in each.result.items():
+            add_to(merged[project or name], sums)
+    names = sorted(merged)
+    if by not in _PERIODS:
+        names.sort(key=lambda name: _rank(merged[name]))
+    rows = [{by: name} | spending_row(merged[name]) for name in names]
+    columns = [
+        Column(by, by, "path" if by == "project" else "text"),
         Column("input_tokens", "input", "tokens"),
         Column("output_tokens", "output", "tokens"),
         Column("cache_read_tokens", "cache\nread", "tokens"),
         Column("cache_write_tokens", "cache\nwrite", "tokens"),
-        Column("cost", "cost", "dollars"),
-        Column("missed_cost", "lost to\nmisses", "dollars"),
+        *_COSTS,
     ]
-    notes = pricing_notes(total) + [STAGED_NOTE] * sessions[0].staged
-    table = Table("rows", columns, rows, _row(total))
-    return Report(rows, [table], table.total, _verdict(total, len(sessions)), notes)
+    return rows, Table("rows", columns, rows, keeps_last=by in _PERIODS)
 
 
-def _row(sums: Spending) -> Row:
-    return asdict(sums) | {"cache_hit_rate": ratio(sums.cache_read_tokens, sums.prompt_tokens)}
+def _rank(sums: Spending) -> tuple[float, int]:
+    return -sums.cost, -sums.prompt_tokens
 
 
-def _verdict(total: Spending, sessions: int) -> str:
-    subject = words.counted(sessions, "session")
+def spending_row(sums: Spending) -> Row:
+    return asdict(sums) | {
+        "prompt_tokens": sums.prompt_tokens,
+        "cache_hit_rate": ratio(sums.cache_read_tokens, sums.prompt_tokens),
+    }
+
+
+def notes_on(total: Spending, sessions: list[Surveyed[Any]]) -> list[str]:
+    return pricing_notes(total) + [STAGED_NOTE] * sessions[0].staged
+
+
+def verdict_on(total: Spending, sessions: list[Surveyed[Any]]) -> str:
+    children = sum(each.parent is not None for each in sessions)
+    subject = words.counted(len(sessions) - children, "session")
+    if children:
+        subject += f" and {words.counted(children, 'subagent session')}"
     if total.unpriced_tokens and not total.cost:
         return f"{subject} used {total.unpriced_tokens:,} tokens, all unpriced."
     unknown = words.counted(total.replies_without_usage, "reply", "replies")
@@ -82,4 +158,6 @@ def _verdict(total: Spending, sessions: int) -> str:
     if total.missed_cost:
         misses = words.counted(total.cache_misses, "cache miss", "cache misses")
         sentence += f", of which {words.dollars(total.missed_cost)} was lost to {misses}"
+    if total.subagent_cost:
+        sentence += f". Subagents spent {words.dollars(total.subagent_cost)} of the whole"
     return sentence + "."

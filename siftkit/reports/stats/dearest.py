@@ -1,0 +1,163 @@
+"""`stats --dearest`: the single things that cost most, each with its line."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from siftkit.history.history import History, Surveyed
+from siftkit.history.job import Case, Job
+from siftkit.ledger import trace as kinds
+from siftkit.ledger.misses import AFTER_COMPACTION
+from siftkit.ledger.trace import Position, Step
+from siftkit.reports import words
+from siftkit.reports.attribution import (
+    ARGUMENTS,
+    PROMPT,
+    RESULT,
+    Rates,
+    carried,
+    nearest,
+    tier_premiums,
+)
+from siftkit.reports.naming import SESSION_COLUMNS, session_fields
+from siftkit.reports.report import Column, Report, Row, Table, summed
+from siftkit.reports.spending import Spending, of_the_bill, spending, unknowns
+from siftkit.reports.stats.misses import counted_misses
+from siftkit.reports.stats.totals import notes_on, verdict_on
+
+_MISS, _TIER, _SUBAGENTS, _SUMMARISING = "miss", "tier", "subagents", "summarising"
+_TITLES = {
+    "user": "your message",
+    "shell": "shell command",
+    "extension": "extension message",
+    PROMPT: "Pi's docs",
+}
+
+
+class Item(Struct, array_like=True, gc=False):
+    line: int
+    kind: str
+    name: str  # a tool, a miss's cause or a tier's model
+    tokens: int  # its size; of a tier, the largest prompt
+    requests: int
+    cost: float
+    last_line: int | None = None  # of a tier
+
+
+class SessionItems(Struct):
+    items: list[Item]
+    spent: Spending
+
+
+class DearestJob(Job[SessionItems], frozen=True):
+    result = SessionItems
+
+    def run(self, case: Case) -> SessionItems:
+        misses = (
+            Item(each.line, _MISS, each.cause, each.tokens, 1, each.cost)
+            for each in counted_misses(case)
+        )
+        items = [*_messages(case), *misses, *_tier_stretches(case), *_side_requests(case)]
+        return SessionItems(items, spending(case)[""])
+
+
+def _messages(case: Case) -> Iterator[Item]:
+    steps = case.trace.steps
+    called = _tools_called(steps)
+    for each in carried(Rates(case)):
+        step = steps[each.position]
+        name = "+".join(called[each.position]) if each.kind == ARGUMENTS else step.tool
+        yield Item(step.line, each.kind, name, round(each.size), each.requests, each.share.cost)
+
+
+def _tools_called(steps: list[Step]) -> defaultdict[Position, dict[str, None]]:
+    """By reply, as its results name them."""
+    called: defaultdict[Position, dict[str, None]] = defaultdict(dict)
+    for step, reply in zip(steps, nearest(steps, lambda step: step.kind == kinds.REPLY), strict=True):
+        if step.kind == kinds.RESULT:
+            called[reply][step.tool] = None
+    return called
+
+
+def _tier_stretches(case: Case) -> Iterator[Item]:
+    """Runs of requests above the lowest tier, each with what it paid beyond that tier's price."""
+    ledger, steps = case.simulation.ledger, case.trace.steps
+    premiums = dict(zip(ledger.requests, tier_premiums(ledger).tolist(), strict=True))
+    counted = (position for position in sorted(premiums) if case.counted[position])
+    for model, stretch in groupby(counted, lambda at: steps[at].model if premiums[at] else None):
+        if model is not None:
+            own = list(stretch)
+            peak = max(int(ledger.prompt[ledger.request_at[at]]) for at in own)
+            cost = sum(premiums[at] for at in own)
+            yield Item(steps[own[0]].line, _TIER, model, peak, len(own), cost, steps[own[-1]].line)
+
+
+def _side_requests(case: Case) -> Iterator[Item]:
+    for step, counted in zip(case.trace.steps, case.counted, strict=True):
+        is_summary = step.kind in (kinds.COMPACTION, kinds.BRANCH_SUMMARY)
+        if counted and step.usage and (step.subagents or is_summary):
+            cost = case.prices.charge(step.model, step.usage)[0]
+            kind = _SUMMARISING if is_summary else _SUBAGENTS
+            yield Item(step.line, kind, step.tool, step.usage.tokens, 1, cost)
+
+
+def dearest(history: History) -> Report:
+    return dearest_report(history.survey(DearestJob()))
+
+
+def dearest_report(sessions: list[Surveyed[SessionItems]]) -> Report:
+    spent = summed(Spending(), (each.result.spent for each in sessions))
+    rows: list[Row] = []
+    costs: defaultdict[str, float] = defaultdict(float)
+    for each in sessions:
+        naming = session_fields(each) | unknowns(each.result.spent)
+        for item in each.result.items:
+            costs[item.kind] += item.cost
+            rows.append({"file": each.file} | asdict(item) | {"what": _what(item)} | naming)
+    rows.sort(key=lambda row: (-row["cost"], -row["tokens"] * row["requests"]))
+    columns = [
+        *SESSION_COLUMNS,
+        Column("line", "line", "count", sums=False),
+        Column("what", "what (tokens x requests)"),
+        Column("cost", "cost", "dollars", sums=False),
+    ]
+    total = {"bill": spent.cost} | {
+        f"{kind}_cost": costs[kind] for kind in (RESULT, ARGUMENTS, _MISS, _TIER)
+    }
+    verdict = _verdict(rows, costs, spent) if spent.cost else verdict_on(spent, sessions)
+    return Report(rows, [Table("rows", columns, rows)], total, verdict, notes_on(spent, sessions))
+
+
+def _what(item: Item) -> str:
+    size = words.tokens(item.tokens)
+    if item.kind == _TIER:
+        return f"dearer tier, {words.counted(item.requests, 'request')}"
+    if item.kind == _MISS:
+        return f"{item.name} miss, {size}"
+    if item.kind in (_SUBAGENTS, _SUMMARISING):
+        return f"{item.kind}, {size}"
+    title = f"{item.name} {_TITLES.get(item.kind, item.kind)}".lstrip()
+    return f"{title}, {size} x {item.requests:,}"
+
+
+def _verdict(rows: list[Row], costs: dict[str, float], spent: Spending) -> str:
+    said = (
+        f"Over the requests that carried them, call arguments cost"
+        f" {words.dollars(costs[ARGUMENTS])} and tool results {of_the_bill(costs[RESULT], spent)}"
+    )
+    after_compaction = any(row["kind"] == _MISS and row["name"] == AFTER_COMPACTION for row in rows)
+    titles = {
+        _MISS: "cache misses" + " (counting those after a compaction)" * after_compaction,
+        _TIER: "dearer price tiers",
+    }
+    if premiums := [
+        f"{words.dollars(costs[kind])} for {title}" for kind, title in titles.items() if costs[kind]
+    ]:
+        said += (
+            f" The bill holds {words.listed(premiums)}; that is in the messages' cost too, so the"
+            " rows overlap and have no total."
+        )
+    return said

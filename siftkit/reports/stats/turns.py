@@ -1,0 +1,158 @@
+"""`stats --by-turn`: each of the user's prompts, with all that followed until the next."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from siftkit.history.history import History, Surveyed
+from siftkit.history.job import Case, Job
+from siftkit.ledger import trace as kinds
+from siftkit.ledger.misses import cache_misses
+from siftkit.ledger.prices import tier_for
+from siftkit.ledger.trace import Step
+from siftkit.reports import words
+from siftkit.reports.naming import SESSION_COLUMNS, session_fields, title_of
+from siftkit.reports.report import Column, Report, Row, Table, summed
+from siftkit.reports.spending import Spending, spending_by
+from siftkit.reports.stats.totals import mark_subagent, notes_on, spending_row, verdict_on
+
+_EVENTS = {
+    kinds.COMPACTION: "compaction",
+    kinds.BRANCH_SUMMARY: "branch summary",
+    kinds.RESET: "context cleared",
+    kinds.EDIT: "history edited",
+}
+
+
+class Turn(Struct, array_like=True):
+    number: int  # 0 for what came before the first prompt
+    line: int
+    time: float
+    seconds: float  # until its last request or result
+    tools: dict[str, int]
+    context_tokens: int  # its largest prompt
+    events: list[str]
+    spent: Spending
+
+
+class TurnsJob(Job[list[Turn]], frozen=True):
+    result = list[Turn]
+    needs_sizes = False
+
+    def run(self, case: Case) -> list[Turn]:
+        """In file order, so a turn that was left on a side branch is one too."""
+        steps = case.trace.steps
+        starts = [0, *(at for at, step in enumerate(steps) if step.kind == kinds.USER)]
+        spent = spending_by(case, lambda position: bisect_right(starts, position) - 1)
+        causes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        for miss in cache_misses(case.trace, case.prices):
+            if case.counted[miss.position]:
+                causes[bisect_right(starts, miss.position) - 1][miss.cause] += 1
+        turns = []
+        for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(steps)], strict=True)):
+            if number in spent:
+                own = [steps[at] for at in range(start, end) if case.counted[at]]
+                events = [*_misses(causes[number]), *dict.fromkeys(_events(case, own))]
+                turns.append(_turn(number, steps[start], own, events, spent[number]))
+        return turns
+
+
+def _turn(number: int, first: Step, steps: list[Step], events: list[str], spent: Spending) -> Turn:
+    ended = max((step.time for step in steps if step.tool or step.kind == kinds.REPLY), default=0)
+    return Turn(
+        number,
+        first.line,
+        first.time,
+        round(max(ended - first.time, 0.0), 3) if first.time else 0.0,
+        dict(Counter(step.tool for step in steps if step.kind == kinds.RESULT).most_common()),
+        max((step.usage.prompt for step in steps if step.usage and step.is_request), default=0),
+        events,
+        spent,
+    )
+
+
+def _misses(causes: Counter[str]) -> Iterator[str]:
+    for cause, count in causes.most_common():
+        yield f"{'miss' if count == 1 else f'{count} misses'} ({cause})"
+
+
+def _events(case: Case, steps: list[Step]) -> Iterator[str]:
+    for step in steps:
+        if step.kind in _EVENTS:
+            yield _EVENTS[step.kind]
+        if step.subagents:
+            yield "subagents"
+        if step.failed:
+            yield step.stop
+        elif step.lacks_usage:
+            yield "no usage"
+        tiers = case.prices.tiers(step.model) if step.is_request else ()
+        if step.usage and tiers and tier_for(tiers, step.usage.prompt) is not tiers[0]:
+            yield "dearer tier"
+
+
+def turns(history: History) -> Report:
+    return turns_report(history.survey(TurnsJob()))
+
+
+def turns_report(sessions: list[Surveyed[list[Turn]]]) -> Report:
+    rows: list[Row] = []
+    for each in sessions:
+        mark_subagent(each, (turn.spent for turn in each.result))
+        naming = session_fields(each)
+        rows += ({"file": each.file} | _row(turn, each) | naming for turn in each.result)
+    spent = summed(Spending(), (turn.spent for each in sessions for turn in each.result))
+    total = spending_row(spent) | {"tool_calls": sum(row["tool_calls"] for row in rows)}
+    table = _dearest_first(rows, total) if sessions[1:] else _in_order(rows, total)
+    verdict = verdict_on(spent, sessions)
+    if sessions[1:] and rows:
+        verdict += (
+            f" Here are {words.counted(len(rows), 'turn')}, dearest first; --session ID shows one"
+            " session's in order."
+        )
+    return Report(rows, [table], total, verdict, notes_on(spent, sessions))
+
+
+def _row(turn: Turn, session: Surveyed[list[Turn]]) -> Row:
+    return {
+        "turn": turn.number,
+        "line": turn.line,
+        "time": session.zone.minute(turn.time) if turn.time else None,
+        "seconds": turn.seconds,
+        "tool_calls": sum(turn.tools.values()),
+        "tools": ", ".join(f"{name} {count}" for name, count in turn.tools.items()),
+        "context_tokens": turn.context_tokens,
+        "events": ", ".join(turn.events),
+    } | spending_row(turn.spent)
+
+
+_TURN = Column("turn", "turn", "count", sums=False)
+_REQUESTS = Column("requests", "re-\nquests", "count")
+_OUTCOME = Column("cost", "cost", "dollars"), Column("events", "what happened")
+
+
+def _dearest_first(rows: list[Row], total: Row) -> Table:
+    ranked = sorted(rows, key=lambda row: (-row["cost"], -row["prompt_tokens"]))
+    return Table("rows", [*SESSION_COLUMNS, _TURN, _REQUESTS, *_OUTCOME], ranked, total)
+
+
+def _in_order(rows: list[Row], total: Row) -> Table:
+    """The day is given only where it changes."""
+    shown, previous = [], rows[0]["date"] if rows else None
+    for row in rows:
+        day, _, clock = (row["time"] or "").partition(" ")
+        when = clock if day == previous else f"{day[len('2026-') :]}\u00a0{clock}"
+        shown.append(row | {"when": when, "context_tokens": row["context_tokens"] or None})
+        previous = day
+    columns = [
+        _TURN,
+        Column("line", "line", "count", sums=False),
+        Column("when", "time"),
+        _REQUESTS,
+        Column("tool_calls", "tools", "count"),
+        Column("context_tokens", "context", "tokens", sums=False),
+        *_OUTCOME,
+    ]
+    return Table("rows", columns, shown, total, title_of(rows[0]) if rows else "", top=None)
