@@ -5,10 +5,10 @@ from msgspec import Struct
 from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
 from siftkit.reports import words
-from siftkit.reports.prompt_parts import Section, prompt_parts
-from siftkit.reports.savings.saving import saving_of
 from siftkit.reports.caveats import Caveats, caveats, notes
+from siftkit.reports.prompt_parts import Section, prompt_parts
 from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
+from siftkit.reports.savings.saving import saving_of
 from siftkit.reports.spending import Spending, unknowns
 from siftkit.scenario.choices import Scenario
 from siftkit.session.prompt import DOCS, TOOL_PREFIX

@@ -113,7 +113,9 @@ def pricing_notes(total: Spending) -> list[str]:
     notes: list[str] = []
     if count := total.list_priced_tokens:
         text = f"{count:,} tokens were recorded at $0 and are priced at list."
-        notes.append(Note(text, "{n} tokens recorded at $0 are priced at list", Rank.FIGURES, count))
+        notes.append(
+            Note(text, "{n} tokens recorded at $0 are priced at list", Rank.FIGURES, count)
+        )
     if count := total.unpriced_tokens:
         text = (
             f"{count:,} tokens are unpriced: they were recorded at $0 and have no list price."

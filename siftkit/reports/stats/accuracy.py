@@ -9,14 +9,14 @@ from msgspec import Struct
 from siftkit.compaction.summaries import predicted_summary_request
 from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
-from siftkit.ledger.cost import Compaction
 from siftkit.ledger import trace as kinds
+from siftkit.ledger.cost import Compaction
 from siftkit.ledger.trace import Request
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.attribution import nearest
-from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.caveats import estimated_prompt_tokens, shaky_reasons
+from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio
 
 _SESSION_FIELDS = (

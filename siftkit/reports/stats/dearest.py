@@ -76,7 +76,9 @@ def _messages(case: Case) -> Iterator[Item]:
 def _tools_called(steps: list[Step]) -> defaultdict[Position, dict[str, None]]:
     """By reply, as its results name them."""
     called: defaultdict[Position, dict[str, None]] = defaultdict(dict)
-    for step, reply in zip(steps, nearest(steps, lambda step: step.kind == kinds.REPLY), strict=True):
+    for step, reply in zip(
+        steps, nearest(steps, lambda step: step.kind == kinds.REPLY), strict=True
+    ):
         if step.kind == kinds.RESULT:
             called[reply][step.tool] = None
     return called

@@ -49,7 +49,9 @@ def stats_report(sessions: list[Surveyed[Groups]], by: str) -> Report:
     total = summed(Spending(), (sums for each in sessions for sums in each.result.values()))
     rows, table = _by_session(sessions) if by == "session" else _by_group(sessions, by)
     table.total = spending_row(total)
-    return Report(rows, [table], table.total, verdict_on(total, sessions), notes_on(total, sessions))
+    return Report(
+        rows, [table], table.total, verdict_on(total, sessions), notes_on(total, sessions)
+    )
 
 
 def mark_subagent(session: Surveyed[Any], spent: Iterable[Spending]) -> None:
@@ -71,9 +73,13 @@ def _by_session(sessions: list[Surveyed[Groups]]) -> tuple[list[Row], Table]:
     families: defaultdict[int, Groups] = defaultdict(lambda: {_OWN: Spending()})
     for index, root in enumerate(_roots(sessions)):
         for name, sums in sessions[index].result.items():
-            add_to(families[root].setdefault(name if index == root else _SUBAGENTS, Spending()), sums)
+            add_to(
+                families[root].setdefault(name if index == root else _SUBAGENTS, Spending()), sums
+            )
     shown = []
-    for root in sorted(families, key=lambda root: _rank(summed(Spending(), families[root].values()))):
+    for root in sorted(
+        families, key=lambda root: _rank(summed(Spending(), families[root].values()))
+    ):
         for name, sums in families[root].items():
             naming = rows[root] if name == _OWN else {"session_name": "+ subagents"}
             shown.append(naming | spending_row(sums))
