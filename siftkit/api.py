@@ -106,10 +106,11 @@ def _scenarios(own: Scenarios | None) -> dict[str, Values]:
 
 
 def stats(inputs: Inputs = None, by: str = "session", **options: Any) -> Report:
-    """What was really spent. `by` is session, model, day, context or accuracy."""
-    _checked("by", by, values.one_of("session", "model", "day", "context", "accuracy"))
-    from siftkit.reports.stats.totals import stats
+    """What was really spent. `by` is session, project, model, day, month or turn; or dearest,
+    misses, context or accuracy."""
+    from siftkit.reports.stats.views import VIEWS, stats
 
+    _checked("by", by, values.one_of(*VIEWS))
     return _report(lambda history: stats(history, by), inputs, options)
 
 

@@ -130,7 +130,7 @@ def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
         Column("unexplained_tokens", "unexplained\nchange", "tokens"),
         Column("is_shaky", "shaky"),
     ]
-    shown = [row | {"is_shaky": bool(row["shaky"]) or None} for row in by_session]
+    shown: list[Row] = [row | {"is_shaky": bool(row["shaky"]) or None} for row in by_session]
     shown.sort(key=lambda row: (not row["shaky"], -row["estimated_tokens"]))
     tables = [Table("sessions", columns, shown, total, rest=_sums)]
     verdict = (

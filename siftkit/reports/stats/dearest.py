@@ -30,6 +30,7 @@ from siftkit.reports.stats.totals import notes_on, verdict_on
 
 _MISS, _TIER, _SUBAGENTS, _SUMMARISING = "miss", "tier", "subagents", "summarising"
 _TITLES = {
+    ARGUMENTS: "call",
     "user": "your message",
     "shell": "shell command",
     "extension": "extension message",
@@ -147,8 +148,9 @@ def _what(item: Item) -> str:
 
 def _verdict(rows: list[Row], costs: dict[str, float], spent: Spending) -> str:
     said = (
-        f"Over the requests that carried them, call arguments cost"
-        f" {words.dollars(costs[ARGUMENTS])} and tool results {of_the_bill(costs[RESULT], spent)}"
+        "Over the requests that carried them, tool results cost"
+        f" {of_the_bill(costs[RESULT], spent)} Call arguments cost"
+        f" {words.dollars(costs[ARGUMENTS])}."
     )
     after_compaction = any(row["kind"] == _MISS and row["name"] == AFTER_COMPACTION for row in rows)
     titles = {
@@ -159,7 +161,7 @@ def _verdict(rows: list[Row], costs: dict[str, float], spent: Spending) -> str:
         f"{words.dollars(costs[kind])} for {title}" for kind, title in titles.items() if costs[kind]
     ]:
         said += (
-            f" The bill holds {words.listed(premiums)}; that is in the messages' cost too, so the"
+            f" The bill holds {words.listed(premiums)}. The messages' cost includes that, so the"
             " rows overlap and have no total."
         )
     return said

@@ -52,10 +52,12 @@ class TurnsJob(Job[list[Turn]], frozen=True):
                 causes[bisect_right(starts, miss.position) - 1][miss.cause] += 1
         turns = []
         for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(steps)], strict=True)):
-            if number in spent:
+            if number in spent or (number and all(case.counted[start:end])):
                 own = [steps[at] for at in range(start, end) if case.counted[at]]
                 events = [*_misses(causes[number]), *dict.fromkeys(_events(case, own))]
-                turns.append(_turn(number, steps[start], own, events, spent[number]))
+                turns.append(
+                    _turn(number, steps[start], own, events, spent.get(number, Spending()))
+                )
         return turns
 
 
