@@ -1,7 +1,7 @@
 """The pieces of a tool call that the model must have read somewhere."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 
@@ -69,6 +69,9 @@ class Quotes:
             if len(word) >= _SHORTEST_FILE_NAME and b"." in word and _FILE_NAME.search(word)
         }
 
+    def everything(self) -> set[bytes]:
+        return self.lines.union(self.words, self.file_names, self.old_lines)
+
 
 def is_identifier(word: bytes) -> bool:
     """Unlike a plain word, this would not be guessed."""
@@ -80,7 +83,9 @@ def call_text(reply: Json) -> bytes:
     texts: list[str] = []
     for call in tool_calls(reply):
         arguments = mapping(call.get("arguments"))
-        texts += strings_in(arguments | {"edits": _edits(arguments)})
+        if isinstance(arguments.get("edits"), str):
+            arguments = arguments | {"edits": _edits(arguments)}
+        texts += strings_in(arguments)
     return encoded("\n".join(texts))
 
 
@@ -107,5 +112,38 @@ def strings_in(value: object, depth: int = 0) -> list[str]:
         return [value]
     if not isinstance(value, dict | list) or depth >= _DEEPEST_ARGUMENT:
         return []
-    items = [value[key] for key in sorted(value)] if isinstance(value, dict) else value
-    return [text for item in items for text in strings_in(item, depth + 1)]
+    texts = []
+    for item in map(value.get, sorted(value)) if isinstance(value, dict) else value:
+        if isinstance(item, str):
+            texts.append(item)
+        else:
+            texts += strings_in(item, depth + 1)
+    return texts
+
+
+class FileNames:
+    """Finds many at once. A name is looked for only in texts that hold its longest word."""
+
+    def __init__(self, names: Iterable[bytes]) -> None:
+        self.by_word: dict[bytes, set[bytes]] = {}
+        self._suffixes = {name: name[name.rindex(b".") :] for name in names}
+        self._by_suffix: dict[bytes, set[bytes]] = {}
+        for name, suffix in self._suffixes.items():
+            self.by_word.setdefault(_longest_word(name), set()).add(name)
+            self._by_suffix.setdefault(suffix, set()).add(name)
+
+    def forget(self, names: Iterable[bytes]) -> None:
+        for name in self._suffixes.keys() & names:
+            self.by_word[_longest_word(name)].remove(name)
+
+    def held_by(self, text: bytes, words: set[bytes]) -> Iterator[bytes]:
+        names = set[bytes]().union(*map(self.by_word.__getitem__, self.by_word.keys() & words))
+        if len(names) > 1:
+            for suffix in set(map(self._suffixes.__getitem__, names)):
+                if suffix not in text:
+                    names = names - self._by_suffix[suffix]
+        return filter(text.__contains__, names)
+
+
+def _longest_word(name: bytes) -> bytes:
+    return max(words_in(name), key=len)

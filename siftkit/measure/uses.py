@@ -9,7 +9,15 @@ from collections import defaultdict
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.trace import Piece, PieceId, Position, Step, Trace, Use
-from siftkit.measure.quotes import Quotes, call_text, encoded, is_identifier, lines_in, words_in
+from siftkit.measure.quotes import (
+    FileNames,
+    Quotes,
+    call_text,
+    encoded,
+    is_identifier,
+    lines_in,
+    words_in,
+)
 from siftkit.session.entries import blocks, message_of, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session, Tree
@@ -40,9 +48,13 @@ def sent_text(entry: Json, step: Step) -> bytes:
     if step.kind == kinds.SYSTEM:
         # Without the docs, so that dropping them changes no evidence.
         return encoded("\n".join(t for n, t in prompt_patch(holder).items() if t and n != DOCS))
-    texts = [holder[name] for name in ("summary", "command", "output") if name in holder]
-    texts += [block.get("text") or block.get("thinking") for block in blocks(holder.get("content"))]
-    text = encoded("\n".join(map(string, texts)))
+    texts = []
+    for name in ("summary", "command", "output"):
+        if name in holder:
+            texts.append(string(holder[name]))
+    for block in blocks(holder.get("content")):
+        texts.append(string(block.get("text") or block.get("thinking")))
+    text = encoded("\n".join(texts))
     return text + b"\n" + call_text(holder) if step.kind == kinds.REPLY else text
 
 
@@ -64,11 +76,8 @@ class _Finder:
         every = self.quotes.values()
         lines = set[bytes]().union(*(q.lines for q in every), *(q.old_lines for q in every))
         names = set(filter(is_identifier, set[bytes]().union(*(q.words for q in every))))
-        # A file name is looked for only in texts that hold its longest word.
-        file_names: defaultdict[bytes, list[bytes]] = defaultdict(list)
-        for name in set[bytes]().union(*(q.file_names for q in every)):
-            file_names[max(words_in(name), key=len)].append(name)
-        words = names | file_names.keys()
+        file_names = FileNames(set[bytes]().union(*(q.file_names for q in every)))
+        words, last_quoted = names | file_names.by_word.keys(), self._last_quoted()
         starts: list[Position] = []  # where the recorded context starts at each step
         recent: list[tuple[Position, bytes]] = []
         last = max(self.quotes, default=-1)
@@ -79,16 +88,17 @@ class _Finder:
             if quotes := self.quotes.pop(position, None):
                 self._find_ends(quotes, recent[-_MESSAGES_SEARCHED:])
                 step.uses = self._uses(position, quotes, start)
+                if done := last_quoted.pop(position):  # no later holder matters
+                    lines -= done
+                    names -= done
+                    file_names.forget(done)
             if not (text := sent_text(self.session.entries[position], step)):
                 continue
             held = lines.intersection(lines_in(text))
             if step.kind == kinds.RESULT:
                 held |= lines.intersection(map(bytes.strip, _PREFIXED_LINE.findall(b"\n" + text)))
-            for word in words.intersection(words_in(text)):
-                if word in names:
-                    held.add(word)
-                if word in file_names:
-                    held.update([name for name in file_names[word] if name in text])
+            if found := words.intersection(words_in(text)):
+                held.update(found & names, file_names.held_by(text, found))
             index = self.holders if step.kind in _CAN_BE_READ_AGAIN else self.pinned
             for piece in held:
                 index[piece].append(position)
@@ -96,6 +106,14 @@ class _Finder:
             if len(recent) > 2 * _MESSAGES_SEARCHED:
                 del recent[:_MESSAGES_SEARCHED]
         self.trace.pieces = self._pieces()
+
+    def _last_quoted(self) -> dict[Position, set[bytes]]:
+        """By reply, what no later one quotes."""
+        later, last = set[bytes](), {}
+        for position, quotes in reversed(self.quotes.items()):
+            last[position] = quotes.everything() - later
+            later |= last[position]
+        return last
 
     def _find_ends(self, quotes: Quotes, recent: list[tuple[Position, bytes]]) -> None:
         for end in quotes.old_ends:
@@ -106,9 +124,8 @@ class _Finder:
                         (self.holders if again else self.pinned)[end].append(position)
 
     def _uses(self, reply: Position, quotes: Quotes, start: Position) -> tuple[Use, ...]:
-        quoted = quotes.lines.union(quotes.words, quotes.file_names, quotes.old_lines)
         uses = []
-        for text in sorted(quoted & self.holders.keys()):
+        for text in sorted(quotes.everything() & self.holders.keys()):
             edit = quotes.old_lines.get(text)
             if self._can_be_lost(text, reply, start, edit is not None):
                 piece = self.first_uses.setdefault(text, (len(self.first_uses), reply))[0]
