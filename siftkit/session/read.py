@@ -49,7 +49,7 @@ def read_sessions(
                 continue
             has_header = _is_header(record)
             header = record if has_header else _made_up_header(record) | title
-            current = Assembler(file, header, keep_images)
+            current = _started(file, line, header, keep_images)
             for early_line, early_record in early:
                 _take(current, early_line, early_record)
             if has_header:
@@ -58,10 +58,17 @@ def read_sessions(
             _take(current, line, record)
         elif not _repeats(record, current.session.header):
             yield current.finish()
-            current = Assembler(file, record, keep_images)
+            current = _started(file, line, record, keep_images)
     if current is None:
         raise _what_it_seems([item for _, item in early if isinstance(item, dict)])
     yield current.finish()
+
+
+def _started(file: str, line: int, header: Json, keep_images: bool) -> Assembler:
+    started = Assembler(file, header, keep_images)
+    if "title" in header and STAGED_KEY not in header:  # an entry that only oh-my-pi writes
+        started.add(line, {"type": "title"})
+    return started
 
 
 def first_header(stream: io.BufferedIOBase) -> Json:

@@ -21,7 +21,16 @@ def test_a_title_belongs_to_the_header_that_follows_it():
     titles = [{"type": "title", "v": 1, "title": name} for name in ("One", "Two")]
     first, second = read([titles[0], *objects(short("a")), titles[1], *objects(short("b"))])
     assert (first.header["title"], second.header["title"]) == ("One", "Two")
-    assert (len(first.entries), first.problems) == (len(short().entries), [])
+    assert (len(first.entries), first.problems) == (len(second.entries), [])
+
+
+def test_a_title_shows_that_the_prompt_had_no_docs():
+    titled = saved(as_lines([{"type": "title", "v": 1, "title": "One"}, *objects(short())]), "omp")
+    saved_tokens = [
+        next(row["saved_tokens"] for row in rows("savings", path) if row["name"] == "docs")
+        for path in (titled, saved(SESSION))
+    ]
+    assert saved_tokens[0] == 0 < saved_tokens[1]
 
 
 def with_tail(change=lambda tail: tail):

@@ -31,7 +31,7 @@ _SESSION_COLUMNS = [
     *SESSION_COLUMNS,
     Column("compactions", "com-\npacts", "count"),
     Column("bill", "bill", "dollars"),
-    Column("saved_cost_after_retrievals", "saved\nafter loss", "dollars"),
+    Column("saved_cost_after_retrievals", "saved\nafter\nloss", "dollars"),
 ]
 _OVERFLOWS = Column("overflows", "over-\nflows", "count")
 _TERMS = {

@@ -158,9 +158,9 @@ def _columns(by: str, total: Saving) -> list[Column]:
         columns.append(Column("bill", "bill", "dollars"))
     columns.append(Column("saved_tokens", "tokens\nsaved", "tokens"))
     if by not in ("source", "session"):
-        columns.append(Column("saved_cost", "saved\nbefore loss", "dollars"))
+        columns.append(Column("saved_cost", "saved\nbefore\nloss", "dollars"))
     columns += [
-        Column("saved_cost_after_retrievals", "saved\nafter loss", "dollars"),
+        Column("saved_cost_after_retrievals", "saved\nafter\nloss", "dollars"),
         Column("share_after_retrievals", "share\nof bill", "share"),
     ]
     if by == "source":
