@@ -13,7 +13,7 @@ from msgspec import Meta, Struct, field
 from siftkit.session.entries import mapping
 from siftkit.session.jsontext import Json, dumps
 
-_MOST = 10**17
+_MOST = 10**14
 _KIND_OF_ROLE = {"user": "user", "assistant": "reply", "toolResult": "result"}
 
 Count = Annotated[int, Meta(ge=0, le=_MOST)]
@@ -21,6 +21,8 @@ Difference = Annotated[int, Meta(ge=-_MOST, le=_MOST)]
 Index = Annotated[int, Meta(ge=-2, le=_MOST)]  # below 0 it stands for none
 Amount = Annotated[float, Meta(ge=0, le=_MOST)]
 Change = Annotated[float, Meta(ge=-_MOST, le=_MOST)]
+Factor = Annotated[float, Meta(ge=0, le=10**4)]
+Rate = Annotated[float, Meta(ge=0, le=10**24)]
 Time = Annotated[float, Meta(ge=0, le=253_402_000_000)]
 
 
@@ -99,8 +101,8 @@ class Step(_Record, frozen=True):
     parts: dict[str, Part | None] | None = None
     thinking_level: str = ""
     overhead: Change | None = None
-    rescale: Amount = 1.0
-    recount: Amount = 1.0
+    rescale: Factor = 1.0
+    recount: Factor = 1.0
     unexplained: Change = 0.0
     reach: Index = -1
     overreach: Change = 0.0
@@ -118,10 +120,10 @@ class Step(_Record, frozen=True):
 
 
 class Tier(_Record, frozen=True):
-    input: Amount
-    output: Amount
-    cache_read: Amount
-    cache_write: Amount
+    input: Rate
+    output: Rate
+    cache_read: Rate
+    cache_write: Rate
     above: Difference = 0
 
 

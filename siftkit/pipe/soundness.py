@@ -7,6 +7,7 @@ from siftkit.ledger.changes import FROM_THE_START, Changes
 from siftkit.ledger.trace import Edit, Position, Step, Trace
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import ROOT, Tree
+from siftkit.stages.sift import ALREADY_COMPRESSED, Sift
 from siftkit.stages.stage import Notes
 
 _KINDS = kinds.MESSAGES | kinds.NEW_CONTEXTS | kinds.OWN_REQUESTS
@@ -27,7 +28,9 @@ def check_sound(trace: Trace, notes: dict[str, Notes], staging: Staging) -> None
         _need(
             _within(own.remarks, len(steps)) and _fit(own.changes, steps, tree), "a stage's notes"
         )
-    _need(all(each.label in notes for each in staging.carried), "a stage without notes")
+    _need(_is_sifts(notes.get(Sift.name, Notes()), steps), "sift's notes")
+    carried = {each.label for each in staging.carried}
+    _need(carried <= notes.keys() & set(staging.stages), "the list of stages")
     _need(bool(staging.stages) or trace.is_redacted, "no stage")
 
 
@@ -52,12 +55,20 @@ def _is_sound(step: Step, position: Position, trace: Trace, tree: Tree) -> bool:
     is_priced = step.kind in (kinds.REPLY, kinds.WARM) and bool(step.usage and step.usage.prompt)
     return (
         step.kind in _KINDS
+        and (step.kind == kinds.RESULT) == bool(step.tool)
         and (step.kind not in kinds.OWN_REQUESTS or step.model in trace.models)
         and (step.overhead is None or is_priced)
         and kinds.FRONT <= step.reach <= tree.depths[position]
         and (step.first_kept < 0 or _lies_before(step.first_kept, position, tree))
         and (not step.edits or _can_edit(step.edits, position, tree))
         and (not step.uses or _within((use.piece for use in step.uses), len(trace.pieces or ())))
+    )
+
+
+def _is_sifts(notes: Notes, steps: list[Step]) -> bool:
+    compressed = (each for each in notes.remarks.values() if each.label == ALREADY_COMPRESSED)
+    return all(at in notes.remarks and steps[at].tool for at in notes.changes.rewrites) and all(
+        {"original_tokens", "original_chars"} <= each.counts.keys() for each in compressed
     )
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from siftkit.errors import InputError, SettingError
 from siftkit.history.history import Surveyed
+from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.check import baseline
 from siftkit.reports.check.readings import Reading, Readings
@@ -41,6 +42,8 @@ _LABELS = {
     "back_to_back_compactions": "back-to-back compactions",
     "damaged_lines": "damaged lines",
 }
+_NEW = "{n} new session{s}, not in the baseline; -v names them"
+_MISSING = "{n} missing session{s}, only in the baseline; -v names them"
 
 Sessions = list[Surveyed[Readings]]
 
@@ -157,10 +160,12 @@ class Gate:
         self, sessions: dict[str, Surveyed[Readings]], before: baseline.Figures, tolerance: float
     ) -> None:
         self.notes += [
-            f"New session, not in the baseline: {name}" for name in sessions if name not in before
+            Note(f"New session, not in the baseline: {name}", _NEW, Rank.MISSING)
+            for name in sessions
+            if name not in before
         ]
         self.notes += [
-            f"Missing session, only in the baseline: {name}"
+            Note(f"Missing session, only in the baseline: {name}", _MISSING, Rank.MISSING)
             for name in before
             if name not in sessions
         ]

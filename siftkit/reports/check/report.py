@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from siftkit.errors import InputError, NotASession, SettingError, SideFile
 from siftkit.history.history import History
+from siftkit.notes import Note, Rank
 from siftkit.reports import scenarios, words
 from siftkit.reports.check import baseline
 from siftkit.reports.check.gate import Gate, Sessions, limits_of
@@ -16,6 +17,8 @@ from siftkit.settings.budgets import Budgets
 from siftkit.settings.model import Values
 
 _FILES_NAMED = 10
+_UNJUDGED = "{n} check{s} could not be judged; -v says why, and the remedy"
+_NO_COST = "The baseline has no cost for {n} session{s}; -v says why"
 _COLUMNS = [
     Column("place", "where", "path"),
     Column("budget", "budget"),
@@ -56,7 +59,7 @@ def check(
     if recording:
         report.extra["baseline"] = {name: _figures(each.result) for name, each in named.items()}
         report.notes += [
-            f"The baseline has no cost for {name}: {why}."
+            Note(f"The baseline has no cost for {name}: {why}.", _NO_COST, Rank.MISSING)
             for name, each in named.items()
             if (why := each.result.doubts.get("cost"))
         ]
@@ -102,7 +105,8 @@ def _report(gate: Gate, sessions: Sessions) -> Report:
         raise InputError(unjudged[0] + f" (also not judged: {words.some(others)})" * bool(others))
     rows = sorted(gate.failures, key=lambda row: (row["file"], row["line"]))
     shown = [row | {"place": f"{row['file']}:{row['line']}"} for row in rows]
-    notes = [STAGED_NOTE] * sessions[0].staged + [f"{each}." for each in unjudged] + gate.notes
+    notes = [STAGED_NOTE] * sessions[0].staged + gate.notes
+    notes += [Note(f"{each}.", _UNJUDGED, Rank.MISSING) for each in unjudged]
     report = Report(rows, [Table("rows", _COLUMNS, shown)], None, _verdict(gate, sessions), notes)
     report.extra = {
         "passed": not rows,
