@@ -1,6 +1,8 @@
 """Reading a staged or redacted session, which carries its trace under `siftkit` keys."""
 
+from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.trace import Trace
+from siftkit.measure.outline import outline
 from siftkit.pipe.format2 import unfolded
 from siftkit.pipe.records import restored
 from siftkit.pipe.staging import Staging
@@ -50,4 +52,13 @@ def unstage(session: Session) -> tuple[Session, Trace, dict[str, Notes], Staging
         original.lines.append(step.line)
         original.parents.append(step.parent)
         original.positions[entry["id"]] = position
+    if session.header[STAGED_KEY]["format"] == 1:
+        _renew_identities(original, trace)
     return original, trace, notes, staging
+
+
+def _renew_identities(original: Session, trace: Trace) -> None:
+    """Format 1 marked requests in another way, by which a fork staged later would not match."""
+    original.usages = {at: step.usage for at, step in enumerate(trace.steps) if step.usage}
+    for step, fresh in zip(trace.steps, outline(original, Catalogue()).steps, strict=True):
+        step.identity = step.identity and fresh.identity

@@ -15,7 +15,7 @@ from siftkit.session.entries import name_of
 from siftkit.session.jsontext import Json
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings import table
-from siftkit.settings.model import Values
+from siftkit.settings.model import Settings, Values
 from siftkit.settings.pi_setup import model_key
 from siftkit.stages.carried import Carried
 from siftkit.stages.stage import Notes, options_of, registered, switch_of
@@ -113,11 +113,13 @@ def _live_settings(raw: dict[str, Any]) -> Values:
         known += (switch_of(stage), *options_of(stage))
         if raw.get(name) and any(each.name not in raw for each in options_of(stage)):
             raise SettingError(f"the settings of {name} are incomplete")
+    optional = {each.name for each in known if getattr(Settings(), each.name, each.default) is None}
     # A number was checked when it was given, and stands even if it would be refused today.
     values = {
         name: value
         for name, value in raw.items()
-        if value is None or (name.startswith("dp_") and type(value) in (int, float))
+        if (value is None and name in optional)
+        or (name.startswith("dp_") and type(value) in (int, float))
     }
     if "pi_reserves" in raw:
         pairs = (each.rpartition("=") for each in raw["pi_reserves"])

@@ -199,14 +199,7 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         _assumptions(every),
         *pricing_notes(summed(Spending(), (each.spent for each in every))),
     ]
-    if count := sum(each.lacks_uses for each in every):
-        whole = (
-            f"{words.counted(count, 'session')} staged by siftkit 0.1.0 (format 1) lack the"
-            " evidence of what summaries and masks lose, so only sift's loss is charged; stage the"
-            " originals again."
-        )
-        brief = "{n} session{s} in format 1: only sift's loss is charged; stage them again."
-        lines.append(Note(whole, brief, Rank.MISSING, count))
+    lines += lacking_uses(sum(each.lacks_uses for each in every))
     if models := sorted({name for each in every for name in each.assumed_rates}):
         whole = (
             f"The input price of {words.some(models)} is assumed from its other prices; --price"
@@ -224,6 +217,16 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         whole = f"{hidden} more sessions are shaky; `siftkit stats --accuracy` lists them all."
         lines.append(Note(whole, _SHAKY, Rank.FIGURES, hidden))
     return lines
+
+
+def lacking_uses(count: int) -> list[str]:
+    whole = (
+        f"{words.counted(count, 'session')} staged by siftkit 0.1.0 (format 1) lack the"
+        " evidence of what summaries and masks lose, so only sift's loss is charged; stage the"
+        " originals again."
+    )
+    brief = "{n} session{s} in format 1: only sift's loss is charged; stage them again."
+    return [Note(whole, brief, Rank.MISSING, count)] if count else []
 
 
 def _assumptions(every: list[Caveats]) -> str:

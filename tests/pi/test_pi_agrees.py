@@ -12,6 +12,7 @@ from siftkit.ledger import trace as kinds
 from siftkit.tokens.pi import estimate
 from tests.cli import pipe
 from tests.generate import session_tree
+from tests.input.examples import as_html, objects, saved, varied
 from tests.shared import SAMPLES, SHARED, needs_shared
 from tests.simulate import entries, scenario, simulation
 
@@ -90,14 +91,38 @@ def _check(path):
         assert ("system" in roles) == has_prompt
 
 
+def _check_redacted(path):
+    """Pi finds the same messages in it as in the original, and in what stages make of both."""
+    redacted = saved(pipe(path, ["redact"]), "redacted.jsonl")
+    staged = [
+        saved(pipe(each, *PIPES[-1][0]), f"all-{number}.jsonl")
+        for number, each in enumerate((path, redacted))
+    ]
+    files = saved(pipe(path, ["compact", "--policy", "recorded"]), "plain.jsonl"), redacted, *staged
+    done = subprocess.run(["node", HERE / "context.mjs", *files], capture_output=True, check=True)
+    shapes = [
+        (pis["entries"], [(each["role"], each.get("toolName")) for each in pis["messages"]])
+        for pis in entries(done.stdout)
+    ]
+    assert shapes[0][1]
+    assert (shapes[1], shapes[3]) == (shapes[0], shapes[2])
+
+
+def test_every_kind_of_entry_redacted():
+    _check_redacted(varied().write())
+    _check_redacted(saved(as_html(objects(varied()), leaf="0000000c"), "export.html"))
+
+
 @pytest.mark.parametrize("name", ["refactor", "compacted-migration"])
 def test_samples(name):
     _check(SAMPLES / f"{name}.jsonl")
+    _check_redacted(SAMPLES / f"{name}.jsonl")
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_generated_trees(seed):
-    _check(session_tree(seed, turns=25).write())
+    _check(path := session_tree(seed, turns=25).write())
+    _check_redacted(path)
 
 
 @needs_shared
@@ -113,3 +138,4 @@ def test_generated_trees(seed):
 )
 def test_recorded_sessions(name):
     _check(SHARED / f"sessions/{name}.jsonl")
+    _check_redacted(SHARED / f"sessions/{name}.jsonl")

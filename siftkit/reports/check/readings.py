@@ -18,6 +18,7 @@ class Readings(Struct):
     has_requests: bool
     values: dict[str, list[Reading]] = {}
     doubts: dict[str, str] = {}  # why, and the remedy
+    lacks_uses: bool = False  # so that its saving is after only some of the loss
     parts: list[str] = []  # the names of its sections and tools
 
     def doubt(self, why: str, *measures: str) -> None:

@@ -6,6 +6,7 @@ from siftkit.errors import InputError, NotASession, SettingError, SideFile
 from siftkit.history.history import History
 from siftkit.notes import Note, Rank
 from siftkit.reports import scenarios, words
+from siftkit.reports.caveats import lacking_uses
 from siftkit.reports.check import baseline
 from siftkit.reports.check.gate import Gate, Sessions, limits_of
 from siftkit.reports.check.job import CheckJob
@@ -106,6 +107,7 @@ def _report(gate: Gate, sessions: Sessions) -> Report:
     rows = sorted(gate.failures, key=lambda row: (row["file"], row["line"]))
     shown = [row | {"place": f"{row['file']}:{row['line']}"} for row in rows]
     notes = [STAGED_NOTE] * sessions[0].staged + gate.notes
+    notes += lacking_uses(sum(each.result.lacks_uses for each in sessions))
     notes += [Note(f"{each}.", _UNJUDGED, Rank.MISSING) for each in unjudged]
     report = Report(rows, [Table("rows", _COLUMNS, shown)], None, _verdict(gate, sessions), notes)
     report.extra = {

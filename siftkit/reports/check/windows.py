@@ -71,6 +71,7 @@ def read_savings(case: Case, scenario: Scenario, readings: Readings) -> None:
         return
     saved = case.total(simulation.recorded.costs - simulation.costs(scenario))
     readings.values["savings_percent"] = [Reading(100 * saved / bill, 1)]
+    readings.lacks_uses = case.trace.lacks_uses
     run = simulation.replay(scenario, FULL)
     # Whatever the window, it held the largest prompt that was recorded.
     grown = {
