@@ -9,7 +9,7 @@ from siftkit.reports.caveats import Caveats, caveats, notes
 from siftkit.reports.prompt_parts import Section, prompt_parts
 from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
 from siftkit.reports.savings.saving import saving_of
-from siftkit.reports.spending import Spending, unknowns
+from siftkit.reports.spending import Spending, known, unknowns
 from siftkit.scenario.choices import Scenario
 from siftkit.session.prompt import DOCS, TOOL_PREFIX
 from siftkit.stages import slim
@@ -76,7 +76,7 @@ def sections_report(sessions: list[Surveyed[SessionSections]]) -> Report:
     assumed = notes((each.file, each.result.caveats) for each in sessions)
     return Report(
         rows,
-        [Table("rows", columns, shown, total, rest=sums)],
+        [known(Table("rows", columns, shown, total, rest=sums if bill else None))],
         total,
         _verdict(merged.get(DOCS), spent),
         assumed,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from siftkit.history.calendar import Zone
 from siftkit.history.job import Case
@@ -13,7 +14,7 @@ from siftkit.ledger.misses import cache_misses
 from siftkit.ledger.trace import Position, Step
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
-from siftkit.reports.report import Row
+from siftkit.reports.report import Row, Table
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -94,6 +95,18 @@ def unknowns(spent: Spending) -> Row:
         "unpriced_tokens": spent.unpriced_tokens * (not spent.cost),
         "replies_without_usage": spent.replies_without_usage * (not spent.cost),
     }
+
+
+def known(table: Table) -> Table:
+    """Without the costs of rows that have no usage, as $0.00 would read as free."""
+
+    def blanked(row: Row) -> Row:
+        if row.get("replies_without_usage") and not (row["cost"] or row["unpriced_tokens"]):
+            return row | {each.key: None for each in table.columns if each.style == "dollars"}
+        return row
+
+    total = table.total and blanked(table.total)
+    return replace(table, rows=list(map(blanked, table.rows)), total=total)
 
 
 def of_the_bill(amount: float, spent: Spending) -> str:

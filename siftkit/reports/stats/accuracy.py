@@ -137,6 +137,8 @@ def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
         f"{words.percent(total['measured_share'] or 0)} of the prompt tokens were measured from"
         " the bill"
     )
+    if not total["prompt_tokens"]:
+        verdict = "The accuracy is unknown: no reply records its usage"
     if compactions:
         columns = [
             *SESSION_COLUMNS,

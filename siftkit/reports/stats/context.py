@@ -10,7 +10,7 @@ from siftkit.notes import Note
 from siftkit.reports import words
 from siftkit.reports.attribution import ARGUMENTS, PROMPT, RESULT, SUMMARY, Rates, Share, carried
 from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
-from siftkit.reports.spending import Spending, of_the_bill, spending, unknowns
+from siftkit.reports.spending import Spending, known, of_the_bill, spending, unknowns
 from siftkit.reports.stats.totals import notes_on, verdict_on
 
 _RESULTS, _OUTPUT, _OTHER = "results: ", "(model output)", "(other requests)"
@@ -103,4 +103,6 @@ def context_report(sessions: list[Surveyed[SessionContext]]) -> Report:
         total,
         rest=lambda rest: {"share_of_bill": ratio(sum(row["cost"] for row in rest), spent.cost)},
     )
-    return Report(rows, [table], total, verdict, [_ON_THE_PROMPT, *notes_on(spent, sessions)])
+    return Report(
+        rows, [known(table)], total, verdict, [_ON_THE_PROMPT, *notes_on(spent, sessions)]
+    )

@@ -24,7 +24,7 @@ from siftkit.reports.attribution import (
 )
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, summed
-from siftkit.reports.spending import Spending, of_the_bill, spending, unknowns
+from siftkit.reports.spending import Spending, of_the_bill, spending
 from siftkit.reports.stats.misses import counted_misses
 from siftkit.reports.stats.totals import notes_on, verdict_on
 
@@ -116,10 +116,12 @@ def dearest_report(sessions: list[Surveyed[SessionItems]]) -> Report:
     rows: list[Row] = []
     costs: defaultdict[str, float] = defaultdict(float)
     for each in sessions:
-        naming = session_fields(each) | unknowns(each.result.spent)
+        naming, is_unpriced = session_fields(each), bool(each.result.spent.unpriced_tokens)
         for item in each.result.items:
             costs[item.kind] += item.cost
-            rows.append({"file": each.file} | asdict(item) | {"what": _what(item)} | naming)
+            unpriced = item.tokens * item.requests if is_unpriced and not item.cost else 0
+            described = {"what": _what(item), "unpriced_tokens": unpriced}
+            rows.append({"file": each.file} | asdict(item) | described | naming)
     rows.sort(key=lambda row: (-row["cost"], -row["tokens"] * row["requests"]))
     columns = [
         *SESSION_COLUMNS,

@@ -109,6 +109,8 @@ def _rank(row: Row) -> tuple[float, int]:
 
 
 def _verdict(total: Row, spent: Spending) -> str:
+    if spent.replies_without_usage and not spent.prompt_tokens:
+        return "Whether the cache was missed is unknown: no reply records its usage."
     if not spent.cache_read_tokens + spent.cache_write_tokens + total["misses"]:
         return "No request records any use of a cache, so none counts as a miss."
     if not total["misses"]:

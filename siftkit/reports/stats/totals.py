@@ -12,7 +12,7 @@ from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
-from siftkit.reports.spending import Spending, pricing_notes, spending, spending_by
+from siftkit.reports.spending import Spending, known, pricing_notes, spending, spending_by
 from siftkit.reports.top import REST
 
 STAGED_NOTE = Note(
@@ -48,9 +48,9 @@ def stats_report(sessions: list[Surveyed[Groups]], by: str) -> Report:
         mark_subagent(each, each.result.values())
     total = summed(Spending(), (sums for each in sessions for sums in each.result.values()))
     rows, table = _by_session(sessions) if by == "session" else _by_group(sessions, by)
-    table.total = spending_row(total)
+    table.total = whole = spending_row(total)
     return Report(
-        rows, [table], table.total, verdict_on(total, sessions), notes_on(total, sessions)
+        rows, [known(table)], whole, verdict_on(total, sessions), notes_on(total, sessions)
     )
 
 

@@ -15,7 +15,7 @@ from siftkit.ledger.trace import Step
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields, title_of
 from siftkit.reports.report import Column, Report, Row, Table, summed
-from siftkit.reports.spending import Spending, spending_by
+from siftkit.reports.spending import Spending, known, spending_by
 from siftkit.reports.stats.totals import mark_subagent, notes_on, spending_row, verdict_on
 
 _EVENTS = {
@@ -114,7 +114,7 @@ def turns_report(sessions: list[Surveyed[list[Turn]]]) -> Report:
             f" Here are {words.counted(len(rows), 'turn')}, dearest first; --session ID shows one"
             " session's in order."
         )
-    return Report(rows, [table], total, verdict, notes_on(spent, sessions))
+    return Report(rows, [known(table)], total, verdict, notes_on(spent, sessions))
 
 
 def _row(turn: Turn, session: Surveyed[list[Turn]]) -> Row:
