@@ -110,6 +110,8 @@ class Scope(Struct, frozen=True):
             header = start.partition(b"\n")[0]
             if _header_is_staged(header) is not False:
                 return False
+            if self.exactly and self._is_elsewhere(header):  # it was found first in its file
+                return True
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 if self._is_elsewhere(header) or self._outside_dates(start, data[-_PEEK_BYTES:]):
                     return data.find(_PLAIN_HEADER, 1) < 0  # no second session follows
