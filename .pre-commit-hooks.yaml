@@ -5,4 +5,4 @@
   language: python
   # A total and a baseline concern all the sessions, not just those in the commit.
   pass_filenames: false
-  files: '\.jsonl(\.gz)?$|(^|/)(siftkit|pyproject)\.toml$|baseline.*\.json$'
+  files: '\.jsonl(\.[^/]+)?$|(^|/)(siftkit|pyproject)\.toml$|baseline.*\.json$'
