@@ -10,6 +10,7 @@ from siftkit.history.history import Surveyed
 from siftkit.reports.report import Column, Row
 
 SHORT_ID_LENGTH = 8
+_LONGEST_IN_A_TITLE = 48
 # They read the fields of `session_fields`, and `file` where a session has no header.
 SESSION_COLUMNS = (
     Column("date", "date"),
@@ -50,7 +51,10 @@ def described(row: Row) -> str:
 
 def title_of(row: Row) -> str:
     """For the top of a table about one session."""
-    return "  ".join(filter(None, [row.get("date"), described(row), row.get("short_id")]))
+    words = described(row)
+    if len(words) > _LONGEST_IN_A_TITLE:
+        words = words[: _LONGEST_IN_A_TITLE - len("...")].rsplit(" ", 1)[0] + "..."
+    return "  ".join(filter(None, [row.get("date"), words, row.get("short_id")]))
 
 
 def _last_part(path: str) -> str:
