@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 import click
@@ -39,4 +40,5 @@ def tune(**given: Any) -> None:
         inputs += ["--" + name.replace("_", "-"), given[name]] if given.get(name) else []
     with run.history() as history:
         report = tune(history, run.pi, run.environ, least_size, inputs)
-    run.show(report, {"table": as_text, "markdown": as_markdown})
+    most_rows = len(report.rows) if given["all_rows"] else given["top"]
+    run.show(report, {"table": partial(as_text, most_rows=most_rows), "markdown": as_markdown})

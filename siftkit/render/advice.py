@@ -2,6 +2,9 @@
 
 import shlex
 import textwrap
+from itertools import zip_longest
+
+from msgspec.structs import replace
 
 from siftkit.render import escape, text
 from siftkit.reports import words
@@ -11,6 +14,8 @@ from siftkit.reports.tune.search import BY_LUCK
 
 CAVEAT = "Worse work is not priced, and on a subscription these dollars are list prices."
 _FIRST_SCREEN = 34  # lines, which leaves 6 of 40 for a gap and standard error
+_WHOLE_SCREEN = 45
+_FEWEST_ROWS = 4
 _WIDTH = 80
 
 
@@ -64,7 +69,7 @@ def _blocks(report: Report, deferred: int) -> tuple[list[list[str]], list[list[s
         steps.append(f"   Price: {step['drawback']}.")
         if settings := step["pi_settings"]:
             lines = [_Code(_indented(settings_text(settings))), f"   {unlisted(step)}"]
-            if deferred > 1:
+            if deferred:
                 steps.append("   Merge the settings that follow the table into Pi's settings.json.")
                 after.append([f"For step {number}, merge into Pi's settings.json:", *lines])
             else:
@@ -78,13 +83,16 @@ def _blocks(report: Report, deferred: int) -> tuple[list[list[str]], list[list[s
         lesser += ["No setting fixes these, but you could:"]
         lesser += [f"  {words.dollars(row['cost'])} went on {row['title']}" for row in rows]
     before.append(steps)
-    (after if deferred > 2 else before).append(lesser)
-    before.append([CAVEAT])
+    if deferred > 1:
+        after.append(lesser)
+    before.append([*lesser * (deferred <= 1), CAVEAT])
     if steps:
         replay = f"This gives the new cost, {words.dollars(extra['cost'])}:"
-        (after if deferred else before).append([replay, _command(extra["replay_command"])])
         later = "In a week, what this says the old settings would have added is what you saved:"
-        after.append([later, _command(extra["follow_up_command"])])
+        commands = map(_command, (extra["replay_command"], extra["follow_up_command"]))
+        after.append(
+            [line for pair in zip((replay, later), commands, strict=True) for line in pair]
+        )
     before, after = (
         [[line for line in block if line.strip()] for block in blocks if block]
         for blocks in (before, after)
@@ -106,27 +114,56 @@ def _command(command: str) -> _Code:
     return _Code("\n".join(lines))
 
 
-def _hint(report: Report) -> str:
+def _hint(report: Report, hidden: int = 0) -> str:
     is_sized = any(step["name"] == "compact-at" for step in report.extra["steps"])
-    return "* is the advice." + " For a gentler row, give its size as --min-compact-at." * is_sized
+    said = "* is the advice." + " --min-compact-at SIZE gives a gentler one." * is_sized
+    return said + f" --all: {hidden} more." * bool(hidden)
 
 
-def as_text(report: Report) -> str:
-    def laid_out(block: list[str]) -> str:
-        return "\n".join(
-            escape.visible_lines(line)
-            if isinstance(line, _Code)
-            else text.paragraph(line, " " * (len(line) - len(line.lstrip())))
-            for line in block
+def _most_telling(rows: list[Row]) -> list[Row]:
+    """Now and the advice; then sound rows, well spread, and ruled-out ones in turn."""
+    fixed = [row for row in rows if row["current"] or row["recommended"]]
+    sound, ruled_out = (
+        sorted(
+            (row for row in rows if row not in fixed and bool(row["ruled_out"]) == is_out),
+            key=lambda row: row["saved_cost_after_retrievals"],
+        )
+        for is_out in (False, True)
+    )
+    spread = sound[::-2] + sound[-2::-2]
+    return fixed + [row for pair in zip_longest(spread, ruled_out) for row in pair if row]
+
+
+def as_text(report: Report, most_rows: int | None = None) -> str:
+    """Without `most_rows`, the table has as many as fit the screen."""
+
+    def laid_out(blocks: list[list[str]]) -> str:
+        return "\n\n".join(
+            "\n".join(
+                escape.visible_lines(line)
+                if isinstance(line, _Code)
+                else text.paragraph(line, " " * (len(line) - len(line.lstrip())))
+                for line in block
+            )
+            for block in blocks
         )
 
-    for deferred in range(4):
-        before, after = _blocks(report, deferred)
-        if "\n\n".join(map(laid_out, before)).count("\n") < _FIRST_SCREEN:
+    for deferred in range(3):
+        before, after = map(laid_out, _blocks(report, deferred))
+        if before.count("\n") < _FIRST_SCREEN:
             break
-    table = text.as_table(Report([], report.tables, verdict=_hint(report))).rstrip("\n")
-    parts = [*map(laid_out, before), table, *map(laid_out, after)]
-    return escape.no_commands("\n\n".join(parts) + "\n")
+    (table,) = report.tables
+    ranked = _most_telling(table.rows)
+    for count in (
+        [most_rows] if most_rows else range(max(len(ranked), _FEWEST_ROWS), _FEWEST_ROWS - 1, -1)
+    ):
+        rows = [row for row in table.rows if row in ranked[:count]]
+        trades = text.as_table(Report([], [replace(table, rows=rows)])).rstrip("\n")
+        hint = text.paragraph(_hint(report, len(table.rows) - len(rows)))
+        whole = "\n\n".join(filter(None, [before, f"{trades}\n{hint}", after])) + "\n"
+        if whole.count("\n") <= _WHOLE_SCREEN:
+            break
+    return escape.no_commands(whole)
 
 
 def as_markdown(report: Report) -> str:

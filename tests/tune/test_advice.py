@@ -165,7 +165,7 @@ def test_a_stream_gives_the_same_advice():
 
 
 def first_screen(result):
-    return (result.err + result.out.split("\nsettings ")[0]).splitlines()[:-1]
+    return (result.err + result.out.split("\nsettings ")[0]).splitlines()
 
 
 def test_the_advice_fits_a_screen_however_many_models_there_are():

@@ -77,7 +77,7 @@ class Adviser(Struct):
         said += f"; {earlier} every {round(requests / was):,}" if was else f"; {earlier} none"
         tails = [each.least_kept for each in trials[after] if each.least_kept is not None]
         if move.lever == levers.DP and tails:
-            said += f"; it may keep just {words.tokens(min(tails))} tokens"
+            said += f"; keeps {words.tokens(min(tails))} or more"
         return said
 
     def not_worth_it(self, path: Path) -> list[Row]:

@@ -24,8 +24,8 @@ from siftkit.stages.stage import registered
 
 _COLUMNS = [
     Column("label", "settings"),
-    Column("saved_cost_after_retrievals", "saves\nafter loss", "dollars"),
-    Column("requests_per_compaction", "a summary every\nso many requests", "count"),
+    Column("saved_cost_after_retrievals", "saves", "dollars"),
+    Column("requests_per_compaction", "a summary every", "count"),
     Column("ruled_out", "ruled out"),
 ]
 _MOST_TRADES = 10
@@ -125,7 +125,7 @@ def advise(
     doubt = caveats.doubt(zip((each.caveats for each in profiles), by_session, strict=False))
     verdict = _verdict(trials, bill, trials.cost(now), steps, doubt)
     notes = caveats.notes((each.file, each.result.caveats) for each in sessions)
-    tables = [Table("rows", _COLUMNS, shown)]
+    tables = [Table("rows", _COLUMNS, shown, top=None)]
     report = Report(rows, tables, bill.fields(), verdict, notes, extra=extra)
     return Advice(report, final, by_session)
 

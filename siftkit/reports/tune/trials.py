@@ -29,9 +29,9 @@ class Gain(Struct, frozen=True):
         if self.overall < LEAST_SHARE * bill:
             return "saves under 1%" if self.overall > -_ROUNDING else "loses money"
         tests = {
-            "loses money on the newer sessions": self.unseen,
-            "loses money but for its two best sessions": self.without_best_two,
-            "loses money if the loss is doubled": self.if_loss_doubled,
+            "loses money on newer sessions": self.unseen,
+            "loses money without its best two": self.without_best_two,
+            "loses money if loss is doubled": self.if_loss_doubled,
         }
         return next((why for why, saved in tests.items() if (saved or 0) < -_ROUNDING), "")
 
