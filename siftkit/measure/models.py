@@ -31,7 +31,10 @@ class Models:
         models = {}
         for key, usages in self._usages.items():
             provider, ids = self._names[key]
-            listing = catalogue.find(provider, ids)
+            # The names without folders are all that a redacted session has, and must find the same.
+            listing = catalogue.find(provider, ids) or catalogue.find(
+                provider, tuple(map(model_name, ids))
+            )
             asked_for = f"{provider}/{model_name(ids[1])}"
             models[key] = Model(
                 *learn_tiers(usages, listing.tiers if listing else ()),

@@ -18,6 +18,16 @@ def test_bookkeeping_replies_are_no_model_calls():
     assert failures(CASES / "bookkeeping-reply", "--max-cost", 5) == []
 
 
+def test_a_session_is_charged_for_its_subagents_with_or_without_their_files():
+    folder = CASES / "subagent-twice"
+    (parent,) = folder.glob("*.jsonl")
+    for path in (folder, parent):
+        assert [each[::2] for each in failures(path, "--max-cost", 0.03)] == [
+            (str(parent), 0.034057)
+        ]
+        assert failures(path, "--max-total-cost", 0.034058) == []
+
+
 def test_replies_without_usage_have_an_unknown_cost():
     assert "records no usage" in refusal(CASES / "no-usage", "--max-cost", 5)
 

@@ -120,6 +120,20 @@ def test_prices_and_windows_are_the_readers():
     assert [run("check", *budget, most, stdin=unlisted).status for most in (50, 49)] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("provider", "model"),
+    [
+        ("anthropic", "arn:aws:bedrock:us-east-1:123456789012:profile/claude-haiku-4-5"),
+        ("local", "/home/alice/models/claude-haiku-4-5"),
+        ("openrouter", "anthropic/claude-haiku-4.5"),
+    ],
+)
+def test_a_model_that_loses_its_folders_keeps_its_listing(provider, model):
+    path = billed((0, 9000), rates=dict.fromkeys(RATES, 0.0), provider=provider, model=model)
+    assert_same_figures(path, [("stats",), ("replay",), ("check", "--max-context-percent", 1)])
+    assert not re.search("alice|123456789012", Path("redacted", path).read_text())
+
+
 def _cost(*paths, stdin=None):
     return pytest.approx(document("stats", *paths, stdin=stdin)["total"]["cost"])
 

@@ -50,10 +50,11 @@ def check(
     names = baseline.session_names([each.file for each in sessions], history.paths)
     named = dict(zip(names, sessions, strict=True))
     gate = Gate()
-    for limit in limits:
-        gate.judge_all(sessions, limit)
     if budgets.max_total_cost is not None:
         gate.judge_total(sessions, budgets.max_total_cost)
+    _add_subagents_to_parents(sessions)
+    for limit in limits:
+        gate.judge_all(sessions, limit)
     if before is not None:
         gate.judge_baseline(named, baseline.matched(names, before), budgets.tolerance)
     report = _report(gate, sessions)
@@ -78,6 +79,23 @@ def _every_session(history: History, job: CheckJob) -> Sessions:
     if not any(each.result.has_requests for each in sessions):
         raise InputError("no session has a request that succeeded, so there is nothing to check")
     return sessions
+
+
+def _add_subagents_to_parents(sessions: Sessions) -> None:
+    """So that a session's cost is the same whether or not their files are there."""
+    own = [
+        (each.result.values["cost"][0].value, each.result.doubts.get("cost")) for each in sessions
+    ]
+    for child, (cost, doubt) in enumerate(own):
+        seen, at = {child}, sessions[child].parent
+        while at is not None and at not in seen:
+            readings = sessions[at].result
+            (so_far,) = readings.values["cost"]
+            readings.values["cost"] = [replace(so_far, value=so_far.value + cost)]
+            if doubt:
+                readings.doubt(f"in its subagent {sessions[child].file}, {doubt}", "cost")
+            seen.add(at)
+            at = sessions[at].parent
 
 
 def _refuse_unread(history: History) -> None:
