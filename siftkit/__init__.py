@@ -13,6 +13,7 @@ from siftkit.version import VERSION as __version__
 if TYPE_CHECKING:
     from siftkit.api import (
         Report,
+        apply,
         check,
         compare,
         diff,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
         sections,
         stage,
         stats,
+        try_tools,
         tune,
     )
 
@@ -32,6 +34,7 @@ __all__ = [
     "SettingError",
     "SiftkitError",
     "__version__",
+    "apply",
     "check",
     "compare",
     "diff",
@@ -42,6 +45,7 @@ __all__ = [
     "sections",
     "stage",
     "stats",
+    "try_tools",
     "tune",
 ]
 

@@ -220,3 +220,31 @@ def stage(name: str | Stage, inputs: Inputs = None, **options: Any) -> Iterator[
     yield from run_stage(history, name)
     if history.refused:
         raise InputError("; ".join(warnings))
+
+
+def try_tools(
+    inputs: Inputs, by_tool: bool = False, riskiest: int | None = None, **options: Any
+) -> Report:
+    """The league table of the tools in `python`, `command` and `extension`: each one, or a list.
+
+    `python` also takes a function or a `Stage`, which run in this process with no time limit.
+    """
+    from siftkit.reports.trial.report import try_tools
+    from siftkit.stages.subjects import take_subjects
+
+    subjects = take_subjects(options)
+    count = None if riskiest is None else _checked("riskiest", riskiest, values.whole(1))
+    return _report(lambda history: try_tools(history, subjects, by_tool, count), inputs, options)
+
+
+def apply(inputs: Inputs, **options: Any) -> Iterator[bytes]:
+    """Like `stage`, for the one tool in `python`, `command` or `extension`."""
+    from siftkit.reports.trial.apply import apply
+    from siftkit.stages.subjects import take_subjects
+
+    subjects = take_subjects(options)
+    warnings: list[str] = []
+    history = _history(inputs, options, warnings)
+    yield from apply(history, subjects)
+    if history.refused:
+        raise InputError("; ".join(warnings))

@@ -7,7 +7,7 @@ import click
 
 from siftkit.cli import options
 from siftkit.cli.console import is_terminal
-from siftkit.cli.run import Run
+from siftkit.cli.run import Renderer, Run
 
 
 @click.command()
@@ -47,7 +47,6 @@ def diff(**given: Any) -> None:
       siftkit diff --riskiest 5
       siftkit diff --riskiest 5 --compact-at 120k
     """
-    from siftkit.render.diff import as_markdown, as_text
     from siftkit.reports.diff import diff
 
     if sum(given[name] is not None for name in ("line", "largest", "riskiest")) > 1:
@@ -56,9 +55,15 @@ def diff(**given: Any) -> None:
     with run.history() as history:
         count = given["riskiest"] or given["largest"] or given["top"] or 3
         report = diff(history, given["line"], count, riskiest=bool(given["riskiest"]))
-    colour = given["color"]
+    run.show(report, renderers(given))
+
+
+def renderers(given: dict[str, Any]) -> dict[str, Renderer]:
+    from siftkit.render.diff import as_markdown, as_text
+
+    colour = given.get("color")
     if colour is None:
         colour = is_terminal(sys.stdout) and not given["output"] and not os.environ.get("NO_COLOR")
     whole = given["all_rows"]
     text, markdown = partial(as_text, colour=colour, whole=whole), partial(as_markdown, whole=whole)
-    run.show(report, {"table": text, "markdown": markdown})
+    return {"table": text, "markdown": markdown}

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
@@ -14,7 +15,7 @@ from siftkit.version import VERSION
 
 COMMANDS = (
     *("savings", "replay", "stats", "sections", "compare", "tune", "diff", "report", "check"),
-    *("redact", "sift", "slim", "mask", "compact", "retrieve"),
+    *("try", "redact", "sift", "slim", "mask", "apply", "compact", "retrieve"),
 )
 BAD_INPUT, OWN_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 _BY_SIGNAL = 128  # plus its number, as a shell reports it
@@ -30,7 +31,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"siftkit.cli.{cmd_name}"), cmd_name)
+        function = "command" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(import_module(f"siftkit.cli.{cmd_name}"), function)
         from siftkit.cli.grouped_help import Grouped
 
         return Grouped.of(command)

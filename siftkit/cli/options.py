@@ -27,7 +27,7 @@ def scenario() -> tuple[Setting, ...]:
     return *switches(), table.POLICY, *scenario_options()
 
 
-def _together(decorators: Sequence[Decorator]) -> Decorator:
+def together(decorators: Sequence[Decorator]) -> Decorator:
     def apply(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -78,7 +78,7 @@ def _option(setting: Setting, shows_default: bool) -> Decorator:
 
 
 def settings(chosen: Iterable[Setting], shows_default: bool = True) -> Decorator:
-    return _together([_option(setting, shows_default) for setting in chosen])
+    return together([_option(setting, shows_default) for setting in chosen])
 
 
 def one_session(function: Function) -> Function:
@@ -88,7 +88,7 @@ def one_session(function: Function) -> Function:
             "--session", metavar="ID", help="Only the session whose id starts or ends so."
         ),
     ]
-    return _together(decorators)(function)
+    return together(decorators)(function)
 
 
 def inputs(function: Function) -> Function:
@@ -151,7 +151,7 @@ def inputs(function: Function) -> Function:
         click.option("-v", "--verbose", is_flag=True, help="Give every note and warning in full."),
         click.option("-q", "--quiet", is_flag=True, help="Give only errors on standard error."),
     ]
-    return _together(decorators)(function)
+    return together(decorators)(function)
 
 
 def output_file(function: Function) -> Function:
@@ -163,7 +163,7 @@ def output_file(function: Function) -> Function:
 
 def output(*more_formats: str) -> Decorator:
     choice = click.Choice([*FORMATS, *more_formats])
-    return _together(
+    return together(
         [
             click.option(
                 "--format",
@@ -186,7 +186,7 @@ def output(*more_formats: str) -> Decorator:
 
 def groupings(helps: dict[str, str], prefix: str = "by-") -> Decorator:
     """Flags of which one may be given. `Run.one_of` tells which."""
-    return _together(
+    return together(
         [
             click.option(f"--{prefix}{name}", f"view_{name}", is_flag=True, help=text)
             for name, text in helps.items()

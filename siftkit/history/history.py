@@ -1,7 +1,7 @@
 """A set of inputs, and running jobs and stages over it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import groupby
 from typing import Any, Generic, TypeVar
@@ -90,6 +90,7 @@ class History:
         self.unreadable: list[str] = []  # those, and sessions in folders that could not
         self.failures: dict[Source, InputError] = {}  # of every file that gave no session
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
+        self.is_slow = False  # the smallest file is worth a worker
         self._kept: dict[Source, list[Kept]] = {}
         self._wrote = False
         self.names: set[str] = set()  # of the tools and sections in the sessions read so far
@@ -142,7 +143,7 @@ class History:
 
     def visit(
         self, visitor: Visitor, *, keep_images: bool = False, in_workers: bool = False
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         """All that the visitor gives for each session, in order and as it comes."""
         assignment, failures, kinds = self._assignment(NoJob()), {}, set()
         with Workers(self.jobs) as workers:
@@ -241,7 +242,8 @@ class History:
             size = sum(work.source.size or 0 for work in group)
             is_heavy = isinstance(group[0], Visit) or group[0].assignment.job.needs_sizes
             outputs: Iterator[Iterable[Any]]
-            if is_small and self.jobs > 1 and group[1:] and size > _BYTES_WORTH_WORKERS[is_heavy]:
+            is_worth = self.is_slow or size > _BYTES_WORTH_WORKERS[is_heavy]
+            if is_small and self.jobs > 1 and group[1:] and is_worth:
                 ahead = len(group) if batch_bytes else 2 * self.jobs
                 outputs = workers.map(_all_items, _batches(group, batch_bytes), ahead)
             else:

@@ -10,6 +10,7 @@ from siftkit.measure.subagents import link_by_start, link_to
 from siftkit.scenario.prepare import Prepared
 from siftkit.scenario.redaction import REDACT, Redaction
 from siftkit.scenario.staging import PipeStep
+from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.session.write import json_lines
 from siftkit.stages.inspection import Mapper
@@ -19,7 +20,7 @@ _ENTRIES_PER_WRITE = 64
 
 
 def run_stage(history: History, what: str | Stage) -> Generator[bytes, None, None]:
-    _leave_out_simulated(history)
+    leave_out_simulated(history)
     step = Redaction(_stand_ins(history)) if what == REDACT else PipeStep(what, history.choices)
     visitor = partial(_chunks, step)
     yield from history.visit(visitor, keep_images=what != REDACT, in_workers=True)
@@ -36,12 +37,15 @@ def _stand_ins(history: History) -> dict[str, str]:
 def _chunks(
     step: PipeStep | Redaction, session: Session, prepared: Prepared, mapper: Mapper
 ) -> Iterator[bytes]:
-    entries = step.apply(session, prepared, mapper)
+    return in_chunks(step.apply(session, prepared, mapper))
+
+
+def in_chunks(entries: Iterator[Json]) -> Iterator[bytes]:
     while batch := list(islice(entries, _ENTRIES_PER_WRITE)):
         yield json_lines(batch)
 
 
-def _leave_out_simulated(history: History) -> None:
+def leave_out_simulated(history: History) -> None:
     """As a report does with those in a folder; but a stage must know before it starts to write."""
     staged = {source: is_staged(source.path) for source in history.sources if source.size}
     if False in staged.values():

@@ -26,12 +26,18 @@ _FIRST_ADDED_ID = 0x800000
 
 
 def staged_entries(
-    session: Session, run: Replay, staging: Staging, notes: dict[str, Notes], editor: Stage | None
+    session: Session,
+    run: Replay,
+    staging: Staging,
+    notes: dict[str, Notes],
+    editor: Stage | None,
+    own: dict[int, list[Json]],
 ) -> Iterator[Json]:
-    """`editor` is the stage that made the run's edits, if they are to be written."""
+    """`editor` is the stage that made the run's edits, if they are to be written. `own` has the
+    entries that this step's stage stored, by the position that they follow."""
     header, steps = stored(run.ledger.trace, notes, staging)
     yield session.header | {"version": PI_FORMAT, STAGED_KEY: sealed(header, steps)}
-    yield from _Writer(session, run, editor).entries(steps)
+    yield from _Writer(session, run, editor).entries(steps, staging.stages[-1], own)
 
 
 class _Writer:
@@ -56,7 +62,9 @@ class _Writer:
         self.tokens = [[int(count) for count in bucket] for bucket in buckets]
         self.costs: list[list[float]] = [column.tolist() for column in (*costs, priced.cost)]
 
-    def entries(self, records: list[Json]) -> Iterator[Json]:
+    def entries(
+        self, records: list[Json], stage: str, own: dict[int, list[Json]]
+    ) -> Iterator[Json]:
         session, ledger = self.session, self.ledger
         compactions = {each.after: each for each in self.run.compactions}
         tips: list[str] = []  # the id that each step's children hang from
@@ -86,8 +94,16 @@ class _Writer:
             elif step.kind == kinds.SYSTEM and ledger.tree.is_active(position):
                 self.system.append(message_of(entry))
             yield entry
+            written: Json = {}
+            for fields in own.get(position, ()):
+                if fields["type"] == "compaction":
+                    written = fields
+                else:
+                    yield (added := self._added(fields["type"], stage, tips[-1], entry, fields))
+                    tips[position] = added["id"]
             if compaction and not compaction.recorded:
-                yield (added := self._compaction(compaction, entry))
+                links = {"parentId": tips[position]}
+                yield (added := self._compaction(compaction, entry) | links | written)
                 tips[position] = added["id"]
         if session.leaf != len(tips) - 1:  # an export's leaf; to Pi the leaf is the last entry
             fields = {"customType": LEAF_TYPE}

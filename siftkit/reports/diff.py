@@ -190,7 +190,9 @@ def _of_session(
     find_uses(session, prepared)
     case = Case(prepared, scenario, history.scope.counted(trace))
     remarks: dict[Position, Remark] = {}
+    edited: dict[Position, str] = {}
     for stage, look in inspections(session, prepared, stages, stages, mapper):
+        edited |= look.edited_texts
         if stage.phase == Phase.RESULT:
             own = case.simulation.own_changes(stages, stage).rewrites
             texts |= {at: look.texts[at] for at in look.texts.keys() & own}
@@ -215,7 +217,7 @@ def _of_session(
         if not step.tool:
             original = sent_text(entry, step).decode()
         loss = losses.get(position) or _Loss("rewritten", step.size.tokens)
-        left = {"masked": placeholder, "summarised": ""}.get(loss.outcome)
+        left = {"masked": edited.get(position, placeholder), "summarised": ""}.get(loss.outcome)
         outcome = loss.outcome if left is not None or position in texts else "unchanged"
         row = {
             "file": prepared.staging.file if prepared.staging else session.file,

@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from siftkit.errors import SettingError
 from siftkit.ledger.changes import Changes
+from siftkit.ledger.trace import Position
 from siftkit.pipe.staging import Staging
 from siftkit.pipe.write import staged_entries
 from siftkit.scenario.choices import Choices, Scenario, stage_from, switched_off
@@ -56,8 +57,9 @@ class PipeStep(Struct, frozen=True):
             (each for each in scenario.stages if stage and each.label == stage.label), None
         )
         simulation = Simulation(prepared, scenario)
+        added: dict[Position, list[Json]] = {}
         if stage and (stage not in earlier.scenario_stages()):
-            self._rewrite(session, simulation, stage, mapper)
+            added = self._rewrite(session, simulation, stage, mapper).added
         inspect(session, prepared, scenario.stages, mapper)
         run, notes = simulation.replay(scenario), dict(prepared.notes)
         if stage and stage.travels_as_changes:
@@ -67,13 +69,15 @@ class PipeStep(Struct, frozen=True):
             remarks = stage.remarks(prepared.notes_of(scenario.stages, stage), simulation.ledger)
             notes.pop(notes_key(scenario.stages, stage), None)
             notes[stage.label] = Notes(changes, remarks)
-            staging.carried = [*staging.carried, Carried(ran_as=stage.label, ran_in=stage.phase)]
+            # An edit fixes a message's size, so no stage on results may come after one.
+            phase = Phase.REQUEST if changes.edits else stage.phase
+            staging.carried = [*staging.carried, Carried(ran_as=stage.label, ran_in=phase)]
         editor = next((each for each in scenario.stages if each.placeholder), None)
-        return staged_entries(session, run, staging, notes, editor)
+        return staged_entries(session, run, staging, notes, editor, added)
 
     def _rewrite(
         self, session: Session, simulation: Simulation, stage: Stage, mapper: Mapper
-    ) -> None:
+    ) -> Inspection:
         prepared, stages = simulation.prepared, simulation.scenario.stages
         look = Inspection(session, prepared.trace)
         if getattr(stage, "stash", None):
@@ -83,6 +87,7 @@ class PipeStep(Struct, frozen=True):
             ((_, look),) = inspections(session, prepared, stages, [stage], mapper)
         look.session = session
         stage.rewrite(look, prepared.notes_of(stages, stage), simulation.ledger)
+        return look
 
     def _check_order(self, earlier: Staging) -> None:
         """What acts on each request comes after what is stored once, and the policy comes last."""

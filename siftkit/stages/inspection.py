@@ -12,12 +12,12 @@ from siftkit.ledger.counter import billed_tokens, counter_of, message_size, read
 from siftkit.ledger.trace import PieceId, Position, Size, Trace
 from siftkit.measure.counts import SUMMARY_RESULT_CHARS
 from siftkit.measure.quotes import encoded
-from siftkit.measure.uses import piece_texts
+from siftkit.measure.uses import piece_texts, sent_text
 from siftkit.session.entries import blocks, mapping, message_of, string, text_of, tool_calls
-from siftkit.session.jsontext import Json, js_length
+from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.tokens import local
-from siftkit.tokens.pi import IMAGE_CHARS
+from siftkit.tokens.pi import Content
 
 # Like `map`, but it may spread the items over processes, so they and the function must pickle.
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
@@ -42,6 +42,8 @@ class Inspection:
         self.session, self.trace, self.map = session, trace, mapper
         self.so_far = so_far or Changes()
         self.texts: dict[Position, str] = {}  # what `shorten` was given
+        self.edited_texts: dict[Position, str] = {}  # what a message's first edit leaves
+        self.added: dict[Position, list[Json]] = {}  # entries of the stage's own, after that one
         self.details: dict[Position, Json] = {}  # new `details` to write with those
 
     def results(self) -> list[ToolResult]:
@@ -80,55 +82,71 @@ class Inspection:
     def measure(
         self, texts: Mapping[Position, str], lossless: Collection[Position] = ()
     ) -> dict[Position, Rewrite]:
+        """What these results would be with this text."""
+        rewrites = self.measure_contents({at: self._with_text(at, texts[at]) for at in texts})
+        return rewrites | {at: Rewrite(rewrites[at].size, None) for at in lossless}
+
+    def measure_contents(self, contents: Mapping[Position, list[Json]]) -> dict[Position, Rewrite]:
         """A new size is the measured size times the ratio of local counts."""
-        triples = [
-            text
-            for at, new in texts.items()
-            for text in (text_of(self.message(at).get("content")), new, new[:SUMMARY_RESULT_CHARS])
-        ]
-        features = local.features(triples, self.trace.tokenizer).reshape(-1, 3, local.FEATURES)
+        steps, texts, pairs = self.trace.steps, list[str](), []
+        for position, content in contents.items():
+            old, new = Content(self._holder(position)), Content({"content": content})
+            written = "\n".join(new.texts + new.calls)
+            most = SUMMARY_RESULT_CHARS if steps[position].kind == kinds.RESULT else None
+            texts += ("\n".join(old.texts + old.calls), written, written[:most])
+            pairs.append((old, new))
+        features = local.features(texts, self.trace.tokenizer).reshape(-1, 3, local.FEATURES)
         rewrites = {}
-        for (position, text), rows in zip(texts.items(), features, strict=True):
-            counter = counter_of(self.trace, self._readers[position])
-            images = len(self._images(position))
-            old, new, in_summary = billed_tokens(counter, rows).tolist()
-            size = message_size(counter, new, in_summary, js_length(text), images)
-            earlier = self.so_far.rewrites.get(position) or self.trace.steps[position]
-            ratio = size.tokens / (message_size(counter, old, 0, 0, images).tokens or 1)
-            rewrites[position] = Rewrite(
-                Size(
-                    round(earlier.size.tokens * ratio, 2),
-                    size.chars + IMAGE_CHARS * images,
-                    size.in_summary,
-                ),
-                None
-                if position in lossless
-                else self.pieces_in(text, self._held.get(position, ())),
-            )
+        for position, (old, new), rows in zip(contents, pairs, features, strict=True):
+            step, counter = steps[position], counter_of(self.trace, self._readers[position])
+            was, now, in_summary = billed_tokens(counter, rows).tolist()
+            size = message_size(counter, now, in_summary, new.chars, new.images)
+            ratio = size.tokens / (message_size(counter, was, 0, 0, old.images).tokens or 1)
+            ratio += step.thinking_share * (_thinking_left(old, new) - ratio)
+            tokens = round(self.size_of(position).tokens * ratio, 2)
+            text = sent_text({"content": contents[position]}, step)
+            keeps = self._pieces_in(text, self._held.get(position, ()))
+            rewrites[position] = Rewrite(Size(tokens, size.chars, size.in_summary), keeps)
         return rewrites
+
+    def size_of(self, position: Position) -> Size:
+        return (self.so_far.rewrites.get(position) or self.trace.steps[position]).size
+
+    def size_of_new(self, content: list[Json], beside: Position) -> Size:
+        """Of a message that the recording lacks."""
+        new = Content({"content": content})
+        tokens = self.tokens_of("\n".join(new.texts + new.calls), beside)
+        counter = counter_of(self.trace, self._readers[beside])
+        return message_size(counter, tokens, tokens, new.chars, new.images)
 
     def tokens_of(self, text: str, position: Position) -> float:
         """Of new text, as the model that reads this step counts."""
         features = local.features([text], self.trace.tokenizer)
         return float(billed_tokens(counter_of(self.trace, self._readers[position]), features)[0])
 
-    def pieces_in(self, text: str, among: Iterable[PieceId] | None = None) -> frozenset[PieceId]:
-        data, pieces = encoded(text), self.piece_texts
-        wanted = range(len(pieces)) if among is None else among
-        return frozenset(piece for piece in wanted if pieces[piece] in data)
+    def pieces_in(self, text: str) -> frozenset[PieceId]:
+        return self._pieces_in(encoded(text), range(len(self.piece_texts)))
+
+    def _pieces_in(self, data: bytes, among: Iterable[PieceId]) -> frozenset[PieceId]:
+        return frozenset(piece for piece in among if self.piece_texts[piece] in data)
 
     def write_results(self, positions: Iterable[Position]) -> None:
         """Those that `shorten` was given get their new text, in entries of their own."""
         entries = self.session.entries
         for position in self.texts.keys() & positions:
-            content = [{"type": "text", "text": self.texts[position]}, *self._images(position)]
+            content = self._with_text(position, self.texts[position])
             details = {"details": self.details[position]} if position in self.details else {}
             message = self.message(position) | {"content": content} | details
             entries[position] = entries[position] | {"message": message}
 
-    def _images(self, position: Position) -> list[Json]:
+    def _with_text(self, position: Position, text: str) -> list[Json]:
         content = blocks(self.message(position).get("content"))
-        return [block for block in content if block.get("type") == "image"]
+        images = (block for block in content if block.get("type") == "image")
+        return [{"type": "text", "text": text}, *images]
+
+    def _holder(self, position: Position) -> Json:
+        entry = self.session.entries[position]
+        return message_of(entry) or {"content": entry.get("content", entry.get("summary"))}
 
     @cached_property
     def piece_texts(self) -> list[bytes]:
@@ -145,3 +163,14 @@ class Inspection:
             for holder in piece.holders:
                 held.setdefault(holder, []).append(number)
         return held
+
+
+def _thinking_left(old: Content, new: Content) -> float:
+    """Only the bill shows the size of thinking, whose text may be empty."""
+    chars = sum(map(len, old.thinking))
+    left = (
+        sum(map(len, new.thinking)) / chars
+        if chars
+        else len(new.thinking) / len(old.thinking or " ")
+    )
+    return min(left, 1.0)

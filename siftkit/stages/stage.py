@@ -11,6 +11,7 @@ from siftkit.ledger.changes import Changes
 from siftkit.ledger.trace import Position
 from siftkit.settings.table import Setting
 from siftkit.settings.values import switch
+from siftkit.subjects.troubles import Findings
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -43,6 +44,9 @@ class Notes(Struct, frozen=True, omit_defaults=True):
 
     changes: Changes = Changes()
     remarks: dict[Position, Remark] = {}
+    # What a replay cannot know of another's tool. They are not piped, and may quote its errors
+    # only if the stage has no fingerprint.
+    findings: Findings | None = None
 
 
 class Stage(Struct, frozen=True, kw_only=True):

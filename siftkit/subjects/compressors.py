@@ -8,11 +8,10 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from copy import deepcopy
+from dataclasses import dataclass
 from hashlib import blake2b
 from tempfile import mkdtemp
 from typing import Protocol
-
-from msgspec import Struct
 
 from siftkit.errors import SettingError, SiftkitError
 from siftkit.session.jsontext import dumps
@@ -36,12 +35,12 @@ def _key(*seen: object) -> bytes:
     return blake2b(dumps(seen, sort_keys=True), digest_size=20).digest()
 
 
-class Running(Struct, frozen=True):
+@dataclass(eq=False, init=False)  # with no fields, so that its address enters no cache key
+class Running:
     """A compressor in processes of its own. Any worker may use a copy of this."""
 
-    kind: str
-    address: str
-    is_class: bool
+    def __init__(self, kind: str, address: str, is_class: bool) -> None:
+        self.kind, self.address, self.is_class = kind, address, is_class
 
     def answers(self, results: Sequence[Result]) -> list[Answer]:
         if self.kind == COMMAND:

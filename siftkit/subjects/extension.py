@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from select import select
 from tempfile import TemporaryDirectory
+from time import monotonic
 
 import msgspec
 from msgspec import Struct
@@ -19,7 +22,7 @@ from siftkit.subjects.script import script_of, tools_called
 from siftkit.subjects.troubles import Findings, Trouble
 
 SECONDS_FOR_A_SESSION = 300.0
-_MARK = "siftkit-run:"
+_MARK, _STARTED = "siftkit-run:", "siftkit-extension-starts"
 _SCRATCH_IN_TEXT = b"/tmp/siftkit"  # so that no figure depends on a random name
 _STAND_IN_LINE = "Summary.\n"
 # With these, Pi would fetch and load code that the user did not name.
@@ -105,7 +108,6 @@ class Replayed(Struct):
     findings: Findings
     plain: Run = msgspec.field(default_factory=Run)  # with no extension
     run: Run = msgspec.field(default_factory=Run)
-    unproven: str = ""  # why the session must be left out
 
 
 class _Stopped(Struct):
@@ -134,13 +136,13 @@ def replay(
     }
     runs, stopped = _host(extension, job | {"seed": 1})
     if why := _disproof(session, replies, runs, stopped):
-        return Replayed(findings, unproven=why)
+        return Replayed(Findings(unproven=why))
     plain = runs[0]
     if len(runs) < 2:
         findings.note(stopped.kind, stopped.why)
         return Replayed(findings, plain)
     run = runs[1]
-    findings = Findings(run.troubles, run.hooks, run.commands)
+    findings = Findings(run.troubles, run.hooks, run.commands, runs=1)
     if replaced := [name for name in run.tools if name in tools]:
         findings.note("replace", ", ".join(replaced))
     declared = {name for each in run.requests if each.prompt for name in each.prompt.tools}
@@ -187,14 +189,12 @@ def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
             process = group.start(
                 command, env=variables, cwd=places["cwd"], stderr=subprocess.STDOUT
             )
-            try:
-                output, _ = process.communicate(dumps(job | places), extension.seconds)
-                stopped = _Stopped("crash", f"status {process.returncode}")
-            except subprocess.TimeoutExpired as late:
-                output = (late.output or b"").rpartition(b"\n")[0]
-                stopped = _Stopped("slow", f"over {extension.seconds:g} s; see --time-limit")
+            output, finished = _output(process, dumps(job | places), extension.seconds)
+    stopped = _Stopped("crash", f"status {process.returncode}")
+    if not finished:
+        stopped = _Stopped("slow", f"over {extension.seconds:g} s; see --time-limit")
     text = output.replace(os.fsencode(scratch), _SCRATCH_IN_TEXT).decode(errors="replace")
-    lines = list(filter(None, text.split("\n")))
+    lines = [line for line in text.split("\n") if line not in ("", _STARTED)]
     if stopped.kind == "crash" and lines and not lines[-1].startswith(_MARK):
         stopped.why += f": {lines[-1]}"
     # Not orjson, which refuses the half of a surrogate pair that `slice` can leave.
@@ -204,6 +204,24 @@ def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
     except msgspec.ValidationError as error:
         sound = msgspec.convert(printed[:-1], list[Run], str_keys=True)
         return sound, _Stopped("crash", f"it made a malformed message: {error}")
+
+
+def _output(process: "subprocess.Popen[bytes]", job: bytes, seconds: float) -> tuple[bytes, bool]:
+    """Its whole lines, and whether it ended in time. The limit starts with the extension."""
+    assert process.stdin and process.stdout
+    with suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(job)
+    output, has_started = bytearray(), False
+    deadline = monotonic() + max(seconds, SECONDS_FOR_A_SESSION)
+    while (left := deadline - monotonic()) > 0 and select([process.stdout], [], [], left)[0]:
+        if not (data := os.read(process.stdout.fileno(), 2**20)):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(left)
+            return bytes(output), True
+        output += data
+        if not has_started and _STARTED.encode() in output[-len(data) - len(_STARTED) :]:
+            has_started, deadline = True, monotonic() + seconds
+    return bytes(output.rpartition(b"\n")[0]), False
 
 
 def _furnish(scratch: Path, extension: Extension) -> tuple[Json, dict[str, str]]:
@@ -223,6 +241,7 @@ def _furnish(scratch: Path, extension: Extension) -> tuple[Json, dict[str, str]]
     path = Path(extension.path)
     places = {
         "mark": _MARK,
+        "startMark": _STARTED,
         "piEntry": extension.pi.entry,
         "piFolder": extension.pi.folder,
         "extension": extension.path,

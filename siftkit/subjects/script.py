@@ -15,7 +15,7 @@ from siftkit.session.entries import (
 )
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session, path_to
-from siftkit.session.usage import Usage
+from siftkit.session.usage import Usage, parse_usage
 from siftkit.tokens.pi import Content, estimate
 
 DEFAULT_WINDOW = 200_000
@@ -48,7 +48,7 @@ def script_of(
         if role == "assistant":
             reply = index
             entry |= {"results": [], "window": windows.get(position, DEFAULT_WINDOW)}
-            entry["message"]["usage"] = _whole_usage(session.usages.get(position))
+            entry["message"]["usage"] = _whole_usage(parse_usage(message.get("usage"))[0])
         elif role == "toolResult" and reply is not None:
             entry["reply"] = reply
             script[reply]["results"].append(index)

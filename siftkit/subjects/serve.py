@@ -29,8 +29,7 @@ class Result(NamedTuple):
 class Answer(NamedTuple):
     text: str | None = None  # None leaves the result alone
     failure: str = ""  # its kind
-    where: str = ""  # says how it failed without quoting the transcript, so it may be stored
-    message: str = ""  # may quote it
+    where: str = ""  # says how it failed without quoting the transcript, so it may be cached
 
 
 def split_target(target: str) -> tuple[str, str]:
@@ -67,7 +66,7 @@ def call(function: Callable[[Result], object], result: Result) -> Answer:
     try:
         text = function(result)
     except (Exception, SystemExit) as error:
-        return Answer(None, EXCEPTION, _where(error), str(error))
+        return Answer(None, EXCEPTION, _where(error))
     if text is None or isinstance(text, str):
         return Answer(None if text is None else "".join([text, ""]))  # not a subclass
     return Answer(None, NOT_TEXT, f"it returned {type(text).__name__}")
@@ -80,7 +79,10 @@ def _where(error: BaseException) -> str:
     file = trace.tb_frame.f_code.co_filename
     while trace.tb_next and trace.tb_next.tb_frame.f_code.co_filename == file:
         trace = trace.tb_next
-    return f"{type(error).__name__} at {os.path.basename(file)}:{trace.tb_lineno}"
+    place = f"{type(error).__name__} at {os.path.basename(file)}:{trace.tb_lineno}"
+    is_code = isinstance(error, NameError | ImportError)
+    is_code |= str(error) in trace.tb_frame.f_code.co_consts
+    return f"{place}: {error}" if is_code else place
 
 
 def _serve(target: str) -> None:

@@ -6,58 +6,56 @@ from typing import Self
 
 from msgspec import Struct
 
-from siftkit.subjects.serve import EXCEPTION, NOT_TEXT, STATUS, TIMEOUT
-
 PRICED, PARTLY, CANNOT, UNCHANGED = "priced", "partly", "cannot", "unchanged"
-FAILURES = (EXCEPTION, STATUS, TIMEOUT, NOT_TEXT)
+FAILURES = ("exception", "status", "timeout", "not_text")
 ONLY_INSTRUCTS = "instructions"
 
-# By kind: the best verdict that it leaves, its sentence, and what is counted, if anything is.
-_KINDS = {
-    "load": (CANNOT, "does not load{example}", ""),
-    "setup": (CANNOT, "lacks a set-up step that it was given{example}", ""),
-    "unproven": (CANNOT, "Pi did not reproduce any recording{example}", ""),
-    "crash": (CANNOT, "ended the replay of {count}{example}", "session"),
-    "slow": (CANNOT, "passed the time limit on {count}{example}", "session"),
-    "block": (CANNOT, "blocks {count}{example}; what would follow was never recorded", "call"),
-    "rewrite": (CANNOT, "rewrites {count}{example}; their output was never recorded", "call"),
-    "replace": (CANNOT, "replaces a recorded tool{example}; its output was never recorded", ""),
-    "disable": (CANNOT, "turns off the tool of {count}{example}", "recorded call"),
-    "swallow": (CANNOT, "keeps {count} from the model", "prompt"),
-    "switch": (CANNOT, "switches the model{example}", ""),
-    "model": (CANNOT, "calls a model", ""),
-    "credential": (CANNOT, "looks for a key to call a model or a service{example}", ""),
-    "network": (CANNOT, "uses the network{example}", ""),
-    ONLY_INSTRUCTS: (CANNOT, "only adds instructions: their cost shows, their effect cannot", ""),
-    "throw": (PARTLY, "threw {count}{example}", "error"),
-    "warning": (PARTLY, "gave {count}{example}", "warning"),
-    "tool": (
-        PARTLY,
-        "adds a tool that no recording calls{example}; only declaring it is priced",
-        "",
-    ),
-    "program": (PARTLY, "starts a program{example}, which a replay refuses", ""),
-    "file": (PARTLY, "reads project files{example}, which a recording does not hold", ""),
-    "output": (
-        PARTLY,
-        "reads the whole output of {count}, of which only the end is recorded",
-        "command",
-    ),
-    "chance": (PARTLY, "two runs differed on {count}; the figures are the first's", "session"),
-    "unfired": (PARTLY, "has a hook that never fired and may change requests{example}", ""),
-    "pairs": (PARTLY, "parts a call from its result in {count}; providers may refuse", "request"),
-    "request": (PARTLY, "asks for {count} that no recording holds, and is not charged", "request"),
-    "dialog": (PARTLY, "asked the user {count}, and got no answer", "question"),
-    "thinking": (PARTLY, "sets the thinking level{example}", ""),
-    "summary": (PARTLY, "alters a summary in {count}; what that removes earns nothing", "request"),
-    EXCEPTION: (PARTLY, "raised an exception on {count}{example}", "result"),
-    STATUS: (PARTLY, "failed on {count}{example}", "result"),
-    TIMEOUT: (PARTLY, "timed out on {count}{example}", "result"),
-    NOT_TEXT: (PARTLY, "gave no text for {count}{example}", "result"),
-    "enlarged": (PRICED, "made {count} longer", "result"),
-    "abort": (PRICED, "aborted {count}, which a person would have had to resume", "run"),
-    "branches": (PRICED, "{count} on abandoned branches did not pass through it", "request"),
+# By the best verdict that it leaves, each kind's sentence. `{n:call}` is "1 call" or "2 calls".
+_SENTENCES = {
+    CANNOT: {
+        "load": "does not load{such}",
+        "block": "blocks {n:call}{such}; what would have followed was never recorded",
+        "rewrite": "rewrites {n:call}{such}; their output was never recorded",
+        "replace": "replaces a recorded tool{such}; its output was never recorded",
+        "disable": "turns off the tool of {n:recorded call}{such}",
+        "swallow": "keeps {n:prompt} from the model",
+        "switch": "switches the model{such}",
+        "model": "calls a model",
+        "credential": "looks for a key to call a model or a service{such}",
+        "network": "uses the network{such}",
+        ONLY_INSTRUCTS: "only adds instructions: their cost shows, but not their effect",
+    },
+    PARTLY: {
+        "crash": "ended the replay of {n:session}{such}",
+        "slow": "passed the time limit on {n:session}{such}",
+        "throw": "threw {n:error}{such}",
+        "warning": "gave {n:warning}{such}",
+        "tool": "adds a tool that no recording calls{such}; only its declaration is priced",
+        "program": "starts a program{such}, which a replay refuses",
+        "file": "reads project files{such}, which a recording does not hold",
+        "output": "reads the whole output of {n:command}, of which only the end is recorded",
+        "chance": "two runs differed on {n:session}; the figures are those of the first",
+        "unfired": "has a hook that never fired and may change requests{such}",
+        "pairs": "breaks a pair of call and result in {n:request}, which providers may refuse",
+        "request": "asks for {n:request} that no recording holds, at an unknown cost",
+        "prompts": "cuts {n:user message}, whose loss has no price",
+        "dialog": "asked the user {n:question}, and got no answer",
+        "thinking": "sets the thinking level{such}",
+        "summary": "alters the summary in {n:request}; what that removes is not counted",
+        "exception": "raised an exception on {n:result}{such}",
+        "status": "failed on {n:result}{such}",
+        "timeout": "timed out on {n:result}{such}",
+        "not_text": "gave other than text for {n:result}{such}",
+    },
+    PRICED: {
+        "setup": "was given a set-up step that it lacks{such}",
+        "enlarged": "made {n:result} longer",
+        "inserts": "inserts {n:message}, taken to leave the model's replies as they were",
+        "abort": "aborted {n:run}, which a person would have had to resume",
+        "branches": "did not see {n:request} on abandoned branches",
+    },
 }
+_VERDICTS = {kind: verdict for verdict, kinds in _SENTENCES.items() for kind in kinds}
 _LONGEST_EXAMPLE = 160
 
 
@@ -72,6 +70,8 @@ class Findings(Struct, omit_defaults=True):
     troubles: dict[str, Trouble] = {}
     hooks: dict[str, int] = {}  # how often each was called
     commands: list[str] = []
+    runs: int = 0  # that ended well: of a compressor on a result, or an extension on a session
+    unproven: str = ""  # why the session must be left out
 
     def note(self, kind: str, example: str = "", count: int = 1) -> None:
         earlier = self.troubles.get(kind, Trouble(0, example))
@@ -84,13 +84,21 @@ class Findings(Struct, omit_defaults=True):
             for kind, trouble in part.troubles.items():
                 whole.note(kind, trouble.example, trouble.count)
             hooks.update(part.hooks)
+            whole.runs += part.runs
             whole.commands = sorted({*whole.commands, *part.commands})
         whole.hooks = dict(hooks)
         return whole
 
     @property
     def rule_out_a_price(self) -> bool:
-        return any(_KINDS[kind][0] == CANNOT for kind in self.troubles)
+        return any(_VERDICTS[kind] == CANNOT for kind in self.troubles)
+
+    def always_failed(self, *kinds: str) -> bool:
+        return not self.runs and any(kind in self.troubles for kind in kinds)
+
+    def reasons(self) -> list[str]:
+        """Gravest first."""
+        return [_sentence(kind, self.troubles[kind]) for kind in _VERDICTS if kind in self.troubles]
 
 
 _HOOKS_THAT_CHANGE_REQUESTS = frozenset(
@@ -114,28 +122,33 @@ _HOOKS_THAT_CHANGE_REQUESTS = frozenset(
 
 
 def judge(findings: Findings, changed: bool, only_adds: bool = False) -> tuple[str, list[str]]:
-    """The verdict over all sessions and its reasons, gravest first."""
+    """The verdict over all sessions, and its reasons."""
     whole = Findings.of_all([findings])
     unfired = [name for name in sorted(_HOOKS_THAT_CHANGE_REQUESTS) if whole.hooks.get(name) == 0]
     if unfired:
         whole.note("unfired", ", ".join(unfired))
     if only_adds and "tool" not in whole.troubles:
         whole.note(ONLY_INSTRUCTS)
-    found = [kind for kind in _KINDS if kind in whole.troubles]
-    reasons = [_sentence(kind, whole.troubles[kind]) for kind in found]
-    verdict = _KINDS[found[0]][0] if found else PRICED
+    verdict = next((_VERDICTS[kind] for kind in _VERDICTS if kind in whole.troubles), PRICED)
+    if whole.always_failed("crash", "slow"):
+        verdict = CANNOT
+    reasons = whole.reasons()
     if changed or verdict == CANNOT:
         return verdict, reasons
     return (UNCHANGED if verdict == PRICED else verdict), [*reasons, _changed_nothing(whole)]
 
 
+class _Count(int):
+    def __format__(self, unit: str) -> str:
+        return f"{int(self):,} {unit}{'s' * (self != 1)}"
+
+
 def _sentence(kind: str, trouble: Trouble) -> str:
-    _, sentence, unit = _KINDS[kind]
     example = " ".join(trouble.example.split())
     if len(example) > _LONGEST_EXAMPLE:
         example = example[:_LONGEST_EXAMPLE] + "..."
-    count = f"{trouble.count:,} {unit}{'s' * (trouble.count != 1)}"
-    return sentence.format(count=count, example=f" ({example})" if example else "")
+    such = f" ({example})" if example else ""
+    return _SENTENCES[_VERDICTS[kind]][kind].format(n=_Count(trouble.count), such=such)
 
 
 def _changed_nothing(findings: Findings) -> str:

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from siftkit.history.job import Case
-from siftkit.ledger.changes import Rewrite
+from siftkit.ledger.changes import Changes
 from siftkit.ledger.cost import Replay
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.trace import Position
@@ -106,16 +106,17 @@ def by_result(case: Case, scenario: Scenario, by: str) -> dict[str, Saving]:
     groups, _ = _groups(case, scenario, by)
     so_far, own = simulation.changes(stages[:-1]), simulation.own_changes(stages, stages[-1])
     members: dict[str, list[Position]] = {FIXED_COST: []}
-    for position in own.rewrites:
+    changed = {*own.rewrites, *(edit.target for edits in own.edits.values() for edit in edits)}
+    for position in changed:
         members.setdefault(groups.get(position, FIXED_COST), []).append(position)
-    rows, rewrites, without = {}, dict[Position, Rewrite](), scenario.only(stages[:-1])
+    rows, chosen, without = {}, set[Position](), scenario.only(stages[:-1])
     previous = simulation.replay(without)
     for name in sorted(members, key=lambda name: (name != FIXED_COST, name)):
-        rewrites |= {position: own.rewrites[position] for position in members[name]}
-        if len(rewrites) == len(own.rewrites):
+        chosen.update(members[name])
+        if chosen == changed:
             now = simulation.replay(scenario)
         else:
-            now = simulation.price(so_far + replace(own, rewrites=dict(rewrites)))
+            now = simulation.price(so_far + _only_of(own, chosen))
         saved = case.total(previous.costs - now.costs)
         rows[name] = Saving(case.total(previous.tokens - now.tokens), saved, saved, saved)
         previous = now
@@ -130,6 +131,17 @@ def by_result(case: Case, scenario: Scenario, by: str) -> dict[str, Saving]:
     if by == "tool":
         _add_achieved(case, scenario, rows)
     return rows
+
+
+def _only_of(changes: Changes, messages: set[Position]) -> Changes:
+    return replace(
+        changes,
+        rewrites={at: changes.rewrites[at] for at in changes.rewrites.keys() & messages},
+        edits={
+            at: tuple(edit for edit in edits if edit.target in messages)
+            for at, edits in changes.edits.items()
+        },
+    )
 
 
 def _loss_shares(

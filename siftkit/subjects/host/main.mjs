@@ -12,11 +12,10 @@ import { clone, same } from "./values.mjs";
 const job = await json(process.stdin);
 const pi = await import(pathToFileURL(job.piEntry));
 const write = process.stdout.write.bind(process.stdout);
+const printLine = (line) => new Promise((done) => write(`\n${line}\n`, done));
 
 /** The extension prints here too, so our lines are marked. */
-function print(run) {
-  return new Promise((done) => write(`\n${job.mark}${JSON.stringify(run)}\n`, done));
-}
+const print = (run) => printLine(job.mark + JSON.stringify(run));
 
 async function replay(paths, baseline, inspect) {
   const started = process.cpuUsage();
@@ -51,7 +50,7 @@ async function prove() {
   const byId = new Map(job.entries.map((entry) => [entry.id, entry]));
   const conversation = (messages) => messages.filter(({ role }) => role !== "system");
   const isSame = (one, other) =>
-    ["role", "toolCallId", "isError", "content"].every((key) => same(one[key], other[key]));
+    ["role", "toolCallId", "toolName", "isError", "content"].every((key) => same(one[key], other[key]));
   let differsAt;
   const run = await replay([], undefined, (index, messages) => {
     const { parentId, position } = job.entries[index];
@@ -72,17 +71,16 @@ try {
   fixClock();
   pi.initTheme("dark");
   const baseline = job.baseline ?? (await prove());
-  if (job.extension) {
-    for (const event of ["uncaughtException", "unhandledRejection"]) {
-      process.on(event, (error) => note("throw", messageOf(error)));
-    }
-    fixChance(job.seed);
-    watchTimers();
-    const noteFiles = setTraps({ ...job, isInHook: () => hooks.running > 0 });
-    const run = await replay([job.extension], baseline);
-    noteFiles();
-    await print({ ...run, troubles });
+  await printLine(job.startMark);
+  for (const event of ["uncaughtException", "unhandledRejection"]) {
+    process.on(event, (error) => note("throw", messageOf(error)));
   }
+  fixChance(job.seed);
+  watchTimers();
+  const noteFiles = setTraps({ ...job, isInHook: () => hooks.running > 0 });
+  const run = await replay([job.extension], baseline);
+  noteFiles();
+  await print({ ...run, troubles });
 } catch (error) {
   giveUp(messageOf(error));
 }

@@ -1,0 +1,87 @@
+"""`apply`: one subject as a step of a pipe."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import partial
+
+from msgspec import Struct
+
+from siftkit.errors import InputError, SettingError, SiftkitError
+from siftkit.history.history import History
+from siftkit.history.staging import in_chunks, leave_out_simulated
+from siftkit.reports.trial.running import refuse_if_broken, running_on
+from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.staging import PipeStep
+from siftkit.session.model import Session
+from siftkit.stages.inspection import Mapper
+from siftkit.stages.subjects import Subjects
+from siftkit.subjects.troubles import PRICED, Findings, judge
+
+_LINES_HELD_BACK = 2  # the last may be an added entry, which a reader would not miss
+
+
+class _Seen(Struct):
+    """Comes before a session's lines."""
+
+    file: str
+    findings: Findings
+    changes_messages: bool
+    head: float  # tokens that the prompt gains
+
+
+def apply(history: History, subjects: Subjects) -> Generator[bytes, None, None]:
+    """The stream stays incomplete until the subject is known to be sound, so that the rest of a
+    pipe can never give a figure for one that is not."""
+    if subjects.count > 1:
+        raise SettingError("`apply` takes one tool; pipe it into another `apply` for the next")
+    leave_out_simulated(history)
+    seen, held = list[_Seen](), b""
+    with running_on(history, subjects) as (stage,):
+        visitor = partial(_items, PipeStep(stage, history.choices))
+        with closing(history.visit(visitor, keep_images=True, in_workers=True)) as items:
+            for item in items:
+                if isinstance(item, bytes):
+                    lines = (held + item).rsplit(b"\n", _LINES_HELD_BACK + 1)
+                    start = len(lines) > _LINES_HELD_BACK + 1
+                    held = b"\n".join(lines[start:])
+                    yield from [lines[0] + b"\n"] * start
+                elif item.findings.unproven:
+                    history.warn(f"{item.file}: {item.findings.unproven}; left out")
+                else:
+                    _refuse_if_priceless(stage.label, item)
+                    seen.append(item)
+    _judge(history, stage.label, seen)
+    yield held
+
+
+def _items(
+    step: PipeStep, session: Session, prepared: Prepared, mapper: Mapper
+) -> Iterator[_Seen | bytes]:
+    before = set(prepared.notes)
+    entries = step.apply(session, prepared, mapper)
+    notes = next(notes for key, notes in prepared.notes.items() if key not in before)
+    findings, changes = notes.findings or Findings(), notes.changes
+    messages = bool(changes.rewrites or changes.edits or changes.summaries or not notes.findings)
+    file = prepared.staging.file if prepared.staging else session.file
+    yield _Seen(file, findings, messages, max(changes.head.values(), key=abs, default=0.0))
+    if not findings.unproven:
+        yield from in_chunks(entries)
+
+
+def _refuse_if_priceless(name: str, seen: _Seen) -> None:
+    findings = seen.findings
+    if findings.rule_out_a_price or findings.always_failed("crash", "slow"):
+        reasons = "; ".join(findings.reasons())
+        raise SiftkitError(f"{name} cannot be priced on {seen.file}: it {reasons}")
+
+
+def _judge(history: History, name: str, seen: list[_Seen]) -> None:
+    if not seen:
+        raise InputError("Pi reproduced none of these sessions, so no extension can be applied")
+    findings = Findings.of_all(each.findings for each in seen)
+    refuse_if_broken(name, findings)
+    messages = any(each.changes_messages for each in seen)
+    only_adds = not messages and any(each.head > 0 for each in seen)
+    verdict, reasons = judge(findings, messages or any(each.head for each in seen), only_adds)
+    for reason in reasons:
+        history.warn(f"{name}{f' ({verdict})' * (verdict != PRICED)}: {reason}")

@@ -1,0 +1,21 @@
+"""What `try` and `apply` share."""
+
+from contextlib import AbstractContextManager
+
+from siftkit.errors import SiftkitError
+from siftkit.history.history import History
+from siftkit.stages.stage import Stage
+from siftkit.stages.subjects import Subjects, started
+from siftkit.subjects.troubles import FAILURES, Findings
+
+
+def running_on(history: History, subjects: Subjects) -> AbstractContextManager[tuple[Stage, ...]]:
+    history.is_slow = bool(subjects.extension or subjects.command)
+    if any(not isinstance(each, str) for each in subjects.python):
+        history.jobs = 1  # a caller's own objects may not pickle
+    return started(subjects, history.choices.resolve({}).settings)
+
+
+def refuse_if_broken(name: str, findings: Findings) -> None:
+    if findings.always_failed(*FAILURES):
+        raise SiftkitError(f"{name} failed on every result: it {'; '.join(findings.reasons())}")

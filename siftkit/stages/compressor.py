@@ -1,0 +1,45 @@
+"""Another's compressor of one result. It pays for no retrieve tool: its cuts are read again."""
+
+from siftkit.session.entries import blocks, string
+from siftkit.stages.inspection import Inspection
+from siftkit.stages.stage import Notes, Stage
+from siftkit.subjects.compressors import Compressor
+from siftkit.subjects.serve import Result
+from siftkit.subjects.troubles import Findings
+
+
+class Compress(Stage, frozen=True, kw_only=True):
+    name = "compressor"
+
+    called: str
+    compressor: Compressor
+    code: bytes | None = None
+
+    @property
+    def label(self) -> str:
+        return self.called
+
+    def fingerprint(self) -> bytes | None:
+        return self.code
+
+    def inspect(self, session: Inspection) -> Notes:
+        offered = {
+            each.position: Result(
+                each.text,
+                string(each.message.get("toolName")),
+                each.arguments,
+                bool(each.message.get("isError")),
+            )
+            for each in session.results()
+            if all(block.get("type") == "text" for block in blocks(each.message.get("content")))
+        }
+        answers = self.compressor.answers(list(offered.values()))
+        texts, findings = {}, Findings()
+        for (position, result), answer in zip(offered.items(), answers, strict=True):
+            if answer.failure:
+                findings.note(answer.failure, answer.where)
+                continue
+            findings.runs += 1
+            if answer.text is not None and answer.text != result.text:
+                texts[position] = answer.text
+        return Notes(session.shorten(texts), findings=findings)

@@ -1,0 +1,165 @@
+"""Another's Pi extension: what the host saw it do, turned into numbers."""
+
+from msgspec.structs import replace
+
+from siftkit.compaction.summaries import summary_size
+from siftkit.ledger import trace as kinds
+from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite, Summary
+from siftkit.ledger.counter import SUMMARY_WRAPPER_TOKENS
+from siftkit.ledger.ledger import Ledger
+from siftkit.ledger.trace import Edit, Position, Size
+from siftkit.session.entries import text_of
+from siftkit.session.jsontext import Json
+from siftkit.settings.model import Settings
+from siftkit.stages.inspection import Inspection
+from siftkit.stages.stage import Notes, Stage
+from siftkit.subjects.extension import Extension, Form, Prompt, Run, replay
+from siftkit.subjects.troubles import Findings
+from siftkit.tokens.pi import Content
+
+_AS_STORED = Form()
+_LEAST_CHANGE = 0.01  # tokens
+
+
+class Hosted(Stage, frozen=True, kw_only=True):
+    name = "extension"
+
+    called: str
+    extension: Extension
+    settings: Settings  # for the windows and the size of a summary
+
+    @property
+    def label(self) -> str:
+        return self.called
+
+    def inspect(self, session: Inspection) -> Notes:
+        settings, steps = self.settings, session.trace.steps
+        ledger = Ledger(session.trace, settings.price, settings.window, settings.pi_reserves)
+        replies = (at for at, step in enumerate(steps) if step.kind == kinds.REPLY)
+        replayed = replay(
+            self.extension,
+            session.session,
+            [session.size_of(at).tokens for at in range(len(steps))],
+            {at: ledger.window_of(steps[at].model) for at in replies},
+            summary_size(ledger, settings.summary_tokens).output,
+        )
+        run, findings = replayed.run, replayed.findings
+        rewrites = _rewrites(session, run)
+        head, resets = _prompt_changes(session, replayed.plain, run)
+        changes = Changes(
+            rewrites,
+            _edits(session, run, rewrites, findings),
+            head,
+            cache_resets=resets,
+            summaries=_summaries(session, run, ledger),
+        )
+        _add_entries(session, run)
+        return Notes(changes, findings=findings)
+
+
+def _rewrites(session: Inspection, run: Run) -> dict[Position, Rewrite]:
+    contents = {}
+    for position, content in run.results.items():
+        old, text = session.message(position), text_of(content)
+        images = [block for block in content if block.get("type") == "image"]
+        if text != text_of(old.get("content")) or len(images) != Content(old).images:
+            contents[position] = [{"type": "text", "text": text}, *images]
+            session.texts[position] = text
+    return session.measure_contents(contents)
+
+
+def _edits(
+    session: Inspection, run: Run, rewrites: dict[Position, Rewrite], findings: Findings
+) -> dict[Position, tuple[Edit, ...]]:
+    """The ledger has no insertions, so an inserted message is part of the one beside it."""
+    steps, edits, cut_prompts = session.trace.steps, {}, set()
+    waiting: dict[Position, Form] = {}
+    shown: dict[Position, tuple[Form, Size]] = {}
+    for request in run.requests:
+        waiting |= request.forms
+        if not steps[request.position].is_request:  # unbilled, so it left nothing in the cache
+            continue
+        contents = {at: form.content for at, form in waiting.items() if form.content is not None}
+        measured, made = session.measure_contents(contents), []
+        for target, form in sorted(waiting.items()):
+            stored = rewrites[target].size if target in rewrites else session.size_of(target)
+            earlier, size_before = shown.get(target, (_AS_STORED, stored))
+            if form == earlier:
+                continue
+            own = Rewrite(Size()) if form.removed else measured.get(target) or Rewrite(stored, None)
+            size = _sum(own.size, *(session.size_of_new(each, target) for each in form.inserted))
+            if size.tokens == size_before.tokens:  # other text breaks the cache, whatever its size
+                size = replace(size, tokens=size.tokens + _LEAST_CHANGE)
+            shown[target] = form, size
+            made.append(Edit(target, size, own.keeps))
+            if own.keeps is not None:
+                session.edited_texts.setdefault(target, text_of(form.content))
+            if steps[target].kind == kinds.USER and own.size.chars < stored.chars:
+                cut_prompts.add(target)
+            if new := sum(each not in earlier.inserted for each in form.inserted):
+                findings.note("inserts", count=new)
+        if made:
+            edits[request.position] = tuple(made)
+        waiting = {}
+    if cut_prompts:
+        findings.note("prompts", count=len(cut_prompts))
+    return edits
+
+
+def _sum(*sizes: Size) -> Size:
+    return Size(
+        round(sum(each.tokens for each in sizes), 2),
+        sum(each.chars for each in sizes),
+        round(sum(each.in_summary for each in sizes), 2),
+    )
+
+
+def _prompt_changes(
+    session: Inspection, plain: Run, run: Run
+) -> tuple[dict[Position, float], frozenset[Position]]:
+    """Pi builds a fresh prompt, so only its difference from that with no extension counts."""
+    head, resets, level = dict[Position, float](), set(), 0.0
+    usual = own = Prompt("", {}, False)
+    for number, (without, request) in enumerate(zip(plain.requests, run.requests, strict=False)):
+        if not (without.prompt or request.prompt):
+            continue
+        usual, own = without.prompt or usual, request.prompt or own
+        before, after = (
+            session.tokens_of("\n".join([each.text, *each.tools.values()]), request.position)
+            for each in (usual, own)
+        )
+        if step := round(after - before - level, 2):
+            head[request.position if number else FROM_THE_START] = step
+            level += step
+        if not without.prompt and not own.in_place:
+            resets.add(request.position)
+    return head, frozenset(resets)
+
+
+def _summaries(session: Inspection, run: Run, ledger: Ledger) -> dict[Position, Summary | None]:
+    summaries: dict[Position, Summary | None] = {}
+    active, depths = ledger.tree.active, ledger.tree.depths
+    for each in run.compactions:
+        following = active[min(depths[each.after] + 1, len(active) - 1)]
+        first_kept = following if each.first_kept is None else each.first_kept
+        if each.cancelled:
+            summaries[each.after] = None
+        elif each.summary is None:
+            summaries[each.after] = Summary(first_kept)
+        else:
+            tokens = round(session.tokens_of(each.summary, each.after) + SUMMARY_WRAPPER_TOKENS, 2)
+            summaries[each.after] = Summary(first_kept, tokens, session.pieces_in(each.summary))
+    return summaries
+
+
+def _add_entries(session: Inspection, run: Run) -> None:
+    added: list[tuple[Position, Json]] = []
+    for edit in run.edits:
+        target = session.session.entries[edit.target]["id"]
+        fields = {"targetId": target, "replacement": edit.replacement}
+        added.append((edit.after, {"type": "context_edit", **fields}))
+    for each in run.compactions:
+        if each.summary is not None:
+            added.append((each.after, {"type": "compaction", "summary": each.summary}))
+    for position, entry in added:
+        session.added.setdefault(position, []).append(entry)
