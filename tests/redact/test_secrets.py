@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 
 import msgspec.inspect as types
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from siftkit.measure.subagents import link_to
 from siftkit.pipe import format2, redacted
+from siftkit.session.jsontext import allow_deepest_nesting
 from tests.build import Builder, usage
 from tests.cli import pipe, run
 from tests.generate import session_tree
@@ -58,6 +60,13 @@ def planted(value, secret, chance, share, is_name=False, key=""):
     return value
 
 
+@pytest.fixture
+def deep_nesting():
+    """The reader raises the recursion limit at a damaged line, which Hypothesis would warn of."""
+    allow_deepest_nesting()
+
+
+@pytest.mark.usefixtures("deep_nesting")
 @settings(max_examples=60, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     seed=st.integers(0, 1000),
