@@ -2,14 +2,19 @@
 
 python -m benchmarks.histories history FOLDER MEGABYTES
 python -m benchmarks.histories long FILE REQUESTS
+python -m benchmarks.histories large FILE MEGABYTES
 python -m benchmarks.histories images FILE MEGABYTES
+python -m benchmarks.histories compactions|branches|tools|models|sections FILE COUNT
 """
 
 import argparse
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
+from benchmarks.shapes import SHAPES, write_shape
 from tools.madeup import prose
 from tools.madeup.agent import Agent, Setting
 from tools.madeup.dice import WORDS, Dice
@@ -59,8 +64,18 @@ def _turn(agent: Agent, steps: list[str]) -> None:
 def _history_session(folder: Path, number: int, size: int) -> Path:
     setting = _setting("history", number, scale=1.5)
     project_folder = folder / f"--{setting.cwd.strip('/').replace('/', '-')}--"
-    project_folder.mkdir(parents=True, exist_ok=True)
     path = project_folder / f"{setting.start:%Y-%m-%dT%H-%M-%S}_{number:05}.jsonl"
+    _usual_session(path, setting, size)
+    return path
+
+
+def large_session(path: Path, megabytes: float) -> None:
+    """Like those of a history, but of any size."""
+    _usual_session(path, _setting("large session", scale=1.5), int(megabytes * MEGABYTE))
+
+
+def _usual_session(path: Path, setting: Setting, size: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         agent = Agent(file, setting)
         while (left := size - agent.recorder.bytes_written) > 0:
@@ -68,7 +83,6 @@ def _history_session(folder: Path, number: int, size: int) -> Path:
             steps = [agent.dice.pick(_STEPS) for _ in range(count)]
             # One diff a turn at most, after a fresh edit, so that no two are alike.
             _turn(agent, [*steps, "edit", "diff"] if agent.dice.chance(0.15) else steps)
-    return path
 
 
 def history(folder: Path, megabytes: float) -> list[Path]:
@@ -104,13 +118,18 @@ def image_session(path: Path, megabytes: float) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    writers = {"history": history, "long": long_session, "images": image_session}
+    writers: dict[str, Callable[[Path, int], object]] = {
+        "history": history,
+        "long": long_session,
+        "images": image_session,
+    }
+    writers |= {"large": large_session, **{name: partial(write_shape, name) for name in SHAPES}}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("kind", choices=writers)
     parser.add_argument("path", type=Path, help="the folder or file to write")
-    parser.add_argument("size", type=int, help="megabytes, or requests for a long session")
+    parser.add_argument("size", type=int, help="megabytes, or a count")
     options = parser.parse_args(arguments)
     if options.size < 1:
         parser.error("the size must be at least 1")

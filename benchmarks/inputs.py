@@ -8,24 +8,29 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 REAL_SESSIONS = ROOT.parent / "shared" / "sessions" / "real"
+SHAPE_COUNTS = {"compactions": 100, "branches": 400, "tools": 300, "models": 200, "sections": 200}
 DESCRIPTIONS = {
-    "small": "one small session",
-    "real": "the real sessions",
-    "compacted": "opus-two-compactions.jsonl",
-    "49mb": "a generated history of 49 MB",
-    "100mb": "a generated history of 100 MB",
-    "1gb": "a generated history of 1 GB",
-    "5k": "one session of 5,000 requests",
-    "50k": "one session of 50,000 requests",
-    "images": "one 1 GB session of images",
+    "small": "a session of 0.2 MB",
+    "real": "12 real sessions, 9.3 MB",
+    "compacted": "a real session of 2.4 MB",
+    "49mb": "a history of 49 MB",
+    "100mb": "a history of 100 MB",
+    "1gb": "a history of 1 GB",
+    "large": "a session of 30 MB",
+    "5k": "a session of 5,000 requests",
+    "50k": "a session of 50,000 requests, 103 MB",
+    "images": "a session of images, 1 GB",
 }
 _GENERATED = {
     "49mb": ("history", 49),
     "100mb": ("history", 100),
     "1gb": ("history", 1000),
+    "large": ("large", 30),
     "5k": ("long", 5_000),
     "50k": ("long", 50_000),
     "images": ("images", 1000),
+    **{shape: (shape, count) for shape, count in SHAPE_COUNTS.items()},
+    **{f"10x{shape}": (shape, 10 * count) for shape, count in SHAPE_COUNTS.items()},
 }
 
 
@@ -36,12 +41,8 @@ def prepare(name: str, scratch: Path, real: Path) -> Path:
     return {
         "small": ROOT / "sample_sessions" / "debugging.jsonl",
         "real": real,
-        "compacted": real / DESCRIPTIONS["compacted"],
+        "compacted": real / "opus-two-compactions.jsonl",
     }[name]
-
-
-def session_files(path: Path) -> list[Path]:
-    return sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
 
 
 def _generated(folder: Path, kind: str, size: int) -> Path:
@@ -59,5 +60,6 @@ def _generated(folder: Path, kind: str, size: int) -> Path:
 
 
 def _generator_digest() -> str:
-    sources = [ROOT / "benchmarks" / "histories.py", *sorted(ROOT.glob("tools/madeup/*.py"))]
+    sources = [ROOT / "benchmarks" / name for name in ("histories.py", "shapes.py")]
+    sources += sorted(ROOT.glob("tools/madeup/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

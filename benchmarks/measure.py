@@ -14,7 +14,7 @@ from typing import NamedTuple
 import psutil
 
 # Noise matters little in a long run, so repeats stop after this much time.
-ENOUGH_SECONDS = 8
+ENOUGH_SECONDS = 4
 # Listing a process tree takes milliseconds, so looking more often would slow the command.
 _SAMPLE_SECONDS = 0.1
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024

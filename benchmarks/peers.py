@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from benchmarks.jobs import Bench
+from benchmarks.bench import Bench
 from benchmarks.measure import Failed, Figure, output_of, repeat
 
 # tokscale's command needs Bun and always downloads prices. Its Rust core alone does neither.
@@ -43,9 +43,10 @@ PEERS = {
 }
 
 
-def time_peer(name: str, sessions: Path, bench: Bench) -> Figure:
+def time_peer(name: str, input_name: str, bench: Bench) -> Figure:
     """Only if it installs, and finds the tokens that siftkit finds."""
     peer, folder = PEERS[name], bench.scratch / "peers" / name
+    sessions = bench.path(input_name)
     _install(peer, folder)
     # A home of its own, so that the benchmark's folder is all that there is to read.
     link = folder / "home" / ".pi" / "agent" / "sessions"

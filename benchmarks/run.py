@@ -1,58 +1,36 @@
-"""Times siftkit's commands beside the floor and other tools, and prints Markdown tables.
+"""Times siftkit against its goals and against release 0.1.0, and prints Markdown tables.
 
-  python -m benchmarks.run                     everything; the inputs take 2.4 GB of disk
-  python -m benchmarks.run --only targets      just what the targets need
-  python -m benchmarks.run --only 49mb real --commands stats savings --repeats 5
+  python -m benchmarks.run --write             the usual parts, put into docs/performance.md
+  python -m benchmarks.run --only first again  some parts
+  python -m benchmarks.run --match compare     the goals whose row holds that text
 
-The other tools need npm and Node 22 or later on PATH. For the growth with the size of one tool
-result, see benchmarks/sift_core.py.
+The parts are first, again, growth and memory (goals), and commands (the time of each). Two more
+run only when named: slow, the remaining goals on 1 GB; and peers, which needs npm and Node 22.
+The inputs take 2.4 GB of disk. Release 0.1.0 is taken from this repository's git history.
 """
 
 import argparse
+import re
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import inputs, tables
-from benchmarks.jobs import LABELS, PLAN, Bench
-from benchmarks.measure import Failed
-from benchmarks.peers import PEERS, time_peer
-from benchmarks.targets import TARGETS, Results
+from benchmarks.bench import Bench
+from benchmarks.goals import GOALS, Goal
 
-_WITH_PEERS = ("real", "49mb", "100mb", "1gb")
-
-
-def choose(only: Sequence[str], jobs: Sequence[str]) -> dict[str, list[str]]:
-    """The jobs for each input. A job that is named runs on every input that is named."""
-    needed = {case for target in TARGETS for case in target.cases}
-    named = [name for name in PLAN if name in only]
-    chosen = {}
-    for name in named or PLAN:
-        planned = PLAN[name] + list(PEERS) * (name in _WITH_PEERS)
-        if jobs:
-            planned = [job for job in jobs if named or job in planned]
-        if "targets" in only:
-            planned = [job for job in planned if (name, job) in needed]
-        if planned:
-            chosen[name] = planned
-    return chosen
+PAGE = inputs.ROOT / "docs" / "performance.md"
+_FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+_USUAL = ["first", "again", "growth", "memory", "commands"]
 
 
-def time_input(name: str, path: Path, jobs: Sequence[str], bench: Bench, results: Results) -> None:
-    results.floors[name] = bench.floor(path)
-    for job in jobs:
-        print(f"timing {job} on {name}", file=sys.stderr)
-        case = (name, job)
-        try:
-            if job == "tune":
-                results.settings_tried[name] = bench.settings_tried(path)
-            if job in PEERS:
-                results.first[case] = time_peer(job, path, bench)
-            else:
-                results.first[case], results.again[case] = bench.first_and_again(job, path)
-        except Failed as failure:
-            results.failures[case] = str(failure)
+def chosen_goals(parts: Sequence[str], text: str = "") -> list[Goal]:
+    return [goal for part in GOALS if part in parts for goal in GOALS[part] if text in goal.what]
+
+
+def with_figures(page: str, figures: str) -> str:
+    return _FIGURES.sub(lambda _: figures, page)
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -61,11 +39,11 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    for flag, names in (("--only", ["targets", *PLAN]), ("--commands", [*LABELS, *PEERS])):
-        parser.add_argument(
-            flag, nargs="+", choices=names, default=[], metavar="NAME", help=", ".join(names)
-        )
-    parser.add_argument("--repeats", type=int, default=3, help="best of this many (default: 3)")
+    parts = [*GOALS, "commands", "peers"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=_USUAL, metavar="PART")
+    parser.add_argument("--match", default="", metavar="TEXT")
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--repeats", type=int, default=5, help="best of this many (default: 5)")
     parser.add_argument(
         "--real", type=Path, default=inputs.REAL_SESSIONS, help="a folder of real sessions"
     )
@@ -82,19 +60,26 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The status is 1 if a siftkit command failed. A missed target is only reported."""
+    """The status is 1 if something could not be measured. A missed goal is only reported."""
     options = _parse(arguments)
-    bench, results = Bench(options.scratch.resolve(), options.repeats), Results()
-    print(tables.conditions(options.repeats))
-    for name, jobs in choose(options.only, options.commands).items():
-        path = inputs.prepare(name, bench.scratch, options.real.resolve())
-        if not path.exists():
-            print(f"Not measured: {inputs.DESCRIPTIONS[name]}, for want of {path}; see --real.\n")
-            continue
-        time_input(name, path, jobs, bench, results)
-        print(tables.input_table(name, path, jobs, results), flush=True)
-    print(tables.target_table(results))
-    return int(any(job not in PEERS for _, job in results.failures))
+    bench = Bench(options.scratch.resolve(), options.real.resolve(), options.repeats)
+    blocks = []
+
+    def show(block: str) -> None:
+        blocks.append(block)
+        print(block, flush=True)
+
+    show(tables.conditions(options.repeats))
+    if goals := chosen_goals(options.only, options.match):
+        show(tables.goal_table(goals, bench))
+    if "commands" in options.only and not options.match:
+        show(tables.command_table(bench))
+    if "peers" in options.only:
+        show(tables.peer_table(bench))
+    figures = "\n".join(blocks)
+    if options.write:
+        PAGE.write_text(with_figures(PAGE.read_text(), figures))
+    return int(tables.NOT_MEASURED in figures)
 
 
 if __name__ == "__main__":

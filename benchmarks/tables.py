@@ -1,79 +1,78 @@
-"""The results as Markdown."""
+"""The results as Markdown. Each figure is measured when its row is made."""
 
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
-import psutil
 from tabulate import tabulate
 
-from benchmarks.histories import MEGABYTE
-from benchmarks.inputs import DESCRIPTIONS, session_files
-from benchmarks.jobs import LABELS
-from benchmarks.measure import ENOUGH_SECONDS, Figure
-from benchmarks.peers import PEERS
-from benchmarks.targets import TARGETS, Results
+from benchmarks.bench import Bench
+from benchmarks.goals import Goal
+from benchmarks.inputs import DESCRIPTIONS
+from benchmarks.jobs import CALLS, COMMANDS, PIPES, STAGES
+from benchmarks.measure import ENOUGH_SECONDS, Failed
+from benchmarks.peers import PEERS, time_peer
 
-_LABELS = LABELS | {name: peer.label for name, peer in PEERS.items()}
+MISSED, NOT_MEASURED = "**missed**", "not measured"
 
 
 def conditions(repeats: int) -> str:
     return (
-        f"{_processor()}, {os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB; "
-        f"{platform.system()} {platform.machine()}; Python {platform.python_version()}; "
-        f"load {os.getloadavg()[0]:.1f} at the start.\n"
-        f"Best of {repeats} runs, or of those that start within {ENOUGH_SECONDS} s. "
-        "A first run has an empty cache.\n"
-        "A floor is the time that a fresh Python process takes to call `orjson.loads` on each "
-        "line.\nMB is the peak resident memory of the whole process tree. Linux reports no "
-        "less than the benchmark's own, which is the figure beside the floor.\n"
+        f"Measured on {os.cpu_count()} cores of an {_processor()}, under {platform.system()} and"
+        f" Python {platform.python_version()}.\nEach figure is a whole process: the best of"
+        f" {repeats} runs, or of those that start within {ENOUGH_SECONDS} s.\n"
     )
 
 
-def input_table(name: str, path: Path, jobs: Sequence[str], results: Results) -> str:
-    def cells(figure: Figure | None) -> list[str]:
-        if figure is None:
-            return []
-        floors, megabytes = results.in_floors(figure, name), figure.peak_bytes / MEGABYTE
-        return [f"{figure.seconds:.3f}", f"{floors:.1f}", f"{megabytes:.0f}"]
-
-    rows, failures = [["the floor", *cells(results.floors[name])]], []
-    for job in jobs:
-        case = (name, job)
-        if case in results.failures:
-            failures.append(f"\nNot measured: {_LABELS[job]}: {results.failures[case]}\n")
-        else:
-            rows.append(
-                [_LABELS[job], *cells(results.first[case]), *cells(results.again.get(case))]
-            )
-    files = session_files(path)
-    size = sum(file.stat().st_size for file in files) / MEGABYTE
-    count = f" in {len(files)} files" if path.is_dir() else ""
-    table = _table(["command", "first, s", "floors", "MB", "again, s", "floors", "MB"], rows)
-    return f"### {name}: {DESCRIPTIONS[name]} ({size:.1f} MB{count})\n\n{table}{''.join(failures)}"
-
-
-def target_table(results: Results) -> str:
+def goal_table(goals: Iterable[Goal], bench: Bench) -> str:
     rows = [
-        [
-            target.what,
-            f"{'at least' if target.at_least else 'at most'} {target.limit} {target.unit}".strip(),
-            f"{value:.0f}" if value >= 100 else f"{value:.2f}",
-            "met" if target.is_met(value) else "**missed**",
-        ]
-        for target in TARGETS
-        if (value := target.value(results)) is not None
+        [goal.what, f"{goal.limit} {goal.unit}", *_cells(partial(_judged, goal, bench))]
+        for goal in goals
     ]
-    table = _table(["what", "target", "measured", "verdict"], rows) + "\n" if rows else ""
-    return f"### Targets\n\n{table}{len(rows)} of {len(TARGETS)} targets were measured."
+    return _table(["Goal", "At most", "Measured", "Seconds", "Verdict"], rows)
+
+
+def _judged(goal: Goal, bench: Bench) -> list[str]:
+    figure, base = goal.measure(bench)
+    value = figure / (base or 1)
+    shown = [f"{value:.2f}", f"{figure:.2f} / {base:.2f}"] if base else [f"{value:.0f}", ""]
+    return [*shown, "met" if value <= goal.limit else MISSED]
+
+
+def command_table(bench: Bench, names: Iterable[str] = ("real",)) -> str:
+    def seconds(job: str, name: str) -> list[str]:
+        return [" / ".join(f"{each.seconds:.2f}" for each in bench.time(job, name) if each)]
+
+    rows = [
+        ["`" + job.replace("|", r"\|") + "`"]
+        + [cell for name in names for cell in _cells(partial(seconds, job, name))]
+        for job in (*COMMANDS, *STAGES, *PIPES, *CALLS)
+    ]
+    return _table(["Seconds, first / again", *(DESCRIPTIONS[name] for name in names)], rows)
+
+
+def peer_table(bench: Bench, name: str = "49mb") -> str:
+    def seconds(peer: str) -> list[str]:
+        return [f"{time_peer(peer, name, bench).seconds:.2f}"]
+
+    rows = [["`siftkit stats`", f"{bench.time('stats', name).first.seconds:.2f}"]]
+    rows += [[peer.label, *_cells(partial(seconds, key))] for key, peer in PEERS.items()]
+    return _table(["Seconds to sum the usage", DESCRIPTIONS[name]], rows)
+
+
+def _cells(measure: Callable[[], list[str]]) -> list[str]:
+    try:
+        return measure()
+    except Failed as failure:
+        return [f"{NOT_MEASURED}: {failure}"]
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> str:
     padded = [row + [""] * (len(headings) - len(row)) for row in rows]
-    alignment = ["left"] + ["right"] * (len(headings) - 1)
-    return tabulate(padded, headings, "pipe", disable_numparse=True, colalign=alignment) + "\n"
+    return tabulate(padded, headings, "github", disable_numparse=True) + "\n"
 
 
 def _processor() -> str:
