@@ -35,14 +35,6 @@ def default_folder(environ: Mapping[str, str]) -> str:
     return user_cache_dir("siftkit", appauthor=False)
 
 
-def file_digest(path: str) -> bytes:
-    hasher, buffer = blake3(), memoryview(bytearray(2**18))
-    with open(path, "rb", buffering=0) as file:
-        while size := file.readinto(buffer):
-            hasher.update(buffer[:size])
-    return hasher.digest()
-
-
 def _program_files(folder: str) -> Iterator[tuple[str, int, int]]:
     for item in os.scandir(folder):
         if not item.is_dir():

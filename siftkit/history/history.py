@@ -15,13 +15,15 @@ from siftkit.history import warnings
 from siftkit.history.cache import Cache
 from siftkit.history.calendar import Zone
 from siftkit.history.choose import chosen
+from siftkit.history.contents import Content, Contents
 from siftkit.history.headings import Heading, Headings
 from siftkit.history.job import Case, Job
 from siftkit.history.misspelt import misspelt
-from siftkit.history.owners import Share, divide
-from siftkit.history.reading import describe
+from siftkit.history.owners import Share, divided
+from siftkit.history.progress import Meter
+from siftkit.history.reading import OnRead, describe
 from siftkit.history.scope import Scope
-from siftkit.history.task import Assignment, Done, Finding, Kept, Task
+from siftkit.history.task import Assignment, Done, Finding, Kept, Keys, Task
 from siftkit.history.visit import Opening, Visit, Visitor
 from siftkit.history.workers import Workers
 from siftkit.ledger.catalogue import Catalogue
@@ -92,6 +94,8 @@ class History:
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
         self.is_slow = False  # the smallest file is worth a worker
         self._kept: dict[Source, list[Kept]] = {}
+        self._contents: dict[Source, Content] = {}  # as the latest pass found them
+        self._hashed = cache and Contents(cache, self.paths)
         self._wrote = False
         self.names: set[str] = set()  # of the tools and sections in the sessions read so far
         self._headings = Headings()
@@ -109,7 +113,7 @@ class History:
         with Workers(self.jobs) as workers:
             tasks, findings, shares, parents = self._first_pass(assignment, workers)
             again = [
-                replace(task, shares=own, kept=self._kept.get(task.source))
+                replace(self._task(task.source, assignment, task.keys), shares=own)
                 for task in tasks
                 if any(own := _shares_in(task.source, shares))
             ]
@@ -117,8 +121,11 @@ class History:
                 if isinstance(done, InputError):
                     raise InputError(describe(source, done))
                 findings |= _findings(source, done)
+        if self._hashed:
+            self._hashed.save(self._contents.values())
         if self.cache and self._wrote:
             self.cache.trim()
+            self._wrote = False
         shown = [place for place in findings if place in shares and findings[place].in_scope]
         if not shown:
             raise self.nothing_found()
@@ -133,7 +140,7 @@ class History:
             result = decoder.decode(found.result)
             parent = indexes.get(parents[place]) if place in parents else None
             heading = cache(partial(self._headings.get, *place, found.bookmark))
-            started = found.claims.started
+            started = found.started
             results.append(
                 Surveyed(file, started, staged, found.problems, result, parent, heading, self.zone)
             )
@@ -186,10 +193,8 @@ class History:
         self, assignment: Assignment, workers: Workers
     ) -> tuple[list[Task], dict[Place, Finding], dict[Place, Share], dict[Place, Place]]:
         """Each session as if it were alone, and then what of it others pay for."""
-        tasks = [
-            Task(each, assignment, self.cache, (), self.keep_traces, self._kept.get(each))
-            for each in self.sources
-        ]
+        keys = Keys.of(assignment, self.cache)
+        tasks = [self._task(each, assignment, keys) for each in self.sources]
         results = self._run(tasks, workers)
         self.sort_failures(
             {at: each for at, each in results.items() if isinstance(each, InputError)}
@@ -200,33 +205,66 @@ class History:
             if isinstance(done, Done):
                 findings |= _findings(source, done)
                 passed_over += [source] * done.passed_over
-        if passed_over and any(
-            each.in_scope and each.claims.may_share for each in findings.values()
-        ):
+        if passed_over and any(each.in_scope and each.may_share for each in findings.values()):
             outside = replace(assignment, job=NoJob())
-            others = [Task(each, outside, self.cache, may_pass_over=False) for each in passed_over]
+            keys = Keys.of(outside, self.cache)
+            others = [
+                replace(self._task(each, outside, keys), keep=False, may_pass_over=False)
+                for each in passed_over
+            ]
             for source, done in self._run(others, workers).items():
                 if isinstance(done, Done):
                     hidden = _findings(source, done).items()
                     findings |= {at: replace(each, in_scope=False) for at, each in hidden}
         usable = self._real_or_simulated(findings)
-        shares, parents = _divided(usable)
+        shares, parents = self._divided(usable)
         if self.scope.is_one_session:  # it keeps its subagents' spend, as if it had been named
             children = {child for child, at in parents.items() if usable[at].in_scope}
             if children := {child for child in children if not usable[child].in_scope}:
-                shares, parents = _divided({at: usable[at] for at in usable if at not in children})
+                shares, parents = self._divided(
+                    {at: usable[at] for at in usable if at not in children}
+                )
         wanted = {place[0] for place, each in usable.items() if each.in_scope}
         return [each for each in tasks if each.source in wanted], findings, shares, parents
 
+    def _task(self, source: Source, assignment: Assignment, keys: Keys | None) -> Task:
+        if source.size is None:
+            return Task(source, assignment, None, kept=self._kept.get(source))
+        content, kept = self._contents.get(source), self._kept.get(source)
+        if self._hashed and not kept:  # else it is the content that the traces are of
+            content = self._hashed.get(source.path)
+        return Task(source, assignment, keys, content, (), self.keep_traces, kept)
+
+    def _divided(
+        self, findings: dict[Place, Finding]
+    ) -> tuple[dict[Place, Share], dict[Place, Place]]:
+        """Each session's share, and each subagent's parent."""
+        places, claims = list(findings), [each.claims for each in findings.values()]
+        files = [each.original or place[0].path for place, each in findings.items()]
+        are_files = all(each.size is not None for each in self.sources)
+        shares, parents = divided(claims, files, self.cache if are_files else None)
+        return (
+            {place: shares.get(at, Share()) for at, place in enumerate(places)},
+            {places[child]: places[parent] for child, parent in parents.items()},
+        )
+
     def _run(self, tasks: list[Task], workers: Workers) -> dict[Source, Done | InputError]:
         """The largest go to the workers first; one that would outlast the rest is not given."""
-        total = sum(task.source.size or 0 for task in tasks)
-        by_size = sorted(tasks, key=lambda task: -(task.source.size or 0))
+        results: dict[Source, Done | InputError] = {
+            task.source: found for task in tasks if (found := task.cached())
+        }
+        waiting = [task for task in tasks if task.source not in results]
+        total = sum(task.source.size or 0 for task in waiting)
+        by_size = sorted(waiting, key=lambda task: -(task.source.size or 0))
         largest, batch = _DOMINANT * total / self.jobs, total // (12 * self.jobs)
-        results = dict(self._read(by_size, workers, largest, batch))
+        results.update(self._read(by_size, workers, largest, batch))
         for source, done in results.items():
             if isinstance(done, Done):
                 self._wrote |= done.wrote
+                if done.content:
+                    self._contents[source] = done.content
+                else:
+                    self._contents.pop(source, None)
                 if done.kept:
                     self._kept[source] = done.kept
         return {task.source: results[task.source] for task in tasks}
@@ -236,7 +274,7 @@ class History:
     ) -> Iterator[tuple[Source, Any]]:
         """The one loop over files. Those up to `largest` go to the workers whole; in the others,
         the workers share the tool results. A failure is one more item."""
-        total, finished = sum(work.source.size or 0 for work in works), 0
+        meter = Meter(sum(work.source.size or 0 for work in works), self.progress)
         for is_small, found in groupby(works, lambda work: 0 < (work.source.size or 0) <= largest):
             group = list(found)
             size = sum(work.source.size or 0 for work in group)
@@ -249,11 +287,13 @@ class History:
             else:
                 if is_heavy:
                     workers.prepare_to_share(group[0].source.size)
-                outputs = (_items(work, workers.share) for work in group)
+                outputs = (
+                    _items(work, meter.counting(workers.share, work.source.size or 0), meter.read)
+                    for work in group
+                )
             for work, items in zip(group, outputs, strict=True):
                 yield from ((work.source, item) for item in items)
-                finished += work.source.size or 0
-                self.progress(finished / (total or 1))
+                meter.finish(work.source.size or 0)
 
     def sort_failures(self, failures: dict[Source, InputError]) -> None:
         """A bad input among many is passed over. If none is left, or with `strict`, it is fatal."""
@@ -304,16 +344,9 @@ class History:
         return {place: each for place, each in findings.items() if each.original is None}
 
 
-def _divided(findings: dict[Place, Finding]) -> tuple[dict[Place, Share], dict[Place, Place]]:
-    return divide(
-        {place: each.claims for place, each in findings.items()},
-        {place: each.original or place[0].path for place, each in findings.items()},
-    )
-
-
-def _items(work: Task | Visit, mapper: Any = map) -> Iterator[Any]:
+def _items(work: Task | Visit, mapper: Any = map, on_read: OnRead = None) -> Iterator[Any]:
     try:
-        yield from work.run(mapper)
+        yield from work.run(mapper, on_read)
     except InputError as failure:
         yield failure
 

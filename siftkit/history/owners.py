@@ -3,8 +3,9 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Raw, Struct, msgpack
 
+from siftkit.history.cache import Cache
 from siftkit.ledger.trace import Position, Trace
 from siftkit.measure.subagents import link_by_start, link_to, total_usage
 from siftkit.session.usage import Usage
@@ -83,6 +84,24 @@ def settle(trace: Trace, share: Share) -> None:
             rest = total_usage([step.usage], less=[step.subagents[number].usage])
             step.usage = rest if rest.tokens else None
         step.subagents = step.subagents[:number] + step.subagents[number + 1 :]
+
+
+def divided(
+    claims: list[Raw], files: list[str], cache: Cache | None
+) -> tuple[dict[int, Share], dict[int, int]]:
+    """`divide` for encoded claims, by index and without the empty shares."""
+    if len(claims) < 2 or not cache:
+        return _divided(claims, files)
+    key = cache.key("shares", claims, [each.encode(errors="replace") for each in files])
+    if (stored := cache.get(key)) is None:
+        cache.put(key, stored := msgpack.encode(_divided(claims, files)))
+    return msgpack.decode(stored, type=tuple[dict[int, Share], dict[int, int]])
+
+
+def _divided(claims: list[Raw], files: list[str]) -> tuple[dict[int, Share], dict[int, int]]:
+    decoded = map(msgpack.Decoder(Claims).decode, claims)
+    shares, parents = divide(dict(enumerate(decoded)), dict(enumerate(files)))
+    return {at: share for at, share in shares.items() if share}, parents
 
 
 def divide(

@@ -1,19 +1,20 @@
 """A job's work on one input file, which may run in a worker process."""
 
-import os
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Raw, Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from siftkit.history.cache import Cache, file_digest
+from siftkit.history.cache import Cache
+from siftkit.history.contents import Content, content_of, state_of
 from siftkit.history.headings import Bookmark, bookmark
 from siftkit.history.job import Case, Job
 from siftkit.history.misspelt import names_in
-from siftkit.history.owners import Claims, Share, claims_of, settle
-from siftkit.history.reading import opened, sessions_in
+from siftkit.history.owners import Share, claims_of, settle
+from siftkit.history.reading import OnRead, opened, sessions_in
 from siftkit.history.scope import Scope
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.trace import Trace
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 encode = msgspec.msgpack.encode
 
 
-class Assignment(Struct, frozen=True):
+class Assignment(Struct, frozen=True, dict=True):
     """All that the result for a file depends on, besides its content."""
 
     job: Job[Any]
@@ -40,11 +41,20 @@ class Assignment(Struct, frozen=True):
     scope: Scope
 
     def scenario(self, staging: Staging | None = None) -> Scenario:
-        staged = None
-        if staging:
-            plain = self.choices.resolve(self.job.defaults).values
-            staged = {name: plain[name] for name in self.job.staged_defaults} | staging.values()
+        if not staging:
+            return self._usual
+        plain = self._usual.values
+        staged = {name: plain[name] for name in self.job.staged_defaults} | staging.values()
         return self.choices.resolve(self.job.defaults, staged)
+
+    @cached_property
+    def _usual(self) -> Scenario:
+        return self.choices.resolve(self.job.defaults)
+
+    @cached_property
+    def usual_stacks(self) -> list[tuple[Stage, ...]]:
+        """For a session that has been through no stage."""
+        return self.stacks(self._usual)
 
     def stacks(self, own: Scenario) -> list[tuple[Stage, ...]]:
         """The stages of each scenario that the job will price."""
@@ -53,7 +63,7 @@ class Assignment(Struct, frozen=True):
     def fingerprints(self) -> list[object] | None:
         """Of the stages that are not just siftkit's own code; None if one cannot be known."""
         found: dict[str, object] = {}
-        for stack in self.stacks(self.scenario()):
+        for stack in self.usual_stacks:
             for stage in stack:
                 if (fingerprint := stage.fingerprint()) is None:
                     return None
@@ -80,7 +90,9 @@ class Finding(Struct):
     original: str | None  # the file that a staged session came from
     in_scope: bool
     problems: list[Problem]
-    claims: Claims
+    started: float
+    may_share: bool
+    claims: Raw  # seldom decoded, as what follows from them is cached too
     bookmark: Bookmark
     names: set[str]  # of its tools and sections
     result: Raw
@@ -88,60 +100,90 @@ class Finding(Struct):
 
 class Done(Struct):
     findings: bytes = b"\x90"  # an encoded list of Finding: that crosses processes fastest
+    content: Content | None = None  # of the file, as it was read; None if that is not certain
     kept: list[Kept] | None = None
     wrote: bool = False
     passed_over: bool = False  # its bytes showed that it is out of scope
 
 
+class Keys(Struct, frozen=True):
+    """The names of an assignment's records, for any file."""
+
+    cache: Cache
+    of_findings: str
+    of_traces: str
+
+    @classmethod
+    def of(cls, assignment: Assignment, cache: Cache | None) -> "Keys | None":
+        if cache is None or (stages := assignment.fingerprints()) is None:
+            return None
+        tokenizer, scope = assignment.choices.given.get("tokenizer"), assignment.scope
+        return cls(
+            cache,
+            cache.key(stages, type(assignment.job).__name__, assignment),
+            cache.key(stages, tokenizer, assignment.catalogue, scope.of_sessions),
+        )
+
+    def findings(self, task: "Task", content: Content) -> str:
+        return self._key(self.of_findings, task.source, content.digest, task.shares)
+
+    def traces(self, source: Source, content: Content) -> str:
+        return self._key(self.of_traces, source, content.digest)
+
+    def _key(self, kind: str, source: Source, *parts: object) -> str:
+        return self.cache.key(kind, lies_with_a_relative(source.path), parts)
+
+
 class Task(Struct, frozen=True):
     source: Source
     assignment: Assignment
-    cache: Cache | None
+    keys: Keys | None  # None if nothing is cached
+    content: Content | None = None  # if it is known; `kept` is then of that content
     shares: tuple[Share, ...] = ()  # for each session of the file
     keep: bool = False
     kept: list[Kept] | None = None
     may_pass_over: bool = True
 
-    def run(self, mapper: "Mapper") -> Iterator[Done]:
-        yield _Work(self, mapper).run()
+    def cached(self) -> Done | None:
+        keys, content = self.keys, self.content
+        findings = keys.cache.get(keys.findings(self, content)) if keys and content else None
+        return None if findings is None else Done(findings, content)
+
+    def run(self, mapper: "Mapper", on_read: OnRead = None) -> Iterator[Done]:
+        task, source = self, self.source
+        if source.size is not None and self.kept is None:
+            with opened(source):
+                if self.may_pass_over and self.assignment.scope.rules_out(source.path):
+                    yield Done(passed_over=True)
+                    return
+                if self.keys and not self.content:
+                    task = replace(self, content=content_of(source.path))
+        yield (task is not self and task.cached()) or _Work(task, mapper, on_read).run()
 
 
 class _Work:
-    def __init__(self, task: Task, mapper: "Mapper") -> None:
+    def __init__(self, task: Task, mapper: "Mapper", on_read: OnRead) -> None:
         self.task, self.assignment, self.mapper = task, task.assignment, mapper
-        self.job, self.scope = task.assignment.job, task.assignment.scope
-        self.stages = self.assignment.fingerprints() if task.cache else None
-        is_cacheable = task.source.size is not None and self.stages is not None
-        self.cache = task.cache if is_cacheable else None
+        self.job, self.scope, self.on_read = task.assignment.job, task.assignment.scope, on_read
+        self.content = task.content
         self.holds = task.keep or task.source.size is None
-        self.kept: list[Kept] = task.kept or []
+        self.kept: list[Kept] = []  # unless the task has them
         self.records: dict[str, bytes] = {}
-        self.content: object = None
 
     def run(self) -> Done:
-        task, cache, path = self.task, self.cache, self.task.source.path
-        if task.source.size is not None:
-            with opened(task.source):
-                if task.may_pass_over and self.scope.rules_out(path):
-                    return Done(passed_over=True)
-                if cache:
-                    state = _state(path)
-                    self.content = file_digest(path), lies_with_a_relative(path), self.stages
-        if cache:
-            key = cache.key(self.content, type(self.job).__name__, self.assignment, task.shares)
-            if (findings := cache.get(key)) is not None:
-                return Done(findings, task.kept)
         findings = encode([self._finding(number, *each) for number, each in enumerate(self._all())])
-        if cache:
-            with opened(task.source):
-                unchanged = _state(path) == state  # Pi may be writing to it
-            for name, data in (self.records | {key: findings}).items() if unchanged else ():
-                cache.put(name, data)
-        return Done(findings, self.kept if self.holds else None, wrote=bool(cache))
+        keys, content = self.task.keys, self.content
+        if keys and content:
+            for key, data in (self.records | {keys.findings(self.task, content): findings}).items():
+                keys.cache.put(key, data)
+        kept = self.kept if self.holds else None
+        return Done(findings, content, kept, wrote=bool(keys and content))
 
     def _finding(self, number: int, prepared: Prepared, is_wanted: bool, mark: Bookmark) -> Finding:
         scope, trace, staging = self.scope, prepared.trace, prepared.staging
         claims = claims_of(trace)
+        said = claims.started, claims.may_share, Raw(encode(claims))
+        del claims
         if number < len(self.task.shares):
             settle(trace, self.task.shares[number])
         result = None
@@ -150,30 +192,26 @@ class _Work:
             result = self.job.run(Case(prepared, scenario, scope.counted(trace), scope.zone))
         names = names_in(trace) if self.job.needs_sizes else set()
         original = staging.file if staging else None
-        return Finding(original, in_scope, trace.problems, claims, mark, names, Raw(encode(result)))
+        return Finding(original, in_scope, trace.problems, *said, mark, names, Raw(encode(result)))
 
     def _all(self) -> Iterator[tuple[Prepared, bool, Bookmark]]:
         """Each session's numbers, and whether its header is in scope."""
-        key = self._trace_key()
-        known = self.kept or self._cached(key)
-        if known:
-            numbers = [(_decoded(each), each.is_wanted, each.bookmark) for each in known]
-            if self.task.source.size is None or all(
-                self._suffices(prepared) for prepared, is_wanted, _ in numbers if is_wanted
-            ):
-                self.kept = known
-                yield from numbers
-                return
-        self.kept = []
-        for session in sessions_in(self.task.source):
+        task, keys, key = self.task, self.task.keys, None
+        if keys and self.content and self.job.needs_sizes:
+            key = keys.traces(task.source, self.content)
+        known = task.kept or self._cached(key)
+        numbers = [(_decoded(each), each.is_wanted, each.bookmark) for each in known]
+        if known and (task.source.size is None or all(self._suffices(*n[:2]) for n in numbers)):
+            self.kept = [] if task.kept else known
+            yield from numbers
+            return
+        earlier = (prepared for prepared, _, _ in numbers)
+        for session in sessions_in(task.source, on_read=self.on_read):
+            self._check_unchanged()
             is_wanted = self.scope.has_session(session.header)
-            mark = bookmark(session, self.task.source)
-            session, prepared = self.assignment.prepare(session, is_wanted and self.job.needs_sizes)
-            for stack in self._stacks(prepared) if is_wanted else ():
-                if self.job.needs_uses:
-                    find_uses(session, prepared)
-                inspect(session, prepared, stack, self.mapper)
-            del session
+            mark = bookmark(session, task.source)
+            same = next(earlier, None) if self.content else None
+            prepared = self._measured(session, is_wanted, same)
             if key or self.holds:
                 trace, notes = encode(prepared.trace), encode(prepared.notes)
                 self.kept.append(Kept(trace, notes, is_wanted, mark, prepared.staging))
@@ -181,24 +219,43 @@ class _Work:
         if key and not any(each.staging for each in self.kept):
             self.records[key] = encode(self.kept)
 
+    def _check_unchanged(self) -> None:
+        """Pi may be writing to it."""
+        if self.content:
+            with opened(self.task.source):
+                if state_of(self.task.source.path) != self.content.state:
+                    self.content = None
+
+    def _measured(self, read: Session, is_wanted: bool, earlier: Prepared | None) -> Prepared:
+        """What another command has measured and noted stands, and is added to."""
+        if earlier and not (read.staged or self._lacks_uses(earlier)):
+            session, prepared = read, earlier
+        else:
+            session, prepared = self.assignment.prepare(read, is_wanted and self.job.needs_sizes)
+        for stack in self._stacks(prepared) if is_wanted else ():
+            if self.job.needs_uses:
+                find_uses(session, prepared)
+            inspect(session, prepared, stack, self.mapper)
+        if self.job.needs_sizes:  # the reader still holds the text, and the replays need the room
+            read.entries.clear()
+        return prepared
+
     def _stacks(self, prepared: Prepared) -> list[tuple[Stage, ...]]:
+        if prepared.staging is None:
+            return self.assignment.usual_stacks
         return self.assignment.stacks(self.assignment.scenario(prepared.staging))
 
-    def _suffices(self, prepared: Prepared) -> bool:
-        stacks = self._stacks(prepared)
-        lacks_uses = stacks and self.job.needs_uses and prepared.trace.pieces is None
-        return not lacks_uses and all(map(prepared.has, stacks))
-
-    def _trace_key(self) -> str | None:
-        if not (self.cache and self.job.needs_sizes):
-            return None
-        tokenizer = self.assignment.choices.given.get("tokenizer")
-        return self.cache.key(
-            self.content, tokenizer, self.assignment.catalogue, self.scope.of_sessions
+    def _lacks_uses(self, prepared: Prepared) -> bool:
+        return (
+            self.job.needs_uses and prepared.trace.pieces is None and bool(self._stacks(prepared))
         )
 
+    def _suffices(self, prepared: Prepared, is_wanted: bool) -> bool:
+        has_notes = all(map(prepared.has, self._stacks(prepared)))
+        return not is_wanted or (has_notes and not self._lacks_uses(prepared))
+
     def _cached(self, key: str | None) -> list[Kept]:
-        data = self.cache.get(key) if self.cache and key else None
+        data = self.task.keys.cache.get(key) if self.task.keys and key else None
         return msgspec.msgpack.decode(data, type=list[Kept]) if data else []
 
 
@@ -208,8 +265,3 @@ def _decoded(kept: Kept) -> Prepared:
         msgspec.msgpack.decode(kept.notes, type=dict[str, Notes]),
         kept.staging,
     )
-
-
-def _state(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from siftkit.history.misspelt import names_in
 from siftkit.history.owners import Share, settle
-from siftkit.history.reading import opened, sessions_in
+from siftkit.history.reading import OnRead, opened, sessions_in
 from siftkit.history.task import Assignment
 from siftkit.scenario.prepare import Prepared
 from siftkit.session.find import Source
@@ -35,13 +35,13 @@ class Visit(Struct, frozen=True):
     shares: tuple[Share, ...]
     keep_images: bool
 
-    def run(self, mapper: "Mapper") -> Iterator[Any]:
+    def run(self, mapper: "Mapper", on_read: OnRead = None) -> Iterator[Any]:
         scope = self.assignment.scope
         if self.source.size is not None:
             with opened(self.source):
                 if scope.rules_out(self.source.path):
                     return
-        for number, found in enumerate(sessions_in(self.source, self.keep_images)):
+        for number, found in enumerate(sessions_in(self.source, self.keep_images, on_read)):
             if scope.has_session(found.header):
                 session, prepared = self.assignment.prepare(found)
                 if number < len(self.shares):

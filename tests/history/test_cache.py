@@ -1,10 +1,11 @@
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from siftkit.history import reading
+from siftkit.history import contents, reading, workers
 from siftkit.history.cache import Cache
 from tests.build import Builder, source_code
 from tests.cli import COMMAND, rows, run
@@ -39,9 +40,50 @@ def test_a_second_run_parses_only_what_is_new(parsed):
     assert (parsed[2], sorted(parsed[3:])) == (paths[1], paths)
 
 
-def test_a_change_that_keeps_the_size_and_time_is_seen():
+@pytest.fixture
+def hashed(monkeypatch):
+    """The files that get hashed."""
+    files, digest = [], contents.digest_of
+    monkeypatch.setattr(
+        contents, "digest_of", lambda path, size: files.append(path) or digest(path, size)
+    )
+    return files
+
+
+def test_a_file_is_hashed_until_it_has_settled(hashed, monkeypatch):
+    path = session_tree(1).write()
+    monkeypatch.setattr(contents, "SETTLING_SECONDS", 3600)
+    first = rows("stats", path)
+    assert (rows("stats", path), len(hashed)) == (first, 2)
+    monkeypatch.setattr(contents, "SETTLING_SECONDS", -1)
+    assert (rows("stats", path), rows("stats", path), len(hashed)) == (first, first, 3)
+
+
+def test_no_worker_starts_when_all_is_cached(monkeypatch):
+    monkeypatch.setattr(contents, "SETTLING_SECONDS", -1)
+    monkeypatch.setattr("siftkit.history.history._BYTES_WORTH_WORKERS", {False: 0, True: 0})
+    paths = [session_tree(seed).write(f"{seed}.jsonl") for seed in range(4)]
+    first = rows("savings", *paths, "--jobs", 2)
+    monkeypatch.delattr(workers.Workers, "_start_one")
+    assert rows("savings", *paths, "--jobs", 2) == first
+
+
+def test_a_command_adds_to_the_notes_that_another_took(parsed):
+    path = session_tree(1).write()
+    rows("savings", path, "--no-slim")
+    slim = rows("savings", path, "--no-sift")
+    both = rows("savings", path)
+    assert len(parsed) == 2
+    assert slim == rows("savings", path, "--no-sift", "--no-cache")
+    assert both == rows("savings", path, "--no-cache")
+
+
+@pytest.mark.parametrize("settling", [-1, 3600])
+def test_a_change_that_keeps_the_size_and_time_is_seen(settling, monkeypatch):
+    monkeypatch.setattr(contents, "SETTLING_SECONDS", settling)
     path = Path(session_tree(1).write())
     first, status = rows("stats", path), path.stat()
+    time.sleep(0.02)  # a tick of the file system's clock
     path.write_bytes(path.read_bytes().replace(b'"input":0', b'"input":7'))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert rows("stats", path) != first
@@ -68,8 +110,9 @@ def test_damage_changes_no_result(folder, damage):
 def test_records_that_were_swapped_are_ignored(folder):
     paths = [session_tree(seed).write(f"{seed}.jsonl") for seed in (1, 2)]
     first = rows("stats", *paths)
-    one, other = folder.iterdir()
-    one.write_bytes(other.read_bytes())
+    other, *rest = sorted(folder.iterdir(), key=lambda record: -record.stat().st_size)
+    for record in rest:
+        record.write_bytes(other.read_bytes())
     assert rows("stats", *paths) == first
 
 
