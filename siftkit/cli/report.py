@@ -11,14 +11,14 @@ from siftkit.errors import SettingError
 
 @click.command()
 @options.output_file
-@click.option("--full-paths", is_flag=True, help="Name sessions by path, not by file name alone.")
+@click.option("--full-paths", is_flag=True, help="Name sessions by path, not by date and id.")
 @options.inputs
 @options.settings(options.scenario())
 def report(**given: Any) -> None:
-    """Write one HTML page of savings, risks and charts.
+    """Write the advice and its charts as one page to share.
 
-    It has the figures of savings, sections, compare and tune, and the context size of the
-    dearest sessions. It works offline, and holds no transcript text, commands or folder names.
+    It opens with the steps of tune. Then come the dearest sessions, and the what-ifs of savings,
+    sections and compare. It works offline, and holds no transcript text, paths or titles.
 
     \b
     Examples:

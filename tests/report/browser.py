@@ -64,6 +64,9 @@ class Browser:
             if event["method"] == "Network.requestWillBeSent"
         ]
 
+    def pdf(self):
+        return base64.b64decode(self.driver.execute_cdp_cmd("Page.printToPDF", {})["data"])
+
     def screenshot(self, path, down_to="footer"):
         """The page from its top to the end of that element."""
         width, height = self.run(
@@ -82,6 +85,6 @@ if __name__ == "__main__":  # the picture in the manual, from a page and to a PN
     browser = Browser()
     try:
         browser.open(sys.argv[1])
-        browser.screenshot(sys.argv[2], down_to="#context")
+        browser.screenshot(sys.argv[2], down_to="#advice .waterfall")
     finally:
         browser.driver.quit()

@@ -26,10 +26,26 @@ def headline(html):
     return text_of(re.search(r"<h1>(.*?)</h1>", html, re.S)[1])
 
 
+def steps(html):
+    """Each step's headline, and the texts to copy."""
+    found = re.search(r'(?s)<ol class="steps">(.*?)</ol>', html)
+    return [
+        (
+            text_of(re.search(r"<h3>(.*?)</h3>", item)[1]),
+            [unescape(each).strip() for each in re.findall(r"(?s)<pre>(.*?)</pre>", item)],
+        )
+        for item in (found[1].split("<li>")[1:] if found else ())
+    ]
+
+
 def table_rows(markup):
     """The cells of every table's rows and total, without the titles."""
     rows = re.findall(r"<tr.*?</tr>", re.sub(r"(?s)<thead>.*?</thead>", "", markup), re.S)
     return [[text_of(cell) for cell in re.findall(r"(?s)<t[hd].*?</t[hd]>", row)] for row in rows]
+
+
+def dollars(text):
+    return float(text.replace("\u2212", "-").replace("$", "").replace(",", ""))
 
 
 def chart_data(html):

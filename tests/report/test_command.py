@@ -1,14 +1,17 @@
 """Where the page goes, and what stays off it."""
 
+import json
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-from siftkit.reports.page.privacy import file_names, without_folders
-from tests.build import Builder
-from tests.cli import pipe, run
-from tests.report.pages import headline, html_of, part, session, table_rows
+from siftkit.reports.page.privacy import without_folders
+from tests.build import PRICE, Builder
+from tests.cli import document, pipe, run
+from tests.report.pages import headline, html_of, part, session, steps, table_rows
+from tests.tune.histories import history
 
 
 @pytest.fixture
@@ -26,17 +29,18 @@ def private_folder():
     built.add("session_info", name="a secret title")
     built.head += 9000  # unexplained, so that a note names the file
     built.turn()
-    (folder / "one.jsonl").write_bytes(built.data() + b'{"secret damage\n')
+    (folder / "secret-plan.jsonl").write_bytes(built.data() + b'{"secret damage\n')
     return folder.resolve()
 
 
 def test_nothing_private_is_on_the_page(private_folder):
-    options = ["--window", "30000", "--policy", "none", "--project", "/home/secret"]
+    options = ["--window", "30000", "--policy", "none", "--project", "/home/secret", "-v"]
+    options += ["--price", f"/home/secret/models/local.gguf:{PRICE}", "--timezone", "UTC"]
     result = run("report", private_folder, *options)
     assert "secret" in result.err
     assumptions = part(result.out, "assumptions")
-    assert "one.jsonl is shaky" in assumptions
-    assert "overflowed the window: one.jsonl:" in assumptions
+    assert "2026-09-21 session is shaky" in assumptions
+    assert "overflowed the window: 2026-09-21 session:" in part(result.out, "sources")
     assert "local.gguf" in result.out
     assert "secret" not in result.out
     assert private_folder.parent.name not in result.out
@@ -50,7 +54,7 @@ def test_nor_from_a_staged_stream(private_folder):
 
 def test_full_paths_are_shown_when_asked_for_but_still_no_text(private_folder):
     html = html_of(private_folder, "--full-paths")
-    assert table_rows(part(html, "dearest"))[0][0] == str(private_folder / "one.jsonl")
+    assert table_rows(part(html, "dearest"))[0][0] == str(private_folder / "secret-plan.jsonl")
     assert not re.search(r"secret \w|secret/key", html)
 
 
@@ -67,8 +71,30 @@ def test_folders_inside_names(name, shown):
     assert without_folders(name) == shown
 
 
-def test_file_names_from_any_system():
-    assert file_names(["/a/b.jsonl", "C:\\a\\c.jsonl"]) == ["b.jsonl", "c.jsonl"]
+@pytest.mark.parametrize(
+    ("own_id", "name"),
+    [("019b0c1d-2e3f-7a4b-8c5d-0123e725f2f5", "e725f2f5"), ("buyout-deadbeef", "session")],
+)
+def test_a_session_is_named_by_its_date_and_only_by_an_id_that_pi_made(own_id, name):
+    built = Builder(own_id)
+    built.turn()
+    html = html_of(built.write("buyout.jsonl"), "--timezone", "Pacific/Kiritimati")
+    assert table_rows(part(html, "dearest"))[0][0] == f"2026-09-22 {name}"
+    assert "buyout" not in html
+
+
+def test_the_settings_lose_the_account_in_a_models_id_and_say_so():
+    exact = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/sonnet"
+    path = history(count=4, models=[exact])
+    folder = Path(os.environ["PI_CODING_AGENT_DIR"])
+    folder.mkdir(exist_ok=True)
+    listed = {"anthropic": {"models": [{"id": exact, "contextWindow": 1_000_000}]}}
+    (folder / "models.json").write_text(json.dumps({"providers": listed}))
+    assert exact in json.dumps(document("tune", path)["pi_settings"])
+    html = html_of(path)
+    assert '"anthropic/sonnet"' in steps(html)[0][1][0]
+    assert "123456789012" not in html
+    assert "is shortened here" in part(html, "advice")
 
 
 def test_a_terminal_is_told_to_give_a_file(monkeypatch):
@@ -91,9 +117,10 @@ def test_an_unreadable_input_is_counted_on_the_page_and_fails_the_command():
 def test_a_session_without_requests_still_gives_a_page():
     built = Builder()
     built.user()
-    assert headline(html_of(built.write())).startswith("1 session cost $0.00;")
+    assert headline(html_of(built.write())) == "1 session cost $0.00."
 
 
 def test_with_every_extension_off():
     html = html_of(session().write(), "--no-sift", "--no-slim", "--policy", "recorded")
-    assert headline(html).endswith("no extension is switched on, so nothing changes.")
+    assert "No extension is switched on, so nothing changes." in part(html, "sources")
+    assert "Simulated here: no change." in part(html, "dearest")

@@ -1,4 +1,4 @@
-"""The page says what the other commands say."""
+"""The rest of the page says what the other commands say."""
 
 import re
 
@@ -7,38 +7,48 @@ import pytest
 import siftkit
 from siftkit.reports import words
 from siftkit.reports.page.context import SPANS
-from tests.build import Builder, prose
+from siftkit.reports.page.report import DEAREST
+from tests.build import Builder, prose, source_code
 from tests.cli import document, pipe, rows, run
-from tests.report.pages import chart_data, headline, html_of, part, session, table_rows, text_of
+from tests.report.pages import (
+    chart_data,
+    dollars,
+    headline,
+    html_of,
+    part,
+    session,
+    table_rows,
+    text_of,
+)
 from tests.shared import SAMPLES, SHARED, needs_shared
 
-COMMANDS = {
-    "path": ["savings"],
-    "tools": ["savings", "--by-tool"],
-    "sections": ["sections"],
-    "scenarios": ["compare"],
-    "curve": ["tune"],
+SAVED = "saved_cost_after_retrievals"
+# For each part: its command, and which of its columns hold which of the command's dollars.
+PARTS = {
+    "sources": (["savings"], {2: SAVED}),
+    "tools": (["savings", "--by-tool"], {4: "saved_cost", 5: SAVED}),
+    "sections": (["sections"], {4: "cost", 6: SAVED}),
+    "scenarios": (["compare"], {1: "cost"}),
 }
 
 
-def markdown_rows(*arguments, stdin=None):
-    result = run(*arguments, "--format", "markdown", stdin=stdin)
-    assert result.status == 0, result.err
-    tables = [block.splitlines() for block in result.out.split("\n\n") if block.startswith("|")]
-    return [
-        [cell.strip().replace("\\", "") for cell in line.split("|")[1:-1]]
-        for table in tables
-        for line in table[2:]
-    ]
-
-
-def assert_same_tables(html, *arguments, stdin=None, parts=COMMANDS):
+def assert_same_figures(html, *arguments, stdin=None, parts=PARTS):
     for name in parts:
-        expected = markdown_rows(*COMMANDS[name], *arguments, stdin=stdin)
-        assert expected, name
-        if name == "scenarios":  # the page leaves out the best cost
-            expected = [line[:3] + line[4:] for line in expected]
-        assert table_rows(part(html, name)) == expected, name
+        command, fields = PARTS[name]
+        report = document(*command, *arguments, stdin=stdin)
+        expected = {row.get("name") or row["scenario"]: row for row in report["rows"]}
+        lines = table_rows(part(html, name))
+        assert lines, name
+        for line in lines:
+            if line[0] == "total":
+                rest = [report["total"]]
+            elif re.fullmatch(r"\d+ more", line[0]):
+                rest, expected = expected.values(), {}
+            else:
+                rest = [expected.pop(line[0].rstrip(" ?!"))]
+            for column, field in fields.items():
+                assert line[column] == words.dollars(sum(row[field] for row in rest)), (name, line)
+        assert not expected, name
 
 
 @pytest.fixture(scope="module")
@@ -46,145 +56,137 @@ def sample_page():
     return siftkit.report(SAMPLES)
 
 
-def test_the_tables_are_those_of_the_commands(sample_page):
-    assert_same_tables(sample_page, SAMPLES)
+def test_the_figures_are_those_of_the_commands(sample_page):
+    assert_same_figures(sample_page, SAMPLES)
 
 
 @needs_shared
 def test_so_they_are_for_real_sessions_and_forks():
     inputs = [SHARED / "sessions/real/opus-two-compactions.jsonl", SHARED / "sessions/recorded"]
-    assert_same_tables(html_of(*inputs), *inputs)
+    html = html_of(*inputs)
+    assert_same_figures(html, *inputs)
+    assert f"cost {words.dollars(document('stats', *inputs)['total']['cost'])} " in headline(html)
+    assert "for 2 summaries recorded without usage" in part(html, "sources")
 
 
-def test_the_command_writes_what_the_api_returns(sample_page, tmp_path):
+def test_the_command_writes_what_the_api_returns(tmp_path):
+    path = SAMPLES / "compacted-migration.jsonl"
     for _ in ("cold", "cached"):
-        result = run("report", SAMPLES, "-o", "report.html")
+        result = run("report", path, "-o", "report.html")
         assert (result.status, result.out) == (0, "")
-        assert (tmp_path / "report.html").read_bytes() == sample_page.encode()
+        assert (tmp_path / "report.html").read_bytes() == siftkit.report(path).encode()
 
 
-def test_the_verdict_has_the_bill_each_saving_and_the_risk(sample_page):
-    savings = document("savings", SAMPLES)
-    total = savings["total"]
-    amounts = [total["bill"], *(row["saved_cost_after_retrievals"] for row in savings["rows"])]
-    sentence = headline(sample_page)
-    assert re.findall(r"\$[\d.]*\d", sentence) == [words.dollars(abs(each)) for each in amounts]
-    assert f"needing {total['retrievals']} of {total['lossy']} cut results again" in sentence
-    assert all(text_of(note).replace("`", "") in text_of(sample_page) for note in savings["notes"])
+def test_what_ifs_are_marked_and_say_what_they_stack(sample_page):
+    for name in PARTS:
+        said = text_of(part(sample_page, name))
+        assert said.startswith("What if: ")
+        assert re.search("on top of|[Aa]lone", said)
+    said = text_of(sample_page[sample_page.index("<body>") : sample_page.index("<footer>")])
+    assert not re.search("retrievals|break.even|costs least|best case", said)
 
 
-def test_the_path_leads_from_the_bill_to_the_cost_of_all_three(sample_page):
-    costs = {row["scenario"]: row["cost"] for row in rows("compare", SAMPLES)}
-    charts = chart_data(sample_page)
-    bill, *steps, end = (bar["span"] for bar in charts["path"])
-    assert [bill[1], end[1]] == pytest.approx([costs["recorded"], costs["all"]])
-    assert [step[0] for step in steps] == [bill[1], *(step[1] for step in steps[:-1])]
-    assert [bar["span"][1] for bar in charts["scenarios"]] == list(costs.values())
+def test_the_dearest_sessions_link_to_their_own_charts(sample_page):
+    expected = sorted(rows("stats", SAMPLES), key=lambda row: -row["cost"])[:DEAREST]
+    html = part(sample_page, "dearest")
+    links = re.findall(r'<a href="#([\w-]+)">([^<]*)', html)
+    assert links == re.findall(r'<figure id="([\w-]+)">\s*<figcaption><b>([^<]*)', html)
+    assert [name[-8:] for _, name in links] == [row["id"][-8:] for row in expected]
+    assert [line[1] for line in table_rows(html)] == [words.dollars(r["cost"]) for r in expected]
+    for row, chart in zip(expected, chart_data(sample_page), strict=True):
+        (recorded,) = rows("compare", row["file"], "--scenario", "recorded")
+        assert max(tokens for _, tokens in chart["recorded"]) == recorded["peak_context_tokens"]
+        misses = rows("stats", "--misses", row["file"])
+        assert sorted(
+            mark["detail"] for mark in chart["marks"] if mark["tone"] == "miss"
+        ) == sorted(
+            f"cache miss, {words.dollars(each['cost'])}, {each['cause'].replace('-', ' ')}"
+            for each in misses
+            if each["cause"] != "compaction"
+        )
+    assert "2 cache misses, $1.29: expired" in html
 
 
-def test_the_dearest_sessions_come_first_with_their_own_context(sample_page):
-    expected = sorted(rows("savings", "--by-session", SAMPLES), key=lambda row: -row["bill"])
-    assert [line[1:3] for line in table_rows(part(sample_page, "dearest"))] == [
-        [words.dollars(row["bill"]), words.dollars(row["saved_cost_after_retrievals"])]
-        for row in expected
-    ]
-    for row, sizes in zip(expected, chart_data(sample_page)["context"], strict=True):
-        compared = rows("compare", row["name"], "--scenario", "recorded", "--scenario", "all")
-        for line, scenario in zip(("recorded", "simulated"), compared, strict=True):
-            assert max(tokens for _, tokens in sizes[line]) == scenario["peak_context_tokens"]
-            assert len(sizes[f"{line}_compactions"]["points"]) == scenario["compactions"]
-        assert len(sizes["cache_misses"]["points"]) == rows("stats", row["name"])[0]["cache_misses"]
+@pytest.mark.parametrize("options", [[], ["--sift-exclude", "tool_0"]], ids=["usual", "excluded"])
+def test_the_tool_table_keeps_the_largest_stakes_and_adds_up(options):
+    built = Builder()
+    built.user()
+    for number in range(30):
+        built.tool(f"idle_{number}", {}, "ok")
+    for number in range(12):
+        built.tool(f"tool_{number}", {"path": "a.py"}, source_code(10 + 4 * number, number))
+    needed = source_code(60, 99)
+    built.tool("zealous", {"path": "b.py"}, needed)
+    built.tool("edit", {"path": "b.py", "oldText": needed.split("\n")[500], "newText": ""}, "ok")
+    built.reply()
+    html = html_of(path := built.write(), *options)
+    assert_same_figures(html, path, *options, parts=["tools"])
+    *lines, rest, total = table_rows(part(html, "tools"))
+    assert (len(lines), rest[0]) == (8, "37 more")
+    assert dollars(next(line for line in lines if line[0] == "zealous")[5]) < 0
+    assert all(dollars(line[5]) <= dollars(line[4]) for line in lines)
+    assert sum(int(line[1]) for line in (*lines, rest)) == int(total[1])
 
 
-def test_options_reach_every_part():
+def test_options_reach_every_part_and_are_named():
     path = session(turns=30).write()
     options = ["--window", "50000", "--price", "input=1,output=2,cache_read=0.1,cache_write=1"]
-    html = html_of(path, *options)
-    assert_same_tables(html, path, *options)
-    limits = chart_data(html)["context"][0]["limits"]
-    assert {name: points[0][1] for name, points in limits.items()} == {
-        "window": 50_000,
-        "DP force threshold": 45_000,
-        "DP check threshold": 30_000,
-    }
+    html = html_of(path, *options, "--policy", "dp")
+    assert_same_figures(html, path, *options)
+    limits = "window 50.0k; DP must compact at 45.0k; DP may compact from 30.0k"
+    assert limits in text_of(part(html, "dearest"))
     assert "--window 50000" in part(html, "assumptions")
-
-
-def test_the_switches_choose_what_to_simulate_and_leave_the_curve_alone():
-    path, switches = session().write(), ["--no-sift", "--policy", "optimal"]
-    html = html_of(path, *switches)
-    assert_same_tables(html, path, *switches, parts=["path"])
-    assert_same_tables(html, path, parts=["scenarios", "curve"])
-    assert "sift is off" in part(html, "tools")
-
-
-def test_masking_is_named_among_the_risks_and_the_settings():
-    html = html_of(session().write(), "--mask", "--mask-keep", "1", "--mask-when-cold")
-    assert "losing the masked results" in headline(html)
-    assert "--mask --mask-keep 1 --mask-when-cold" in part(html, "assumptions")
+    assert "--price input=1,output=2," in part(html, "assumptions")
+    assert "at the prices given" in headline(html)
 
 
 def test_standard_input_with_several_sessions():
-    data = session(0).data() + session(1, turns=4).data()
+    data = session(0).data() + session(0, turns=4, model="other").data().replace(b"-0", b"-1", 1)
     html = html_of(stdin=data)
-    assert_same_tables(html, stdin=data)
-    assert [line[0] for line in table_rows(part(html, "dearest"))] == ["<stdin> (2)", "<stdin>"]
+    assert_same_figures(html, stdin=data)
+    assert len({line[0] for line in table_rows(part(html, "dearest"))}) == 2
 
 
-@pytest.mark.parametrize("stages", [[["sift"], ["compact"]], [["slim"]]], ids=str)
-def test_a_staged_stream_reports_the_stages_that_ran(stages):
+@pytest.mark.parametrize(
+    ("stages", "simulated"),
+    [([["sift"], ["compact"]], "sift and DP compaction"), ([["slim"]], "docs-slim")],
+    ids=str,
+)
+def test_a_staged_stream_reports_the_stages_that_ran(stages, simulated):
     data = pipe(session().write(), *stages)
     html = html_of(stdin=data)
-    assert_same_tables(html, stdin=data, parts=["path", "sections", "scenarios", "curve"])
-    assert len(chart_data(html)["path"]) == len(stages) + 2
+    assert_same_figures(html, stdin=data, parts=["sources", "sections", "scenarios"])
+    assert f"Simulated here: {simulated}." in part(html, "dearest")
 
 
-def test_each_session_is_read_and_sifted_once(monkeypatch):
+def test_each_session_is_read_once(monkeypatch):
     from siftkit.history import task
-    from siftkit.stages import compress
 
-    calls = []
-
-    def count(module, name):
-        real = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *a, **k: calls.append(name) or real(*a, **k))
-
-    count(task, "read_sessions")
-    count(compress, "Compression")
+    read, real = [], task.sessions_in
+    monkeypatch.setattr(task, "sessions_in", lambda *given: read.append(given[0]) or real(*given))
     html_of(session(0).write("a.jsonl"), session(1).write("b.jsonl"), "--no-cache")
-    assert calls == ["read_sessions", "Compression"] * 2
+    assert len(read) == len(set(read)) == 2
 
 
 def test_unpriced_usage_is_told_in_tokens_and_never_as_free():
     html = html_of(session(priced=False).write())
     assert "all unpriced" in headline(html)
-    assert "$" not in headline(html)
-    assert [name for name, drawn in chart_data(html).items() if drawn] == ["context"]
-    assert "give --price" in part(html, "curve")
+    assert "$" not in html[html.index("<body>") : html.index("<h2>Assumptions")]
+    assert "--price" in part(html, "advice")
     assert table_rows(part(html, "dearest"))[0][1] == "unpriced"
+    assert "<rect" not in html
 
 
-def test_a_loss_and_an_overflow_are_in_the_verdict():
+def test_a_session_of_one_request_gets_no_chart_and_no_link():
     built = Builder()
-    built.turn(results=40)
-    path = built.write()
-    sentence = headline(html_of(path, "--no-slim", "--policy", "none", "--window", "30000"))
-    assert "sift would have added $" in sentence
-    assert re.search(r"overflowing the window in \d+ requests", sentence)
+    built.user()
+    built.reply()
+    html = html_of(built.write())
+    assert len(table_rows(part(html, "dearest"))) == 1
+    assert not re.search("<canvas|<a href|<rect", part(html, "dearest"))
 
 
-@pytest.mark.parametrize("as_stream", [False, True])
-def test_a_long_history_is_tuned_on_its_newest_sessions(monkeypatch, as_stream):
-    monkeypatch.setattr(page_tune, "MOST_REQUESTS", 13)  # each has 6
-    built = [session(number) for number in range(3)] + [session(3, turns=9)]
-    paths = [each.write(f"{number}.jsonl") for number, each in enumerate(built)]
-    html = html_of(stdin=b"".join(each.data() for each in built)) if as_stream else html_of(*paths)
-    assert_same_tables(html, *paths[1:3], parts=["curve"])
-    assert "the newest 2 sessions that fit, of 4" in part(html, "curve")
-
-
-def test_a_long_session_is_thinned_but_keeps_its_peak(monkeypatch):
-    monkeypatch.setattr(page_tune, "MOST_REQUESTS", 100)
+def test_a_long_session_is_thinned_but_keeps_its_peak():
     built, prompts = Builder(), []
     for number in range(5 * SPANS):
         own = built.user(prose(90_000 if number == 603 else 10))
@@ -192,9 +194,7 @@ def test_a_long_session_is_thinned_but_keeps_its_peak(monkeypatch):
         built.reply()
         if number == 603:
             built.edit(own)
-    html = html_of(built.write())
-    recorded = chart_data(html)["context"][0]["recorded"]
+    recorded = chart_data(html_of(built.write()))[0]["recorded"]
     assert len(recorded) <= 2 * SPANS + 2
     assert all(tokens == prompts[number - 1] for number, tokens in recorded)
     assert {1, 604, len(prompts)} <= {number for number, _ in recorded}
-    assert "no session is that short" in part(html, "curve")

@@ -1,74 +1,139 @@
-"""The data that the page's script draws. Figures are worded here, as in every table."""
+"""What the page draws. Every figure is worded here, so the script only places it."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
 
-import msgspec
+from msgspec import Struct
 
 from siftkit.reports import words
-from siftkit.reports.page.report import Page
+from siftkit.reports.page.context import ContextSizes, Marks, Point
 from siftkit.reports.report import Row
 
-Shown = Callable[[str], str]
+_CENT = 0.005
+_REASONS = {
+    "recorded": "",
+    "threshold": "Pi's threshold",
+    "benefit": "DP's choice",
+    "forced": "DP's limit",
+    "optimal": "the best schedule",
+}
+_LABELLED = {"miss": 2, "recorded": 1, "simulated": 1}
+_FAR_ABOVE = 1.5  # times the peak: such a limit would flatten the session
 
-_MOST_TOOLS = 8
+
+class Bar(Struct):
+    """`start` and `width` are in percent."""
+
+    label: str
+    start: float
+    width: float
+    tone: str
+    text: str
 
 
-def chart_data(page: Page, shown: Shown) -> dict[str, Any]:
-    """By chart; an empty one is not drawn. Every name from the input goes through `shown`."""
-    bill = (page.sources.total or {})["bill"]
+def waterfall(advice: Row) -> list[Bar]:
+    """From the bill, through what a replay adds to it and each step, to the new cost."""
+    bill, summaries = advice["bill"], advice["estimated_summary_cost"]
+    moves = {
+        "summaries that recorded no usage": summaries,
+        "replayed under today's settings": advice["current_cost"] - bill - summaries,
+    }
+    moves = {label: change for label, change in moves.items() if abs(change) >= _CENT}
+    for step in filter(None, [advice["safeguard"], *advice["steps"]]):
+        moves[step["title"]] = -step["saved_cost_after_retrievals"]
+    spans, cost = [("the bill", 0.0, bill, "recorded", words.dollars(bill))], bill
+    for label, change in moves.items():
+        tone, sign = ("loss", "+") if change > 0 else ("gain", "\u2212")
+        spans.append((label, cost, cost + change, tone, sign + words.dollars(abs(change))))
+        cost += change
+    spans.append(("with the advice", 0.0, cost, "simulated", words.dollars(advice["cost"])))
+    scale = 100 / max(end for _, _, end, _, _ in spans)
+    return [
+        Bar(label, round(scale * min(a, b), 2), round(max(scale * abs(b - a), 0.3), 2), tone, text)
+        for label, a, b, tone, text in spans
+    ]
+
+
+def context_chart(sizes: ContextSizes) -> Row | None:
+    """None where there is no line to draw."""
+    if len(sizes.recorded) < 2:
+        return None
+    peak = _highest(sizes.recorded + sizes.simulated)
+    near = {
+        name: points
+        for name, points in sorted(sizes.limits.items(), key=lambda item: -_highest(item[1]))
+        if points and min(tokens for _, tokens in points) < _FAR_ABOVE * peak
+    }
+    levels = (y for points in near.values() for _, y in points if y < _FAR_ABOVE * peak)
     return {
-        "path": _path(page.sources.rows, bill) if bill and page.sources.rows else [],
-        "context": msgspec.to_builtins(page.contexts) if page.requests else [],
-        "tools": _tools(page.tools.rows, shown) if bill and page.tools else [],
-        "scenarios": [_scenario(row, shown) for row in page.comparison.rows] if bill else [],
-        "curve": [_setting(row) for row in page.curve.rows],
+        "requests": sizes.requests,
+        "top": round(1.15 * max(peak, *levels, 1)),
+        "recorded": sizes.recorded,
+        "simulated": sizes.simulated,
+        "limits": [
+            {"name": name, "points": points, "text": f"{name} {words.tokens(points[0][1])}"}
+            for name, points in near.items()
+        ],
+        "marks": list(_marks(sizes)),
     }
 
 
-def _bar(label: str, start: float, end: float, tone: str, text: str = "") -> Row:
-    text = text or words.dollars(end)
-    return {"label": label, "span": [start, end], "tone": tone, "text": text}
+def _highest(points: list[Point]) -> int:
+    return max((tokens for _, tokens in points), default=0)
 
 
-def _path(sources: list[Row], bill: float) -> list[Row]:
-    bars, cost = [_bar("bill", 0, bill, "recorded")], bill
-    for row in sources:
-        saved = row["saved_cost_after_retrievals"]
-        tone, sign = ("loss", "+") if saved < 0 else ("gain", "\u2212")
-        bars.append(_bar(row["label"], cost, cost - saved, tone, sign + words.dollars(abs(saved))))
-        cost -= saved
-    return [*bars, _bar("simulated cost", 0, cost, "simulated")]
+def _kinds(sizes: ContextSizes) -> list[tuple[Marks, str, str, str]]:
+    """Each with its tone, and what one and several are called."""
+    return [
+        (sizes.cache_misses, "miss", "cache miss", "cache misses"),
+        (sizes.recorded_compactions, "recorded", "recorded summary", "recorded summaries"),
+        (sizes.simulated_compactions, "simulated", "simulated summary", "simulated summaries"),
+    ]
 
 
-def _tools(rows: list[Row], shown: Shown) -> list[Row]:
-    def stake(row: Row) -> float:
-        return float(max(abs(row["saved_cost"]), abs(row["saved_cost_after_retrievals"])))
-
-    largest = sorted(filter(stake, rows), key=stake)[-_MOST_TOOLS:]
-    pairs = []
-    for row in filter(largest.__contains__, rows):
-        name, after = shown(row["name"]), row["saved_cost_after_retrievals"]
-        best = _bar(name, 0, row["saved_cost"], "faint")
-        pairs.append({"best": best, "after": _bar(name, 0, after, "loss" if after < 0 else "gain")})
-    return pairs
+def _cause(name: str) -> str:
+    """Of a summary, or of a miss as `stats --misses` has it."""
+    return _REASONS.get(name, name.replace("-", " "))
 
 
-def _scenario(row: Row, shown: Shown) -> Row:
-    tone = "recorded" if row["scenario"] == "recorded" else "simulated"
-    tone, mark = (
-        ("loss", " !") if row["overflows"] else ("gain", " *") if row["wins"] else (tone, "")
-    )
-    return _bar(shown(row["scenario"]) + mark, 0, row["cost"], tone)
+def _marks(sizes: ContextSizes) -> Iterator[Row]:
+    """The dearest of each kind have a `text` to stand beside them; all have a `detail`."""
+    for marks, tone, noun, _ in _kinds(sizes):
+        for rank, mark in enumerate(sorted(marks.drawn, key=lambda mark: -mark.cost)):
+            cost, cause = words.dollars(mark.cost) if mark.cost else "", _cause(mark.cause)
+            yield {
+                "x": mark.request,
+                "y": mark.tokens,
+                "tone": tone,
+                "text": f"{cost} {cause or 'summary'}".strip() * (rank < _LABELLED[tone]),
+                "detail": ", ".join(filter(None, [noun, cost, cause])),
+            }
 
 
-def _setting(row: Row) -> Row:
-    return {
-        "x": row["compactions"],
-        "y": row["cost"],
-        "label": row["settings"],
-        "text": f"{words.dollars(row['cost'])}, {words.counted(row['compactions'], 'compaction')}",
-        "current": row["current"],
-        "recommended": row["recommended"],
-        "overflows": bool(row["overflows"]),
-    }
+def limits(sizes: ContextSizes) -> str:
+    """In words, as the chart leaves out those far above the session."""
+    said = []
+    for name, points in sizes.limits.items():
+        levels = sorted({tokens for _, tokens in points})
+        ends = dict.fromkeys(map(words.tokens, levels[:1] + levels[-1:]))
+        said.append(f"{name} {' to '.join(ends)}")
+    return "; ".join(said)
+
+
+def legend(sizes: ContextSizes) -> list[tuple[str, str]]:
+    """For each kind of mark that the session has: its tone, and its count and cost by cause."""
+    lines = []
+    for marks, tone, noun, plural in _kinds(sizes):
+        causes = sorted(marks.by_cause.items(), key=lambda item: -item[1][1])
+        if not causes:
+            continue
+        count, cost = map(sum, zip(*marks.by_cause.values(), strict=True))
+        text = words.counted(count, noun, plural) + f", {words.dollars(cost)}" * bool(cost)
+        if causes[1:]:
+            text += ": " + ", ".join(
+                f"{words.dollars(paid) if paid else f'{times:,}'} {_cause(name) or 'recorded'}"
+                for name, (times, paid) in causes
+            )
+        elif cause := _cause(causes[0][0]):
+            text += f": {cause}"
+        lines.append((tone, text))
+    return lines

@@ -8,12 +8,13 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from siftkit.render import escape
-from siftkit.render.html.charts import chart_data
+from siftkit.render import advice, escape
+from siftkit.render.html import charts
 from siftkit.render.html.tables import grid
 from siftkit.reports import words
 from siftkit.reports.page.privacy import without_folders
 from siftkit.reports.page.report import Page
+from siftkit.reports.tune.commands import settings_text
 from siftkit.version import VERSION
 
 # Developer tools would try to fetch the map.
@@ -32,14 +33,19 @@ def as_html(page: Page) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         # Every plain string passes here, so no part of the template can forget to.
-        finalize=lambda value: shown(value) if type(value) is str else value,
+        finalize=lambda value: shown(value) if _is_plain(value) else value,
     )
     environment.filters["prose"] = lambda text: _with_code(shown(text))
+    environment.filters["sentences"] = _sentences
     style = _asset("page.css")
+    drawn = list(map(charts.context_chart, page.contexts))
     scripts = [_SOURCE_MAP.sub("", _asset("vendor/chart.umd.min.js")), _asset("page.js")]
     return environment.get_template("page.html.j2").render(
         page=page,
-        charts=chart_data(page, shown),
+        advice=advice,
+        charts=charts,
+        drawn=drawn,
+        settings_text=settings_text,
         grid=grid,
         words=words,
         version=VERSION,
@@ -49,8 +55,17 @@ def as_html(page: Page) -> str:
     )
 
 
+def _is_plain(value: object) -> bool:
+    return isinstance(value, str) and not isinstance(value, Markup)
+
+
 def _asset(name: str) -> str:
     return files("siftkit.render.html").joinpath(name).read_text("utf-8")
+
+
+def _sentences(verdict: str) -> list[str]:
+    """Without the one that sends a reader of another report to `tune`: its advice is here."""
+    return [each for each in re.split(r"(?<=\.) ", verdict) if "`siftkit tune`" not in each]
 
 
 def _with_code(text: str) -> Markup:

@@ -5,8 +5,6 @@ from msgspec import Struct
 from siftkit.render.cells import TEXT_STYLES, cells
 from siftkit.reports.report import Table
 
-MOST_ROWS = 40
-
 
 class Line(Struct):
     cells: list[str]
@@ -19,7 +17,6 @@ class Grid(Struct):
     numeric: list[bool]
     lines: list[Line]
     total: list[str] | None
-    hidden: int
     bar_column: int | None
 
 
@@ -29,16 +26,15 @@ def grid(table: Table, bar: str | None = None) -> Grid:
     sizes = [max(row.get(bar or "") or 0, 0) for row in table.rows]
     longest = max(sizes, default=0) or 1
     lines = [
-        Line(text, bool(row.get("wins") or row.get("recommended")), round(100 * size / longest, 1))
-        for row, text, size in zip(table.rows[:MOST_ROWS], texts, sizes, strict=False)
+        Line(text, bool(row.get("recommended")), round(100 * size / longest, 1))
+        for row, text, size in zip(table.rows, texts, sizes, strict=False)
     ]
     return Grid(
         _titles(table),
         [column.style not in TEXT_STYLES for column in table.columns],
         lines,
         None if table.total is None else texts[-1],
-        len(table.rows) - len(lines),
-        keys.index(bar) if bar in keys and any(sizes) else None,
+        keys.index(bar) if bar in keys and any(sizes) and sizes[1:] else None,
     )
 
 

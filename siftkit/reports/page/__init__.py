@@ -1,1 +1,1 @@
-"""`report`: the other reports on one page."""
+"""`report`: the advice and the reports behind it, on one page."""

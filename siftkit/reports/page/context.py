@@ -6,23 +6,34 @@ import numpy as np
 from msgspec import Struct
 
 from siftkit.compaction.policies.pi import threshold_of
-from siftkit.history.job import Case
+from siftkit.history.job import Case, Job
 from siftkit.ledger.cost import Replay
 from siftkit.ledger.ledger import Ledger
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.misses import cache_misses
-from siftkit.settings.model import Settings
+from siftkit.ledger.trace import Position
+from siftkit.reports.savings.job import SavingsJob
+from siftkit.scenario.choices import Scenario
+from siftkit.settings.model import Settings, Values
 
 SPANS = 240  # a longer session is cut into this many, and each keeps its extremes
 
 Point = tuple[int, int]  # a request's number, from 1, and tokens
+Event = tuple[Position, str, float]  # with its cause and its cost
+
+
+class Mark(Struct, array_like=True):
+    request: int
+    tokens: int
+    cause: str
+    cost: float
 
 
 class Marks(Struct):
-    """`count` is exact, though a long session keeps only one point in each span."""
+    """The sums are exact, though a long session keeps only the dearest mark of each span."""
 
-    count: int
-    points: list[Point]
+    drawn: list[Mark]
+    by_cause: dict[str, tuple[int, float]]  # how many, and their cost
 
 
 class ContextSizes(Struct):
@@ -35,37 +46,57 @@ class ContextSizes(Struct):
     cache_misses: Marks
 
 
-def context_sizes(case: Case) -> ContextSizes:
-    """Over the counted requests of every branch; the simulated sizes are after retrievals."""
+class ContextJob(Job[ContextSizes | None], frozen=True):
+    """Only for the sessions that started at these moments."""
+
+    started: list[float]
+    state: Values  # on top of the user's own scenario
+    result = ContextSizes | None
+    defaults = SavingsJob.defaults
+
+    def scenarios(self, own: Scenario) -> list[Scenario]:
+        return [own.but(self.state)]
+
+    def run(self, case: Case) -> ContextSizes | None:
+        if case.trace.started not in self.started:
+            return None
+        return _context_sizes(case, *self.scenarios(case.scenario))
+
+
+def _context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
+    """Over the counted requests of every branch; the simulated sizes are after loss."""
     simulation = case.simulation
-    ledger, run = simulation.ledger, simulation.replay(case.scenario, FULL)
+    ledger, run = simulation.ledger, simulation.replay(scenario, FULL)
     counted = case.is_counted[ledger.requests]
     numbers = np.cumsum(counted)
-    simulated = run.peak
     total = int(counted.sum())
 
     def line(tokens: Any) -> list[Point]:
         sent = counted & (tokens > 0)
         return _extremes(numbers[sent], tokens[sent], total)
 
-    def marks(positions: list[int], tokens: Any) -> Marks:
-        requests = [_request_up_to(ledger, position) for position in positions]
-        points = [
-            (int(numbers[request]), int(tokens[request]))
-            for request in requests
-            if request is not None and counted[request]
-        ]
-        highest = {_span(point[0], total): point for point in sorted(points, key=lambda p: p[1])}
-        return Marks(len(positions), sorted(highest.values()))
+    def marks(events: list[Event], tokens: Any) -> Marks:
+        dearest, sums = {}, dict[str, tuple[int, float]]()
+        for position, cause, cost in sorted(events, key=lambda event: event[2]):
+            count, so_far = sums.get(cause, (0, 0.0))
+            sums[cause] = count + 1, so_far + cost
+            if (request := _request_up_to(ledger, position)) is not None and counted[request]:
+                number = int(numbers[request])
+                dearest[_span(number, total)] = Mark(number, int(tokens[request]), cause, cost)
+        return Marks([dearest[span] for span in sorted(dearest)], sums)
 
-    misses = [m.position for m in cache_misses(case.trace, case.prices) if case.counted[m.position]]
+    misses = [
+        (each.position, each.cause, each.cost)
+        for each in cache_misses(case.trace, case.prices)
+        if case.counted[each.position]
+    ]
     return ContextSizes(
         total,
         line(ledger.prompt),
-        line(simulated),
-        {name: _corners(line(each)) for name, each in _limits(ledger, case.settings).items()},
-        marks(_compacted_after(case, simulation.recorded), ledger.prompt),
-        marks(_compacted_after(case, run), simulated),
+        line(run.peak),
+        {name: _corners(line(each)) for name, each in _limits(ledger, scenario.settings).items()},
+        marks(_compactions(case, simulation.recorded), ledger.prompt),
+        marks(_compactions(case, run), run.peak),
         marks(misses, ledger.prompt),
     )
 
@@ -73,16 +104,21 @@ def context_sizes(case: Case) -> ContextSizes:
 def _limits(ledger: Ledger, settings: Settings) -> dict[str, Any]:
     limits = {"window": ledger.window}
     if settings.policy in ("dp", "dp+pi"):
-        limits["DP force threshold"] = ledger.window * settings.dp_force_threshold
-        limits["DP check threshold"] = ledger.window * settings.dp_check_threshold
+        limits["DP must compact at"] = ledger.window * settings.dp_force_threshold
+        limits["DP may compact from"] = ledger.window * settings.dp_check_threshold
     if settings.policy in ("pi", "dp+pi", "recorded"):
-        by_model = [threshold_of(ledger, settings, name) for name in ledger.model_names]
-        limits["Pi's threshold"] = np.array(by_model, float)[ledger.model]
+        by_model = [threshold_of(ledger, settings, each) for each in ledger.model_names]
+        name = "Pi asks DP to compact at" if settings.policy == "dp+pi" else "Pi compacts at"
+        limits[name] = np.array(by_model, float)[ledger.model]
     return limits
 
 
-def _compacted_after(case: Case, run: Replay) -> list[int]:
-    return [each.after for each in run.compactions if case.counted[each.billed_to]]
+def _compactions(case: Case, run: Replay) -> list[Event]:
+    return [
+        (each.after, each.reason, each.cost)
+        for each in run.compactions
+        if case.counted[each.billed_to]
+    ]
 
 
 def _request_up_to(ledger: Ledger, position: int) -> int | None:

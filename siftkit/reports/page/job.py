@@ -1,43 +1,63 @@
-"""All that the page needs of one session, from one simulation that the reports' jobs share."""
+"""What the page needs of every session, from one simulation that the reports' jobs share."""
 
 from collections import Counter
 
 from msgspec import Struct
 
 from siftkit.history.job import Case, Job
+from siftkit.ledger.loss import FULL
+from siftkit.reports.caveats import caveats
 from siftkit.reports.compare import CompareJob, SessionComparison
-from siftkit.reports.page.context import ContextSizes, context_sizes
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
 from siftkit.reports.sections import SectionsJob, SessionSections
+from siftkit.reports.tune.jobs import Profile, ProfileJob
+from siftkit.reports.tune.levers import every_stage
 from siftkit.scenario.choices import Scenario
 from siftkit.settings.model import Values
+from siftkit.stages.sift import Sift
 
 
 class SessionPage(Struct):
-    has_sift: bool
     model: str  # the one with the most requests
-    savings: dict[str, SessionSavings]  # by grouping
+    requests: int
+    sources: SessionSavings
+    tools: SessionSavings
     sections: SessionSections
     comparison: SessionComparison
-    context: ContextSizes
+    profile: Profile | None
 
 
 class PageJob(Job[SessionPage], frozen=True):
     chosen: dict[str, Values]
+    now: Values | None  # None if there can be no advice
     result = SessionPage
     defaults = SavingsJob.defaults  # the other parts set every stage themselves
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
-        return [own, *SectionsJob().scenarios(own), *CompareJob(self.chosen).scenarios(own)]
+        found = [own, *SectionsJob().scenarios(own), *CompareJob(self.chosen).scenarios(own)]
+        return found + (ProfileJob(self.now).scenarios(own) if self.now else [])
 
     def run(self, case: Case) -> SessionPage:
         steps, requests = case.trace.steps, case.simulation.ledger.requests
         models = Counter(steps[at].model for at in requests if case.counted[at])
+        sources = SavingsJob("source").run(case)
+        profile = ProfileJob(self.now).run(case) if self.now else None
         return SessionPage(
-            case.scenario.stage("sift") is not None,
             max(models, key=models.__getitem__, default=""),
-            {by: SavingsJob(by).run(case) for by in ("source", "tool", "session")},
+            models.total(),
+            sources,
+            _by_tool(case, profile),
             SectionsJob().run(case),
             CompareJob(self.chosen, best_cost=False).run(case),
-            context_sizes(case),
+            profile,
         )
+
+
+def _by_tool(case: Case, profile: Profile | None) -> SessionSavings:
+    """With sift's usual options, the advice has already worked this out."""
+    own, sift = case.scenario, Sift()
+    alone, profiled = own.only([sift]), (each.stages for each in every_stage(own))
+    if profile and own.stages[:1] == alone.stages and alone.stages in profiled:
+        found = caveats(case, alone, shown=case.simulation.replay(alone, FULL))
+        return SessionSavings(profile.tools, {sift.label: sift.title}, (), found)
+    return SavingsJob("tool").run(case)

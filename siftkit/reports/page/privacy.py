@@ -1,27 +1,75 @@
-"""Keeping folders off a page that will be shared. Pi names them after the working directory."""
+"""What may stand on a page that will be shared.
+
+Pi names folders after the working directory, and people name files and sessions after their work.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
-# The folders of an absolute path inside a name, such as the id of a local model.
+from siftkit.history.history import Surveyed
+from siftkit.reports.naming import session_fields
+from siftkit.reports.report import Row
+from siftkit.scenario.choices import all_settings
+from siftkit.session.names import model_name
+from siftkit.settings.model import Values
+from siftkit.settings.table import as_typed
+
+# The folders of an absolute path inside a name that the user chose, such as a scenario's.
 _FOLDERS = re.compile(r"(?<![\w.<])(?:~|[A-Za-z]:)?[/\\](?:[^/\\<>]+[/\\]+)+")
+_GENERATED_ID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"  # any other may be a title
+_PLAIN_VALUE = r"(?!.*\d{9})[\w.,=+-]{1,200}"
 
 
 def without_folders(text: str) -> str:
     return _FOLDERS.sub("…/", text)
 
 
-def file_names(paths: Iterable[str]) -> list[str]:
-    """Either separator counts, as a staged stream may come from another system."""
-    return [re.split(r"[/\\]", path)[-1] for path in paths]
+def session_name(session: Surveyed[Any]) -> str:
+    """Its date, and the end of its id, which `--session` takes."""
+    fields = session_fields(session)
+    is_generated = re.fullmatch(_GENERATED_ID, fields["id"] or "")
+    return f"{fields['date'] or 'undated'} {fields['short_id'] if is_generated else 'session'}"
 
 
 def numbered(names: Iterable[str]) -> list[str]:
-    """Repeats get a number: sessions can share a file, and files a name."""
+    """Repeats get a number."""
     seen: Counter[str] = Counter()
     distinct = []
     for name in names:
         seen[name] += 1
         distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return distinct
+
+
+def shareable_step(step: Row) -> Row:
+    """Pi's settings need a model's exact id, which may hold a folder or an account number."""
+    compaction = step["pi_settings"].get("compaction", {})
+    exact = compaction.get("modelOverrides", {})
+    if not exact:
+        return step | {"shortens_ids": False}
+    overrides = {_model(name): own for name, own in exact.items()}
+    return step | {
+        "pi_settings": {"compaction": compaction | {"modelOverrides": overrides}},
+        "unlisted_models": list(map(_model, step["unlisted_models"])),
+        "shortens_ids": overrides.keys() != exact.keys(),
+    }
+
+
+def _model(name: str) -> str:
+    provider, _, model_id = name.partition("/")
+    return f"{model_name(provider)}/{model_name(model_id)}"
+
+
+def options_given(values: Values) -> str:
+    """As a command line. A value that could name a file or a model is left out."""
+    typed = []
+    for setting in all_settings():
+        value = values.get(setting.name)
+        if isinstance(value, bool):
+            typed.append(setting.option if value else f"--no-{setting.option[2:]}")
+        elif value is not None:
+            for text in as_typed(value):
+                typed += [setting.option, text if re.fullmatch(_PLAIN_VALUE, text) else "…"]
+    return " ".join(typed)

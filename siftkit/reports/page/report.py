@@ -1,56 +1,53 @@
-"""`report`: the other reports, gathered for one page from a single pass over the sessions."""
+"""`report`: the advice, and the reports behind it, gathered for one page."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
-from siftkit.history.scope import Scope
+from siftkit.history.scope import NARROWING
 from siftkit.reports import caveats, scenarios, words
 from siftkit.reports.compare import compare_report
-from siftkit.reports.page import privacy
-from siftkit.reports.page.context import ContextSizes
+from siftkit.reports.page import privacy, tables
+from siftkit.reports.page.context import ContextJob, ContextSizes
 from siftkit.reports.page.job import PageJob, SessionPage
-from siftkit.reports.page.verdict import Risks, Verdict, verdict
-from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table
+from siftkit.reports.report import Report, Table
 from siftkit.reports.savings.report import savings_report
 from siftkit.reports.sections import sections_report
-from siftkit.reports.tune.report import tune
-from siftkit.scenario.choices import switched_off
+from siftkit.reports.tune import levers
+from siftkit.reports.tune.report import advise
+from siftkit.scenario.choices import STAGES, switched_off
 from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import PiSetup
 
 Result = TypeVar("Result")
 Sessions = list[Surveyed[SessionPage]]
 
-DEAREST_LISTED, DEAREST_DRAWN = 12, 6
-_DEAREST_COLUMNS = [
-    Column("name", "session"),
-    Column("bill", "bill", "dollars"),
-    Column("saved_cost_after_retrievals", "saved after retrievals", "dollars"),
-    Column("share_after_retrievals", "share of its bill", "share"),
-    Column("requests", "requests", "count"),
-    Column("day", "started"),
-    Column("model", "model"),
-]
+DEAREST = 6
+_SHOWN_OF_THE_ADVICE = (
+    *("steps", "safeguard", "not_worth_it", "up_to_you"),
+    *("bill", "estimated_summary_cost", "current_cost", "cost"),
+)
 
 
 class Page(Struct):
-    verdict: Verdict
-    risks: Risks
     sessions: int
     requests: int
     days: list[str]  # when the first and the last session started, where known
-    sources: Report  # its rows also have a `label`
-    tools: Report | None  # None with sift off
+    bill: caveats.Bill
+    advice: Report | None
+    why_no_advice: str
+    dearest: Table
+    contexts: list[ContextSizes]  # for its rows
+    draws_advice: bool  # or else the what-if
+    what_if: str  # what `sources` stacks; empty if nothing
+    sources: Report
+    tools: Report | None  # None without a stage that works on results
     sections: Report
     comparison: Report  # without the best costs
-    curve: Report
-    dearest: Table
-    contexts: list[ContextSizes]  # for the first rows of `dearest`
     assumptions: list[str]
     full_paths: bool
 
@@ -62,104 +59,120 @@ def page(
     environ: Mapping[str, str],
     full_paths: bool = False,
 ) -> Page:
-    history.keep_traces = True  # for tune
-    found = history.survey(PageJob(scenarios.choose((), own_scenarios)))
+    # Here the switches choose the what-if; to `tune` they would say what runs now.
+    switches, options = {*switched_off(), "compact_at", STAGES}, history.choices.options
+    others = {name: value for name, value in options.items() if name not in switches}
+    now, advice, why_no_advice = None, None, ""
+    try:
+        now = levers.current_state(replace(history.choices, options=others), setup, environ)
+    except SettingError as error:
+        why_no_advice = str(error)
+    history.keep_traces = True
+    found = history.survey(PageJob(scenarios.choose((), own_scenarios), now))
     left_out = len(history.unreadable)
-    # Renamed before any report sees them, so that no row or note can hold a folder.
-    files = [each.file for each in found]
-    names = privacy.numbered(files if full_paths else privacy.file_names(files))
-    sessions = [replace(each, file=name) for each, name in zip(found, names, strict=True)]
-    results = [each.result for each in sessions]
+    dearest = sorted(range(len(found)), key=lambda at: _rank(found[at].result))[:DEAREST]
+    sessions = _renamed(found, dearest, full_paths)
+    bill = caveats.Bill.of([each.result.sources.caveats for each in sessions])
+    if now and bill.cost:
+        profiles = [_with(each, own) for each in sessions if (own := each.result.profile)]
+        advice = advise(history, profiles, now, environ)
+    elif now:
+        why_no_advice = "nothing here has a price; `--price` gives one"
 
     def part(of: Callable[[SessionPage], Result]) -> list[Surveyed[Result]]:
-        return [
-            Surveyed(each.file, each.started, each.staged, each.problems, of(each.result))
-            for each in sessions
-        ]
+        return [_with(each, of(each.result)) for each in sessions]
 
-    def saved(by: str) -> Report:
-        return savings_report(part(lambda each: each.savings[by]), by)
-
-    sources, by_session = saved("source"), saved("session")
-    assert sources.total is not None
-    titles = {k: v for each in results for k, v in each.savings["source"].sources.items()}
-    for row in sources.rows:
-        row["label"] = titles[row["name"]]
-    assumed = caveats.notes((each.file, each.result.savings["source"].caveats) for each in sessions)
-    sources.notes = [note for note in sources.notes if note not in assumed]
-    comparison = compare_report(part(lambda each: each.comparison), best_cost=False)
-    risks = _risks(results, sources, by_session)
-    dearest = sorted(zip(sessions, by_session.rows, strict=True), key=lambda pair: _rank(pair[0]))
+    titles = {k: v for each in sessions for k, v in each.result.sources.sources.items()}
+    has_own_scenario = sessions[0].staged or others != options
+    drawn = advice if advice and advice.saved_by_session and not has_own_scenario else None
+    saved = [
+        drawn.saved_by_session[at]
+        if drawn
+        else sum(row.after_loss for row in sessions[at].result.sources.rows.values())
+        for at in dearest
+    ]
+    tools = None
+    if any(each.result.tools.sources for each in sessions):
+        tools = tables.with_top_tools(savings_report(part(lambda each: each.tools), "tool"))
     started = sorted(each.started for each in sessions if each.started)
     return Page(
-        verdict(len(sessions), sources.rows, sources.total, risks),
-        risks,
         len(sessions),
-        sum(each.context.requests for each in results),
-        sorted({words.day(moment) for moment in started[:1] + started[-1:]}),
-        sources,
-        saved("tool") if any(each.has_sift for each in results) else None,
-        sections_report(part(lambda each: each.sections)),
-        comparison,
-        _advice(history, setup, environ),
-        Table("rows", _DEAREST_COLUMNS, [_row(*pair) for pair in dearest[:DEAREST_LISTED]]),
-        [session.result.context for session, _ in dearest[:DEAREST_DRAWN]],
-        assumed + _input_notes(sessions[0], history.scope, left_out),
+        sum(each.result.requests for each in sessions),
+        sorted({history.zone.day(moment) for moment in started[:1] + started[-1:]}),
+        bill,
+        _for_the_page(advice.report, full_paths) if advice else None,
+        why_no_advice,
+        tables.dearest([sessions[at] for at in dearest], saved),
+        _contexts(history, sessions, dearest, drawn.state if drawn else {}),
+        bool(drawn),
+        words.listed(list(titles.values())),
+        _sources(sessions, savings_report(part(lambda each: each.sources), "source")),
+        tools,
+        tables.with_top_sections(sections_report(part(lambda each: each.sections))),
+        compare_report(part(lambda each: each.comparison), best_cost=False),
+        caveats.notes((each.file, each.result.comparison.caveats) for each in sessions)
+        + _input_notes(history, sessions[0].staged, left_out),
         full_paths,
     )
 
 
-def _advice(history: History, setup: PiSetup, environ: Mapping[str, str]) -> Report:
-    """Without rows, the verdict says why there is none."""
-    # On the page the switches choose what to simulate; to tune they would say what runs now.
-    switches = {*switched_off(), "compact_at"}
-    options = {
-        name: value for name, value in history.choices.options.items() if name not in switches
-    }
-    history.choices = replace(history.choices, options=options)
-    try:
-        return tune(history, setup, environ)
-    except SettingError as error:
-        return Report([], [], None, f"There is no advice: {error}.")
+def _with(session: Surveyed[Any], result: Result) -> Surveyed[Result]:
+    return replace(session, result=result)
 
 
-def _risks(results: list[SessionPage], sources: Report, by_session: Report) -> Risks:
-    total, contexts = sources.total or {}, [each.context for each in results]
-    names = [row["name"] for row in sources.rows]
-    return Risks(
-        total.get("lossy", 0),
-        total.get("retrievals", 0),
-        "mask" in names,
-        sum(each.simulated_compactions.count for each in contexts) if "compaction" in names else 0,
-        sum(each.recorded_compactions.count for each in contexts),
-        sum(len(each.savings["source"].caveats.overflow_lines) for each in results),
-        sum(row["saved_cost_after_retrievals"] < -NOTICEABLE_DOLLARS for row in by_session.rows),
-    )
-
-
-def _rank(session: Surveyed[SessionPage]) -> tuple[float, int]:
+def _rank(session: SessionPage) -> tuple[float, int]:
     """Dearest first; where nothing has a price, largest first."""
-    own = session.result.savings["session"]
-    return -own.caveats.spent.cost, -own.caveats.spent.prompt_tokens
+    spent = session.sources.caveats.spent
+    return -spent.cost, -spent.prompt_tokens
 
 
-def _row(session: Surveyed[SessionPage], saving: Row) -> Row:
-    own = session.result.savings["session"]
-    return saving | {
-        "model": session.result.model,
-        "day": words.day(session.started),
-        "requests": session.result.context.requests,
-        "bill": own.caveats.spent.cost,
-    }
+def _renamed(sessions: Sessions, dearest: list[int], full_paths: bool) -> Sessions:
+    """Before any report sees them, so that no row or note can hold a path.
+
+    A name takes a look at the file, so only those that a row or a note may show get one.
+    """
+    every = [each.result.sources.caveats for each in sessions]
+    shown = [at for at, own in enumerate(every) if own.shaky or own.overflow_lines or at in dearest]
+    names = (
+        sessions[at].file if full_paths else privacy.session_name(sessions[at]) for at in shown
+    )
+    by_index = dict(zip(shown, privacy.numbered(names), strict=True))
+    return [replace(each, file=by_index.get(at, "a session")) for at, each in enumerate(sessions)]
 
 
-def _input_notes(first: Surveyed[SessionPage], scope: Scope, left_out: int) -> list[str]:
+def _for_the_page(advice: Report, full_paths: bool) -> Report:
+    """Without the commands and the lists of sessions, which hold paths."""
+    extra = {name: advice.extra[name] for name in _SHOWN_OF_THE_ADVICE}
+    if not full_paths:
+        extra["steps"] = list(map(privacy.shareable_step, extra["steps"]))
+    return replace(advice, tables=[tables.trades(advice)], notes=[], extra=extra)
+
+
+def _sources(sessions: Sessions, report: Report) -> Report:
+    """Without the notes that hold for the whole page."""
+    general = caveats.notes(
+        (each.file, replace(each.result.sources.caveats, overflow_lines=[])) for each in sessions
+    )
+    return replace(report, notes=[note for note in report.notes if note not in general])
+
+
+def _contexts(
+    history: History, sessions: Sessions, wanted: list[int], state: Values
+) -> list[ContextSizes]:
+    found = history.survey(ContextJob([sessions[at].started for at in wanted], state))
+    if [each.started for each in found] != [each.started for each in sessions]:
+        raise SettingError("the sessions changed while they were being read; run report again")
+    return [sizes for at in wanted if (sizes := found[at].result)]
+
+
+def _input_notes(history: History, is_staged: bool, left_out: int) -> list[str]:
     """What a reader who did not see the command or its warnings needs to know."""
     notes = []
-    if first.staged:
-        notes.append("The input had been through stages; the bill is as recorded before them.")
-    narrowed = [f"--{name}" for name in scope.__struct_fields__ if getattr(scope, name) is not None]
-    if narrowed:
+    if given := privacy.options_given(history.choices.given):
+        notes.append(f"Settings given: `{given}`.")
+    if is_staged:
+        notes.append("The input had been through stages; the bill is that from before them.")
+    if narrowed := [f"`--{name}`" for name in NARROWING if getattr(history.scope, name, None)]:
         notes.append(f"Only part of the input is counted, as chosen with {', '.join(narrowed)}.")
     if left_out:
         notes.append(f"Left out: {words.counted(left_out, 'file')} that could not be read.")
