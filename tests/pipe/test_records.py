@@ -17,6 +17,7 @@ from tests.input.examples import varied
 from tests.simulate import simulation
 
 SCHEMA = Path(__file__).parent / "format2/schema.json"
+NOT_PIPED = {"Notes": {"findings"}}  # they may quote a tool's errors
 RECORDS = {
     name: kind
     for name, kind in vars(format2).items()
@@ -53,7 +54,9 @@ def test_each_live_field_is_stored(name):
         for each in (trace, changes, usage, model, stage, carried)
         if name in vars(each)
     )
-    assert set(live.__struct_fields__) == set(RECORDS[name].__struct_fields__)
+    assert set(live.__struct_fields__) - NOT_PIPED.get(name, set()) == set(
+        RECORDS[name].__struct_fields__
+    )
 
 
 def test_a_new_live_field_changes_no_stored_byte():
