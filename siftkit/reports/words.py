@@ -1,6 +1,5 @@
 """Numbers as people read them, the same in every table and sentence."""
 
-import time
 from collections.abc import Sequence
 
 
@@ -43,17 +42,8 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def saving(amount: float) -> str:
-    return dollars(amount) if amount > -0.00005 else f"{dollars(-amount)} more"
-
-
 def change(amount: float) -> str:
     return f"{'saved' if amount > -0.00005 else 'added'} {dollars(abs(amount))}"
-
-
-def day(seconds: float) -> str:
-    """In UTC, so that a report is the same everywhere."""
-    return time.strftime("%Y-%m-%d", time.gmtime(seconds)) if seconds else "unknown"
 
 
 def saves_tokens(count: float) -> str:
