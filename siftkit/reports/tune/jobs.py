@@ -12,6 +12,7 @@ from siftkit.ledger.cost import Replay
 from siftkit.ledger.loss import DOUBLED, FULL
 from siftkit.ledger.misses import every_miss
 from siftkit.ledger.windows import Window
+from siftkit.reports.attribution import tier_premiums
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.savings.by_result import by_result
 from siftkit.reports.savings.saving import Saving
@@ -61,8 +62,6 @@ class ProfileJob(Job[Profile], frozen=True):
         missed: Counter[str] = Counter()
         for miss in every_miss(case.trace, case.prices):
             missed[miss.cause] += miss.cost * case.counted[miss.position]  # type: ignore[assignment]
-        buckets = ledger.plain, ledger.output, ledger.read, ledger.write
-        premium = ledger.price(slice(None), *buckets) - ledger.price(slice(None), *buckets, 0)
         parts = {name for prompt in ledger.prompts.values() for name in prompt}
         return Profile(
             caveats(case, now),
@@ -71,7 +70,7 @@ class ProfileJob(Job[Profile], frozen=True):
             {each.stages[-1].name: _own_saving(case, each) for each in alone},
             by_result(case, on_results, "tool") if on_results else {},
             dict(missed),
-            float(premium[counted].sum()),
+            float(tier_premiums(ledger)[counted].sum()),
             sorted(
                 name.removeprefix(TOOL_PREFIX) for name in parts if name.startswith(TOOL_PREFIX)
             ),
