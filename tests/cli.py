@@ -43,11 +43,11 @@ def run(*arguments, stdin=None):
     return Result(status, streams[1].buffer.getvalue(), streams[2].buffer.getvalue().decode())
 
 
-def spawn(*arguments, stdin=None, **options):
+def spawn(*arguments, stdin=None, timeout=120, **options):
     """As a process of its own."""
     source = {"stdin": subprocess.DEVNULL} if stdin is None else {"input": stdin}
     command = [*COMMAND, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, timeout=120, **source, **options)
+    done = subprocess.run(command, capture_output=True, timeout=timeout, **source, **options)
     return Result(done.returncode, done.stdout, done.stderr.decode())
 
 

@@ -20,6 +20,9 @@ def _groups() -> dict[str, tuple[str, ...]]:
 
     return {
         "What to simulate": (*_names((*switches(), table.POLICY, table.RETENTION)), "compact_at"),
+        "What an extension is given": (
+            *("setup", "extension_settings", "extension_file", "extension_env", "extension_flag"),
+        ),
         "More on what to read": ("until", "timezone", "model", "agent_dir", "strict"),
         "More on what to show": ("top", "all_rows", "verbose", "quiet"),
         "Windows, prices and tokens": _names(table.LEDGER),

@@ -27,6 +27,8 @@ def no_commands(text: str) -> str:
 
 
 def csv_cell(value: object) -> object:
+    if isinstance(value, list):
+        value = "; ".join(map(str, value))
     if not isinstance(value, str):
         return str(value).lower() if isinstance(value, bool) else value
     text = visible(value)

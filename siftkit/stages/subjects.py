@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -22,6 +21,7 @@ from siftkit.stages.stage import Stage, registered
 from siftkit.subjects import serve
 from siftkit.subjects.compressors import Function, running
 from siftkit.subjects.fingerprint import python_fingerprint
+from siftkit.subjects.processes import scratch_folder
 
 PythonSubject = str | Callable[[serve.Result], str | None] | Stage | type[Stage]
 _TIME_LIMIT = Setting("time_limit", parse.number(0.001, 86_400), "", "")
@@ -151,11 +151,9 @@ class _Starter:
         variables = tuple(_pair(each, "--extension-env") for each in given.extension_env)
         flags = tuple(map(_flag, given.extension_flag))
         seconds, pi = given.time_limit or SECONDS_FOR_A_SESSION, find_pi()
-        compiled = os.path.realpath(self.stack.enter_context(TemporaryDirectory(prefix="siftkit-")))
+        folder = self.stack.enter_context(scratch_folder())
         for path in map(os.path.realpath, given.extension):
-            own = Extension(
-                pi, path, compiled, setup, pi_settings, files, variables, flags, seconds
-            )
+            own = Extension(pi, path, folder, setup, pi_settings, files, variables, flags, seconds)
             yield Hosted(called=self.name(_name_of(Path(path))), extension=own, settings=settings)
 
 

@@ -36,13 +36,17 @@ class Extension(Struct, frozen=True):
 
     pi: Pi
     path: str
-    compiled: str  # a scratch folder where all its runs keep its compiled code
+    folder: str  # holds the scratch folder of each run, and the compiled code that they share
     setup: tuple[str, ...] = ()  # commands, such as "/prune on"
     settings: bytes = b"{}"  # Pi's settings.json
     files: tuple[tuple[str, bytes], ...] = ()  # under "~/" or the working folder
     variables: tuple[tuple[str, str], ...] = ()
     flags: tuple[tuple[str, str | bool], ...] = ()
     seconds: float = SECONDS_FOR_A_SESSION
+
+    @property
+    def compiled(self) -> str:
+        return os.path.join(self.folder, "compiled")
 
 
 class Form(Struct, frozen=True):
@@ -179,13 +183,13 @@ def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _S
 
 def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
     """The runs that finished, and why the next did not."""
-    with TemporaryDirectory(prefix="siftkit-", ignore_cleanup_errors=True) as folder:
+    with TemporaryDirectory(dir=extension.folder, ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         places, variables = _furnish(scratch, extension)
         permissions = ["--permission", "--allow-fs-read=*", f"--allow-fs-write={scratch}"]
         permissions.append(f"--allow-fs-write={extension.compiled}")
         command = [extension.pi.node, *permissions, "--no-warnings", str(HOST / "main.mjs")]
-        with Group(str(scratch)) as group:
+        with Group() as group:
             process = group.start(
                 command, env=variables, cwd=places["cwd"], stderr=subprocess.STDOUT
             )
@@ -230,6 +234,7 @@ def _furnish(scratch: Path, extension: Extension) -> tuple[Json, dict[str, str]]
     agent = home / ".pi" / "agent"
     for folder in (agent, cwd, temporary, scratch / "outputs"):
         folder.mkdir(parents=True)
+    os.makedirs(extension.compiled, exist_ok=True)
     (temporary / "jiti").symlink_to(extension.compiled)
     given = json.loads(extension.settings)
     settings = {key: value for key, value in given.items() if key not in _CODE_SETTINGS}

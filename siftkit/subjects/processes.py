@@ -3,16 +3,16 @@
 import os
 import signal
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from siftkit.errors import SiftkitError
 
 # Its input ends when the parent does.
 _GUARD = """
-trap '' TERM
 read -r _
-kill -TERM 0
 [ -z "$1" ] || rm -rf -- "$1"
 kill -KILL 0
 """
@@ -21,6 +21,14 @@ kill -KILL 0
 def require_posix() -> None:
     if os.name != "posix":
         raise SiftkitError("running another tool needs Linux, macOS or WSL")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    """One that is removed however this process ends."""
+    folder = TemporaryDirectory(prefix="siftkit-", ignore_cleanup_errors=True)
+    with Group(folder.name), folder:
+        yield os.path.realpath(folder.name)
 
 
 class Group:

@@ -38,7 +38,6 @@ _SENTENCES = {
         "unfired": "has a hook that never fired and may change requests{such}",
         "pairs": "breaks a pair of call and result in {n:request}, which providers may refuse",
         "request": "asks for {n:request} that no recording holds, at an unknown cost",
-        "prompts": "cuts {n:user message}, whose loss has no price",
         "dialog": "asked the user {n:question}, and got no answer",
         "thinking": "sets the thinking level{such}",
         "summary": "alters the summary in {n:request}; what that removes is not counted",
@@ -49,6 +48,7 @@ _SENTENCES = {
     },
     PRICED: {
         "setup": "was given a set-up step that it lacks{such}",
+        "prompts": "cuts {n:user message}, whose loss has no price",
         "enlarged": "made {n:result} longer",
         "inserts": "inserts {n:message}, taken to leave the model's replies as they were",
         "abort": "aborted {n:run}, which a person would have had to resume",
@@ -127,7 +127,7 @@ def judge(findings: Findings, changed: bool, only_adds: bool = False) -> tuple[s
     unfired = [name for name in sorted(_HOOKS_THAT_CHANGE_REQUESTS) if whole.hooks.get(name) == 0]
     if unfired:
         whole.note("unfired", ", ".join(unfired))
-    if only_adds and "tool" not in whole.troubles:
+    if only_adds and whole.runs and "tool" not in whole.troubles:
         whole.note(ONLY_INSTRUCTS)
     verdict = next((_VERDICTS[kind] for kind in _VERDICTS if kind in whole.troubles), PRICED)
     if whole.always_failed("crash", "slow"):

@@ -1,8 +1,6 @@
 """Pi's own SessionManager finds the same context in a stage's output as siftkit does."""
 
 import json
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from siftkit.tokens.pi import estimate
 from tests.cli import pipe
 from tests.generate import session_tree
 from tests.input.examples import as_html, objects, saved, varied
+from tests.pi.ready import needs_pi
 from tests.shared import SAMPLES, SHARED, needs_shared
 from tests.simulate import entries, scenario, simulation
 
@@ -34,17 +33,7 @@ PIPES = [
 ]
 
 
-def _node_is_ready():
-    if not shutil.which("node") or not (HERE / "node_modules").is_dir():
-        return False
-    version = subprocess.run(["node", "--version"], capture_output=True, text=True).stdout
-    return tuple(map(int, version.strip("v\n").split(".")[:2])) >= (22, 19)
-
-
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("CI") and not _node_is_ready(),
-    reason="needs Node 22.19+ and `npm install` in tests/pi",
-)
+pytestmark = needs_pi
 
 
 def _own_context(model, settings):

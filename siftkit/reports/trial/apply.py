@@ -9,7 +9,8 @@ from msgspec import Struct
 from siftkit.errors import InputError, SettingError, SiftkitError
 from siftkit.history.history import History
 from siftkit.history.staging import in_chunks, leave_out_simulated
-from siftkit.reports.trial.running import refuse_if_broken, running_on
+from siftkit.notes import Note, Rank
+from siftkit.reports.trial.running import refuse_if_broken, running_on, warn_unproven
 from siftkit.scenario.prepare import Prepared
 from siftkit.scenario.staging import PipeStep
 from siftkit.session.model import Session
@@ -46,7 +47,7 @@ def apply(history: History, subjects: Subjects) -> Generator[bytes, None, None]:
                     held = b"\n".join(lines[start:])
                     yield from [lines[0] + b"\n"] * start
                 elif item.findings.unproven:
-                    history.warn(f"{item.file}: {item.findings.unproven}; left out")
+                    warn_unproven(history, item.file, item.findings.unproven)
                 else:
                     _refuse_if_priceless(stage.label, item)
                     seen.append(item)
@@ -83,5 +84,6 @@ def _judge(history: History, name: str, seen: list[_Seen]) -> None:
     messages = any(each.changes_messages for each in seen)
     only_adds = not messages and any(each.head > 0 for each in seen)
     verdict, reasons = judge(findings, messages or any(each.head for each in seen), only_adds)
+    named = name if verdict == PRICED else f"{name} ({verdict})"
     for reason in reasons:
-        history.warn(f"{name}{f' ({verdict})' * (verdict != PRICED)}: {reason}")
+        history.warn(Note(f"{named} {reason}", rank=Rank.FIGURES))

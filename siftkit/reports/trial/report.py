@@ -7,17 +7,19 @@ from msgspec.structs import asdict, replace
 
 from siftkit.errors import InputError, SettingError
 from siftkit.history.history import History, Surveyed
+from siftkit.notes import Note, Rank
 from siftkit.reports import caveats, words
 from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio
 from siftkit.reports.savings.by_result import FIXED_COST
 from siftkit.reports.trial.job import Score, SessionTrials, Trial, TrialJob
-from siftkit.reports.trial.running import refuse_if_broken, running_on
+from siftkit.reports.trial.running import refuse_if_broken, running_on, warn_unproven
 from siftkit.scenario.choices import STAGES
 from siftkit.stages.subjects import Subjects
 from siftkit.subjects.troubles import CANNOT, FAILURES, PARTLY, PRICED, Findings, judge
 
 Sessions = list[Surveyed[SessionTrials]]
 
+_WIDEST_NAME = 24  # beside its reasons
 _FIGURES = [
     Column("changed", "results\nchanged", "count"),
     Column("removed_chars", "chars\nremoved", "tokens"),
@@ -59,7 +61,10 @@ def try_tools(
         options = history.choices.options | {STAGES: stages}
         history.choices = replace(history.choices, options=options)
         cuts = diff(history, count=riskiest, riskiest=True)
-        cuts.notes += (f"{stages[0].label} {each}" for each in report.rows[0]["reasons"])
+        cuts.notes += (
+            Note(f"{stages[0].label} {each}", rank=Rank.FIGURES)
+            for each in report.rows[0]["reasons"]
+        )
         return cuts
 
 
@@ -69,7 +74,7 @@ def _proven(history: History, sessions: Sessions) -> Sessions:
     for each in sessions:
         faults = (trial.findings.unproven for trial in each.result.trials.values())
         if why := next(filter(None, faults), None):
-            history.warn(f"{each.file}: {why}; left out")
+            warn_unproven(history, each.file, why)
         else:
             proven.append(each)
     if not proven:
@@ -146,22 +151,26 @@ def trial_report(sessions: Sessions, by_tool: bool = False) -> Report:
     )
     rows = [_row(each, bill) for each in standings]
     columns = [Column("name", "tool"), *_FIGURES, Column("verdict", "verdict")]
-    report = Report(rows, [Table("rows", columns, rows)], extra=bill.fields())
+    report = Report(rows, [Table("rows", columns, rows, top=None)], extra=bill.fields())
     if by_tool and standings[0].has_price:
         report.total, report.rows = rows[0], _tool_rows(sessions, standings[0].name, bill)
         columns = [Column("name", "tool"), *_FIGURES[:2], Column("rereads", "read\nagain", "count")]
         report.tables = [Table("rows", columns + _FIGURES[3:], report.rows, report.total)]
     reasons = [
-        {"name": "" if number else each.name, "reason": reason}
+        {"name": "" if number else _shortened(each.name), "reason": reason}
         for each in standings
         for number, reason in enumerate(each.reasons)
     ]
     if reasons:
         columns = [Column("name", "tool"), Column("reason", "reasons")]
-        report.tables.append(Table("reasons", columns, reasons))
+        report.tables.append(Table("reasons", columns, reasons, top=None))
     report.verdict = _verdict(sessions, standings, bill)
     report.notes = caveats.notes((each.file, each.result.caveats) for each in sessions)
     return report
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _WIDEST_NAME else name[: _WIDEST_NAME - 3] + "..."
 
 
 def _tool_rows(sessions: Sessions, subject: str, bill: caveats.Bill) -> list[Row]:
@@ -194,7 +203,7 @@ def _verdict(sessions: Sessions, standings: list[Standing], bill: caveats.Bill) 
         said = f"The usage is unpriced; {ranked[0].name} would have {saves} before loss."
     else:
         best = ranked[0]
-        leads = f", the first of {len(ranked)} with a price," * (len(ranked) > 1)
+        leads = " comes first: it" * (len(ranked) > 1)
         saves = words.saves(best.score.saving.after_loss, bill.cost)
         partly = ", as far as a replay can tell" * (best.verdict == PARTLY)
         said = f"{over}, {best.name}{leads} would have {saves} after loss{partly}."

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 from siftkit.errors import SiftkitError
 from siftkit.history.history import History
+from siftkit.notes import Note, Rank
 from siftkit.stages.stage import Stage
 from siftkit.stages.subjects import Subjects, started
 from siftkit.subjects.troubles import FAILURES, Findings
@@ -14,6 +15,11 @@ def running_on(history: History, subjects: Subjects) -> AbstractContextManager[t
     if any(not isinstance(each, str) for each in subjects.python):
         history.jobs = 1  # a caller's own objects may not pickle
     return started(subjects, history.choices.resolve({}).settings)
+
+
+def warn_unproven(history: History, file: str, why: str) -> None:
+    brief = "left out {n} session{s} that Pi did not reproduce; -v says which"
+    history.warn(Note(f"{file}: {why}; left out", brief, Rank.MISSING))
 
 
 def refuse_if_broken(name: str, findings: Findings) -> None:
