@@ -169,10 +169,11 @@ class _Work:
         self.holds = task.keep or task.source.size is None
         self.kept: list[Kept] = []  # unless the task has them
         self.records: dict[str, bytes] = {}
+        self.timed_out = False  # another's tool did, which it may not the next time
 
     def run(self) -> Done:
         findings = encode([self._finding(number, *each) for number, each in enumerate(self._all())])
-        keys, content = self.task.keys, self.content
+        keys, content = None if self.timed_out else self.task.keys, self.content
         if keys and content:
             for key, data in (self.records | {keys.findings(self.task, content): findings}).items():
                 keys.cache.put(key, data)
@@ -181,6 +182,8 @@ class _Work:
 
     def _finding(self, number: int, prepared: Prepared, is_wanted: bool, mark: Bookmark) -> Finding:
         scope, trace, staging = self.scope, prepared.trace, prepared.staging
+        found = (each.findings for each in prepared.notes.values())
+        self.timed_out |= any(each and "timeout" in each.troubles for each in found)
         claims = claims_of(trace)
         said = claims.started, claims.may_share, Raw(encode(claims))
         del claims

@@ -249,7 +249,7 @@ def _furnish(scratch: Path, extension: Extension) -> tuple[Json, dict[str, str]]
         "startMark": _STARTED,
         "piEntry": extension.pi.entry,
         "piFolder": extension.pi.folder,
-        "extension": extension.path,
+        "extension": str(_entry_of(path)),
         "ownFolder": str(_package_of(path)),
         "scratch": str(scratch),
         "cwd": str(cwd),
@@ -262,6 +262,13 @@ def _furnish(scratch: Path, extension: Extension) -> tuple[Json, dict[str, str]]
     own = {"HOME": home, "TMPDIR": temporary, "PI_CODING_AGENT_DIR": agent, "PI_OFFLINE": 1}
     own["NODE_COMPILE_CACHE"] = extension.compiled
     return places, dict(extension.variables) | {name: str(value) for name, value in own.items()}
+
+
+def _entry_of(path: Path) -> Path:
+    """Pi would take a plain folder that also holds prompts or skills for a package of those."""
+    is_package = (path / "package.json").exists() or (path / "extensions").exists()
+    indexes = () if is_package else (path / "index.ts", path / "index.js")
+    return next(filter(Path.exists, indexes), path)
 
 
 def _package_of(path: Path) -> Path:

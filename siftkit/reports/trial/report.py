@@ -213,5 +213,5 @@ def _verdict(sessions: Sessions, standings: list[Standing], bill: caveats.Bill) 
         )
         said += bill.additions()
     if unranked := [each.name for each in standings if each not in ranked]:
-        said += f" Not ranked, which does not mean $0: {', '.join(unranked)}."
+        said += f" Not ranked, which does not mean $0: {words.some(unranked, 5)}."
     return said
