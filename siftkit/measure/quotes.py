@@ -1,7 +1,9 @@
 """The pieces of a tool call that the model must have read somewhere."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import orjson
 
@@ -14,6 +16,9 @@ _SHORTEST_FILE_NAME, _SHORTEST_IDENTIFIER = 6, 8
 _IDENTIFIER = re.compile(rb"[a-z][A-Z]|[^_]_[^_]|[A-Za-z]\d|\d[A-Za-z]")
 _FILE_NAME = re.compile(rb"\w\.[a-z]{1,5}\Z")
 _DEEPEST_ARGUMENT = 4
+# A line of a file after what a search or a diff puts before it.
+_PREFIXED_LINE = re.compile(rb"\n(?:[+-]|\d+[:\t]|[^\s:]{1,300}[:-]\d+[:-])[ \t]*(.*)")
+_SPACE, _DOT = b" ."  # as numbers, which are the quickest to look for
 
 
 def _splitter(joiners: bytes) -> bytes:
@@ -37,40 +42,42 @@ def lines_in(text: bytes) -> Iterator[bytes]:
     return map(bytes.strip, text.split(b"\n"))
 
 
-class Quotes:
-    """What one reply's calls quote."""
+class Quotes(NamedTuple):
+    """What one reply's calls quote. A long session holds many, so they are tuples."""
 
-    __slots__ = ("file_names", "lines", "old_ends", "old_lines", "words")
+    texts: tuple[bytes, ...]  # lines, identifiers and file names
+    # An edit's old text must match the file exactly. Each line is under its call's number.
+    old_lines: dict[bytes, int]
+    old_ends: tuple[bytes, ...]  # its first and last lines, which may be parts of lines
 
-    def __init__(self, reply: Json) -> None:
-        # An edit's old text must match the file exactly. Each line is under its call's number.
-        self.old_lines: dict[bytes, int] = {}
-        self.old_ends: list[bytes] = []  # its first and last lines, which may be parts of lines
-        written, named, plain = [], [], []
-        for number, call in enumerate(tool_calls(reply)):
-            arguments = mapping(call.get("arguments"))
-            for replacement in _replacements(arguments):
-                old = list(lines_in(encoded(string(replacement["oldText"])).strip()))
-                self.old_lines |= {line: number for line in old if len(line) >= _SHORTEST_EDIT_LINE}
-                self.old_ends += (old[0], old[-1])
-                named.append(string(replacement.get("newText")))
-            for name, value in arguments.items():
-                if name == "content":  # a new file is full of names that any model knows
-                    written += strings_in(value)
-                elif name not in ("edits", "oldText", "newText"):
-                    plain += strings_in(value)
-        commands, text = encoded("\n".join(plain)), encoded("\n".join(named + plain))
-        quoted = text + encoded("\n".join(["", *written])) if written else text
-        self.lines = {line for line in lines_in(quoted) if len(line) >= _SHORTEST_QUOTED_LINE}
-        self.words = {word for word in words_in(text) if len(word) >= _SHORTEST_IDENTIFIER}
-        self.file_names = {
-            word
-            for word in commands.replace(b". ", b" ").translate(_FILE_NAMES).split()
-            if len(word) >= _SHORTEST_FILE_NAME and b"." in word and _FILE_NAME.search(word)
-        }
 
-    def everything(self) -> set[bytes]:
-        return self.lines.union(self.words, self.file_names, self.old_lines)
+def quotes_of(reply: Json) -> Quotes:
+    old_lines: dict[bytes, int] = {}
+    old_ends: list[bytes] = []
+    written, named, plain = [], [], []
+    for number, call in enumerate(tool_calls(reply)):
+        arguments = mapping(call.get("arguments"))
+        for replacement in _replacements(arguments):
+            old = list(lines_in(encoded(string(replacement["oldText"])).strip()))
+            old_lines |= {line: number for line in old if len(line) >= _SHORTEST_EDIT_LINE}
+            old_ends += (old[0], old[-1])
+            named.append(string(replacement.get("newText")))
+        for name, value in arguments.items():
+            if name == "content":  # a new file is full of names that any model knows
+                written += strings_in(value)
+            elif name not in ("edits", "oldText", "newText"):
+                plain += strings_in(value)
+    commands, text = encoded("\n".join(plain)), encoded("\n".join(named + plain))
+    quoted = text + encoded("\n".join(["", *written])) if written else text
+    texts = {line for line in lines_in(quoted) if len(line) >= _SHORTEST_QUOTED_LINE}
+    words = {word for word in words_in(text) if len(word) >= _SHORTEST_IDENTIFIER}
+    dotted = [w for w in commands.replace(b". ", b" ").translate(_FILE_NAMES).split() if _DOT in w]
+    texts.update(old_lines, filter(is_identifier, words), filter(_is_file_name, dotted))
+    return Quotes(tuple(texts), old_lines, tuple(filter(old_lines.__contains__, old_ends)))
+
+
+def _is_file_name(word: bytes) -> bool:
+    return len(word) >= _SHORTEST_FILE_NAME and _FILE_NAME.search(word) is not None
 
 
 def is_identifier(word: bytes) -> bool:
@@ -85,7 +92,7 @@ def call_text(reply: Json) -> bytes:
         arguments = mapping(call.get("arguments"))
         if isinstance(arguments.get("edits"), str):
             arguments = arguments | {"edits": _edits(arguments)}
-        texts += strings_in(arguments)
+        texts += strings_in(arguments, depth=-1)  # as deep as the quotes go
     return encoded("\n".join(texts))
 
 
@@ -121,29 +128,49 @@ def strings_in(value: object, depth: int = 0) -> list[str]:
     return texts
 
 
-class FileNames:
-    """Finds many at once. A name is looked for only in texts that hold its longest word."""
+class Sought:
+    """Finds many texts at once: each as a line, and identifiers and file names within lines too."""
 
-    def __init__(self, names: Iterable[bytes]) -> None:
-        self.by_word: dict[bytes, set[bytes]] = {}
-        self._suffixes = {name: name[name.rindex(b".") :] for name in names}
-        self._by_suffix: dict[bytes, set[bytes]] = {}
-        for name, suffix in self._suffixes.items():
-            self.by_word.setdefault(_longest_word(name), set()).add(name)
-            self._by_suffix.setdefault(suffix, set()).add(name)
+    def __init__(self, texts: Iterable[bytes]) -> None:
+        self.texts, self._identifiers = set(texts), set[bytes]()
+        self._longest_words: dict[bytes, bytes] = {}  # of each file name; it must stand whole
+        for text in self.texts:
+            if _SPACE in text or _SPACE in text.translate(_FILE_NAMES):
+                continue
+            if _is_file_name(text):
+                self._longest_words[text] = max(words_in(text), key=len)
+            elif _SPACE not in text.translate(_IDENTIFIERS) and is_identifier(text):
+                self._identifiers.add(text)
+        self._words = self._identifiers.union(self._longest_words.values())
+        suffixes = {name[name.rindex(b".") + 1 :] for name in self._longest_words}
+        self._suffix = re.compile(rb"\.(?:%b)" % b"|".join(sorted(suffixes, reverse=True)))
+        self._suffix_lengths = set(map(len, suffixes))
+        self._name_lengths = sorted(set(map(len, self._longest_words)))
+        self._names_ending: dict[bytes, list[bytes]] = {}
 
-    def forget(self, names: Iterable[bytes]) -> None:
-        for name in self._suffixes.keys() & names:
-            self.by_word[_longest_word(name)].remove(name)
+    def held_by(self, text: bytes, is_result: bool) -> set[bytes]:
+        held = self.texts.intersection(lines_in(text))
+        if is_result:
+            held |= self.texts.intersection(map(bytes.strip, _PREFIXED_LINE.findall(b"\n" + text)))
+        if self._words and (words := self._words.intersection(words_in(text))):
+            held |= words & self._identifiers
+            if self._longest_words and self._suffix.search(text):
+                held.update([n for n in self._file_names(text) if self._longest_words[n] in words])
+        return held & self.texts
 
-    def held_by(self, text: bytes, words: set[bytes]) -> Iterator[bytes]:
-        names = set[bytes]().union(*map(self.by_word.__getitem__, self.by_word.keys() & words))
-        if len(names) > 1:
-            for suffix in set(map(self._suffixes.__getitem__, names)):
-                if suffix not in text:
-                    names = names - self._by_suffix[suffix]
-        return filter(text.__contains__, names)
+    def _file_names(self, text: bytes) -> Iterator[bytes]:
+        spaced, longest = text.translate(_FILE_NAMES), self._name_lengths[-1]
+        words = set()
+        for found in self._suffix.finditer(spaced):
+            start = max((dot := found.start()) - longest, 0)
+            words.add(spaced[spaced.rfind(b" ", start, dot) + 1 or start : found.end()])
+        for word in words:
+            if word not in self._names_ending:
+                self._names_ending[word] = self._names_at_last_dot(word)
+            yield from self._names_ending[word]
 
-
-def _longest_word(name: bytes) -> bytes:
-    return max(words_in(name), key=len)
+    def _names_at_last_dot(self, word: bytes) -> list[bytes]:
+        ends = [word.rindex(b".") + 1 + length for length in self._suffix_lengths]
+        lengths = self._name_lengths[: bisect_right(self._name_lengths, len(word))]
+        parts = {word[end - size : end] for end in ends if end <= len(word) for size in lengths}
+        return list(self._longest_words.keys() & parts)

@@ -3,35 +3,68 @@
 This is the evidence for all loss. It knows of no stage: stages and summaries say what they hide.
 """
 
-import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.trace import Piece, PieceId, Position, Step, Trace, Use
-from siftkit.measure.quotes import (
-    FileNames,
-    Quotes,
-    call_text,
-    encoded,
-    is_identifier,
-    lines_in,
-    words_in,
-)
+from siftkit.measure.quotes import Quotes, Sought, call_text, encoded, quotes_of
 from siftkit.session.entries import blocks, message_of, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session, Tree
 from siftkit.session.prompt import DOCS, prompt_patch
 
-# A line of a file after what a search or a diff puts before it.
-_PREFIXED_LINE = re.compile(rb"\n(?:[+-]|\d+[:\t]|[^\s:]{1,300}[:-]\d+[:-])[ \t]*(.*)")
 _CAN_BE_READ_AGAIN = (kinds.RESULT, kinds.REPLY)
 _MESSAGES_SEARCHED = 200  # for an edit that starts or ends inside a line
+_NOTHING_SOUGHT = b"\n"  # stands for a text that holds none of what is sought
+_FEW_TEXTS = 40  # for more, looking for each in turn is slower than splitting the text
 
 
-def find_uses(session: Session, trace: Trace) -> None:
-    """Set the trace's `pieces` and each reply's `uses`."""
-    _Finder(session, trace).run()
+def find_uses(session: Session, trace: Trace, earlier: Trace | None = None) -> None:
+    """Set the trace's `pieces` and each reply's `uses`. `earlier` is of its first entries."""
+    finder, steps = _Finder(session, trace), trace.steps
+    known, pieces = 0, []
+    if earlier and earlier.pieces is not None and all(each.length for each in earlier.pieces):
+        known, pieces = len(earlier.steps), earlier.pieces[:]
+        for step, old in zip(steps, earlier.steps, strict=False):
+            step.uses = old.uses
+        found = _find_later_uses(finder, known)
+    else:
+        found = finder.scan(finder.texts(0, len(steps)), finder.quotes(range(len(steps))))
+    places = {(each.reply, each.start, each.length): at for at, each in enumerate(pieces)}
+    numbers: dict[bytes, PieceId] = {}
+    for text, piece in finder.pieces(found).items():
+        number = numbers[text] = places.get((piece.reply, piece.start, piece.length), len(pieces))
+        pieces[number : number + 1] = [piece]
+    for reply, uses in groupby(found.uses, itemgetter(0)):
+        if reply >= known:
+            steps[reply].uses = tuple([Use(numbers[text], edit) for _, text, edit in uses])
+    trace.pieces = pieces
+
+
+def _find_later_uses(finder: "_Finder", known: int) -> "_Found":
+    """Their own context shows what the new replies may have used. Only that is sought before."""
+    end = len(finder.steps)
+    new = finder.quotes(range(known, end))
+    quoted = {text for each in new.values() for text in each.texts}
+    first = min((finder.starts[reply] for reply in new), default=end)
+    near = finder.scan(finder.texts(first, end), finder.quotes(range(first, known)) | new, quoted)
+    used = near.ends.union(text for reply, text, _ in near.uses if reply >= known)
+    if first == 0 or not used:
+        return near if first == 0 else _Found()
+    texts = (
+        [
+            (at, text if not text or any(map(text.__contains__, used)) else _NOTHING_SOUGHT)
+            for at, text in finder.texts(0, end)
+        ]
+        if len(used) <= _FEW_TEXTS
+        else list(finder.texts(0, end))
+    )
+    quotes = finder.quotes(at for at, text in texts if text != _NOTHING_SOUGHT)
+    return finder.scan(texts, quotes, used)
 
 
 def piece_texts(session: Session, trace: Trace) -> list[bytes]:
@@ -58,89 +91,95 @@ def sent_text(entry: Json, step: Step) -> bytes:
     return text + b"\n" + call_text(holder) if step.kind == kinds.REPLY else text
 
 
-class _Finder:
-    def __init__(self, session: Session, trace: Trace) -> None:
-        self.session, self.trace, self.steps = session, trace, trace.steps
-        self.tree = Tree(session.parents, session.leaf)
-        self.quotes = {
-            position: Quotes(message_of(session.entries[position]))
-            for position, step in enumerate(self.steps)
-            if step.kind == kinds.REPLY and step.call_share
-        }
+class _Found:
+    def __init__(self) -> None:
         self.holders: defaultdict[bytes, list[Position]] = defaultdict(list)
         self.pinned: defaultdict[bytes, list[Position]] = defaultdict(list)  # by users, summaries
-        self.edited: dict[Position, Position] = {}  # a message, and the recorded edit of it
-        self.first_uses: dict[bytes, tuple[PieceId, Position]] = {}
+        self.ends: set[bytes] = set()  # that were found inside lines
+        self.uses: list[tuple[Position, bytes, int | None]] = []  # reply, text and edit
 
-    def run(self) -> None:
-        every = self.quotes.values()
-        lines = set[bytes]().union(*(q.lines for q in every), *(q.old_lines for q in every))
-        names = set(filter(is_identifier, set[bytes]().union(*(q.words for q in every))))
-        file_names = FileNames(set[bytes]().union(*(q.file_names for q in every)))
-        words, last_quoted = names | file_names.by_word.keys(), self._last_quoted()
-        starts: list[Position] = []  # where the recorded context starts at each step
-        recent: list[tuple[Position, bytes]] = []
-        last = max(self.quotes, default=-1)
-        for position, step in enumerate(self.steps[: last + 1]):
-            start = starts[step.parent] if step.parent >= 0 else 0
-            starts.append(step.kept_from(position) if step.kind in kinds.NEW_CONTEXTS else start)
-            self.edited.update({edit.target: position for edit in step.edits})
-            if quotes := self.quotes.pop(position, None):
-                self._find_ends(quotes, recent[-_MESSAGES_SEARCHED:])
-                step.uses = self._uses(position, quotes, start)
-                if done := last_quoted.pop(position):  # no later holder matters
-                    lines -= done
-                    names -= done
-                    file_names.forget(done)
-            if not (text := sent_text(self.session.entries[position], step)):
-                continue
-            held = lines.intersection(lines_in(text))
-            if step.kind == kinds.RESULT:
-                held |= lines.intersection(map(bytes.strip, _PREFIXED_LINE.findall(b"\n" + text)))
-            if found := words.intersection(words_in(text)):
-                held.update(found & names, file_names.held_by(text, found))
-            index = self.holders if step.kind in _CAN_BE_READ_AGAIN else self.pinned
-            for piece in held:
-                index[piece].append(position)
-            recent.append((position, text))
-            if len(recent) > 2 * _MESSAGES_SEARCHED:
-                del recent[:_MESSAGES_SEARCHED]
-        self.trace.pieces = self._pieces()
 
-    def _last_quoted(self) -> dict[Position, set[bytes]]:
-        """By reply, what no later one quotes."""
-        later, last = set[bytes](), {}
-        for position, quotes in reversed(self.quotes.items()):
-            last[position] = quotes.everything() - later
-            later |= last[position]
-        return last
+class _Finder:
+    """What it finds of one text depends on no other text, and on nothing after the last use."""
 
-    def _find_ends(self, quotes: Quotes, recent: list[tuple[Position, bytes]]) -> None:
-        for end in quotes.old_ends:
-            if end in quotes.old_lines and end not in self.holders and end not in self.pinned:
+    def __init__(self, session: Session, trace: Trace) -> None:
+        self.session, self.steps = session, trace.steps
+        self.tree = Tree(session.parents, session.leaf)
+        self.starts: list[Position] = []  # where the recorded context starts at each step
+        self.edited: dict[Position, list[Position]] = {}  # a message, and recorded edits of it
+        for position, step in enumerate(self.steps):
+            start = self.starts[step.parent] if step.parent >= 0 else 0
+            is_new = step.kind in kinds.NEW_CONTEXTS
+            self.starts.append(step.kept_from(position) if is_new else start)
+            for edit in step.edits:
+                self.edited.setdefault(edit.target, []).append(position)
+
+    def quotes(self, positions: Iterable[Position]) -> dict[Position, Quotes]:
+        steps, entries = self.steps, self.session.entries
+        return {
+            at: quotes_of(message_of(entries[at]))
+            for at in positions
+            if steps[at].kind == kinds.REPLY and steps[at].call_share
+        }
+
+    def texts(self, first: Position, end: Position) -> Iterator[tuple[Position, bytes]]:
+        entries = self.session.entries
+        return ((at, sent_text(entries[at], self.steps[at])) for at in range(first, end))
+
+    def scan(
+        self,
+        texts: Iterable[tuple[Position, bytes]],
+        quotes: dict[Position, Quotes],
+        only: set[bytes] | None = None,
+    ) -> _Found:
+        last_quoted = {text: at for at, each in quotes.items() for text in each.texts}
+        sought, found = Sought(last_quoted.keys() if only is None else only), _Found()
+        recent: deque[tuple[Position, bytes]] = deque(maxlen=_MESSAGES_SEARCHED)
+        for position, text in texts:
+            if quoted := quotes.pop(position, None):
+                self._find_ends(found, filter(sought.texts.__contains__, quoted.old_ends), recent)
+                self._find_uses(found, position, quoted)
+                for each in quoted.texts:
+                    if last_quoted[each] == position:  # no later holder matters
+                        sought.texts.discard(each)
+            if not quotes:
+                break
+            if text:
+                kind = self.steps[position].kind
+                index = found.holders if kind in _CAN_BE_READ_AGAIN else found.pinned
+                if text != _NOTHING_SOUGHT:
+                    for each in sought.held_by(text, kind == kinds.RESULT):
+                        index[each].append(position)
+                recent.append((position, text))
+        return found
+
+    def _find_ends(
+        self, found: _Found, ends: Iterable[bytes], recent: Iterable[tuple[Position, bytes]]
+    ) -> None:
+        for end in ends:
+            if end not in found.holders and end not in found.pinned:
                 for position, text in recent:
                     if end in text:
                         again = self.steps[position].kind in _CAN_BE_READ_AGAIN
-                        (self.holders if again else self.pinned)[end].append(position)
+                        (found.holders if again else found.pinned)[end].append(position)
+                        found.ends.add(end)
 
-    def _uses(self, reply: Position, quotes: Quotes, start: Position) -> tuple[Use, ...]:
-        uses = []
-        for text in sorted(quotes.everything() & self.holders.keys()):
+    def _find_uses(self, found: _Found, reply: Position, quotes: Quotes) -> None:
+        for text in sorted(filter(found.holders.__contains__, quotes.texts)):
             edit = quotes.old_lines.get(text)
-            if self._can_be_lost(text, reply, start, edit is not None):
-                piece = self.first_uses.setdefault(text, (len(self.first_uses), reply))[0]
-                uses.append(Use(piece, edit))
-        return tuple(uses)
+            if self._can_be_lost(found, text, reply, edit is not None):
+                found.uses.append((reply, text, edit))
 
-    def _can_be_lost(self, text: bytes, reply: Position, start: Position, is_edit: bool) -> bool:
+    def _can_be_lost(self, found: _Found, text: bytes, reply: Position, is_edit: bool) -> bool:
         """It stood in the recorded context, and only where a summary would not keep it."""
         steps, is_ancestor, stood = self.steps, self.tree.is_ancestor, False
-        for holder in reversed(self.holders[text]):
+        start = self.starts[reply]
+        for holder in reversed(found.holders[text]):
             if holder < start:
                 break
             if not is_ancestor(holder, reply):
                 continue
-            if holder in self.edited and is_ancestor(self.edited[holder], reply):
+            if holder in self.edited and any(is_ancestor(at, reply) for at in self.edited[holder]):
                 continue
             if not is_edit and steps[holder].kind != kinds.RESULT:
                 return False
@@ -149,17 +188,18 @@ class _Finder:
                 break
         return stood and not any(
             (holder >= start or steps[holder].kind == kinds.SYSTEM) and is_ancestor(holder, reply)
-            for holder in reversed(self.pinned.get(text, ()))
+            for holder in reversed(found.pinned.get(text, ()))
         )
 
-    def _pieces(self) -> list[Piece]:
-        last_uses = {use.piece: at for at, step in enumerate(self.steps) for use in step.uses}
-        pieces, calls, calls_of = [], b"", -1
-        for text, (piece, reply) in self.first_uses.items():
-            if reply != calls_of:
-                calls, calls_of = call_text(message_of(self.session.entries[reply])), reply
-            holders = self.holders[text]
-            earlier = tuple(holders[: bisect_left(holders, last_uses[piece])])
-            start = calls.find(text)
-            pieces.append(Piece(earlier, reply, max(start, 0), len(text) * (start >= 0)))
+    def pieces(self, found: _Found) -> dict[bytes, Piece]:
+        """In the order of first use."""
+        last_uses = {text: reply for reply, text, _ in found.uses}
+        pieces, calls, calls_of = {}, b"", -1
+        for reply, text, _ in found.uses:
+            if text not in pieces:
+                if reply != calls_of:
+                    calls, calls_of = call_text(message_of(self.session.entries[reply])), reply
+                holders, start = found.holders[text], calls.find(text)
+                earlier = tuple(holders[: bisect_left(holders, last_uses[text])])
+                pieces[text] = Piece(earlier, reply, max(start, 0), len(text) * (start >= 0))
         return pieces
