@@ -23,6 +23,10 @@ class Content(Struct, frozen=True, array_like=True, gc=False):
     digest: bytes
     had_settled: bool  # so any later change gives another state
 
+    @property
+    def size(self) -> int:
+        return self.state[2]
+
 
 def state_of(path: str) -> State:
     status = os.stat(path)
@@ -33,6 +37,13 @@ def content_of(path: str) -> Content:
     now, state = time.time_ns(), state_of(path)
     had_settled = now - max(state[-2:]) > SETTLING_SECONDS * 10**9
     return Content(state, digest_of(path, state[2]), had_settled and _CHANGES_LEAVE_A_MARK)
+
+
+def starts_with(path: str, content: Content) -> bool:
+    """As whole lines."""
+    with open(path, "rb") as file:
+        file.seek(content.size - 1)
+        return file.read(1) == b"\n" and digest_of(path, content.size) == content.digest
 
 
 def digest_of(path: str, size: int) -> bytes:

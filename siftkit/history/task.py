@@ -1,5 +1,6 @@
 """A job's work on one input file, which may run in a worker process."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict, replace
 
 from siftkit.history.cache import Cache
-from siftkit.history.contents import Content, content_of, state_of
+from siftkit.history.contents import Content, content_of, starts_with, state_of
 from siftkit.history.headings import Bookmark, bookmark
 from siftkit.history.job import Case, Job
 from siftkit.history.misspelt import names_in
@@ -21,15 +22,16 @@ from siftkit.ledger.trace import Trace
 from siftkit.measure.outline import lies_with_a_relative
 from siftkit.pipe.staging import Staging
 from siftkit.scenario.choices import Choices, Scenario
-from siftkit.scenario.prepare import Prepared, find_uses, inspect, prepare
+from siftkit.scenario.prepare import Prepared, find_uses, grew_from, inspect, prepare
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
-from siftkit.stages.stage import Notes, Stage
+from siftkit.stages.stage import Notes, Stage, Tally
 
 if TYPE_CHECKING:
     from siftkit.stages.inspection import Mapper
 
 encode = msgspec.msgpack.encode
+_LEAST_BYTES_TO_FOLLOW = 2**18  # a smaller file that has grown is quickly read anew
 
 
 class Assignment(Struct, frozen=True, dict=True):
@@ -81,6 +83,7 @@ class Kept(Struct):
 
     trace: bytes
     notes: bytes
+    tallies: bytes
     is_wanted: bool
     bookmark: Bookmark
     staging: Staging | None = None
@@ -129,6 +132,12 @@ class Keys(Struct, frozen=True):
 
     def traces(self, source: Source, content: Content) -> str:
         return self._key(self.of_traces, source, content.digest)
+
+    def latest(self, source: Source) -> str:
+        """Of the content that the file last had."""
+        return self._key(
+            self.of_traces, source, "latest", os.fsencode(os.path.abspath(source.path))
+        )
 
     def _key(self, kind: str, source: Source, *parts: object) -> str:
         return self.cache.key(kind, lies_with_a_relative(source.path), parts)
@@ -208,19 +217,33 @@ class _Work:
             self.kept = [] if task.kept else known
             yield from numbers
             return
-        earlier = (prepared for prepared, _, _ in numbers)
+        same = (prepared for prepared, _, _ in numbers)
+        shorter = map(_decoded, self._before_it_grew() if key and not known else ())
         for session in sessions_in(task.source, on_read=self.on_read):
             self._check_unchanged()
             is_wanted = self.scope.has_session(session.header)
             mark = bookmark(session, task.source)
-            same = next(earlier, None) if self.content else None
-            prepared = self._measured(session, is_wanted, same)
+            before = (next(same, None), next(shorter, None)) if self.content else (None, None)
+            prepared = self._measured(session, is_wanted, *before)
+            del before
             if key or self.holds:
-                trace, notes = encode(prepared.trace), encode(prepared.notes)
-                self.kept.append(Kept(trace, notes, is_wanted, mark, prepared.staging))
+                parts = encode(prepared.trace), encode(prepared.notes), encode(prepared.tallies)
+                self.kept.append(Kept(*parts, is_wanted, mark, prepared.staging))
             yield prepared, is_wanted, mark
-        if key and not any(each.staging for each in self.kept):
+        if keys and key and not any(each.staging for each in self.kept):
             self.records[key] = encode(self.kept)
+            if self.content and self.content.size >= _LEAST_BYTES_TO_FOLLOW:
+                self.records[keys.latest(task.source)] = encode(self.content)
+
+    def _before_it_grew(self) -> list[Kept]:
+        """The file's numbers when it was last read, if lines have only been added since."""
+        keys, source = self.task.keys, self.task.source
+        if not (keys and (stored := keys.cache.get(keys.latest(source)))):
+            return []
+        content = msgspec.msgpack.decode(stored, type=Content)
+        with opened(source):
+            has_grown = starts_with(source.path, content)
+        return self._cached(keys.traces(source, content)) if has_grown else []
 
     def _check_unchanged(self) -> None:
         """Pi may be writing to it."""
@@ -229,16 +252,22 @@ class _Work:
                 if state_of(self.task.source.path) != self.content.state:
                     self.content = None
 
-    def _measured(self, read: Session, is_wanted: bool, earlier: Prepared | None) -> Prepared:
+    def _measured(
+        self, read: Session, is_wanted: bool, same: Prepared | None, shorter: Prepared | None
+    ) -> Prepared:
         """What another command has measured and noted stands, and is added to."""
-        if earlier and not (read.staged or self._lacks_uses(earlier)):
-            session, prepared = read, earlier
+        if same and not (read.staged or self._lacks_uses(same)):
+            session, prepared = read, same
         else:
             session, prepared = self.assignment.prepare(read, is_wanted and self.job.needs_sizes)
-        for stack in self._stacks(prepared) if is_wanted else ():
+        stacks = self._stacks(prepared) if is_wanted else []
+        if stacks and shorter and not read.staged and grew_from(shorter.trace, prepared.trace):
+            prepared.earlier = shorter
+        for stack in stacks:
             if self.job.needs_uses:
                 find_uses(session, prepared)
             inspect(session, prepared, stack, self.mapper)
+        prepared.earlier = None
         if self.job.needs_sizes:  # the reader still holds the text, and the replays need the room
             read.entries.clear()
         return prepared
@@ -267,4 +296,5 @@ def _decoded(kept: Kept) -> Prepared:
         msgspec.msgpack.decode(kept.trace, type=Trace),
         msgspec.msgpack.decode(kept.notes, type=dict[str, Notes]),
         kept.staging,
+        msgspec.msgpack.decode(kept.tallies, type=dict[str, dict[int, Tally]]),
     )

@@ -14,6 +14,7 @@ from siftkit.tokens import local
 from siftkit.tokens.pi import Content
 
 SUMMARY_RESULT_CHARS = 2000  # all that a summary request holds of a tool result
+_TEXTS_HELD = 1000  # many are copies, which would double the room that a long session takes
 _TOO_LONG = (
     r"(?i)(?:prompt|input) is too long|request_too_large|context[ _](?:length|window|size)"
     r"|maximum (?:prompt length|number of tokens)|reduce the length of the messages"
@@ -42,7 +43,8 @@ class Counted:
 
 class TextCounts:
     def __init__(self, session: Session, steps: list[Step], tokenizer: str | None) -> None:
-        self._texts = [""]
+        self._texts, self._rows = [""], 1  # those yet to be counted, and the number of all
+        counted = []
         self.messages: list[Counted] = []
         self.first_rows = [1]  # of each step's texts, and then their end
         self.parts: dict[int, dict[str, tuple[int, int] | None]] = {}  # text row and characters
@@ -51,8 +53,12 @@ class TextCounts:
         self._session, self._steps = session, steps
         for position, entry in enumerate(session.entries):
             self.messages.append(self._count(position, entry))
-            self.first_rows.append(len(self._texts))
-        self.features: local.Floats = local.features(self._texts, tokenizer)
+            self.first_rows.append(self._rows)
+            if len(self._texts) >= _TEXTS_HELD:
+                counted.append(local.features(self._texts, tokenizer))
+                self._texts.clear()
+        counted.append(local.features(self._texts, tokenizer))
+        self.features: local.Floats = np.concatenate(counted)
         self.tokens: list[float] = np.asarray(self.features[:, 0]).tolist()
         del self._texts
 
@@ -60,7 +66,8 @@ class TextCounts:
         if not text:
             return 0
         self._texts.append(text)
-        return len(self._texts) - 1
+        self._rows += 1
+        return self._rows - 1
 
     def _count(self, position: int, entry: Json) -> Counted:
         step, counted = self._steps[position], Counted()

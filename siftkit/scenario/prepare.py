@@ -2,24 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from siftkit.errors import InputError, SettingError
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Trace
+from siftkit.ledger.trace import Position, Step, Trace
 from siftkit.measure.models import list_again
 from siftkit.measure.outline import outline
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import Session
 from siftkit.settings.table import as_typed
 from siftkit.stages.carried import Carried
-from siftkit.stages.stage import Notes, Phase, Stage, values_of
+from siftkit.stages.stage import Notes, Phase, Stage, Tally, values_of
 
 if TYPE_CHECKING:
-    from siftkit.stages.inspection import Inspection, Mapper
+    from siftkit.stages.inspection import Inspection, Mapper, Recall
 
 # The imports inside functions wait because `stats` needs neither numpy nor the pipe format.
 
@@ -30,6 +32,8 @@ class Prepared(Struct):
     trace: Trace
     notes: dict[str, Notes] = {}  # by `notes_key`
     staging: Staging | None = None
+    tallies: dict[str, dict[Position, Tally]] = {}  # of the notes' rewrites
+    earlier: "Prepared | None" = None  # the same session before it grew, while its text is read
 
     def has(self, stages: Sequence[Stage]) -> bool:
         return not self.missing(stages)
@@ -98,7 +102,8 @@ def find_uses(session: Session, prepared: Prepared) -> None:
     if prepared.trace.pieces is None:
         from siftkit.measure import uses
 
-        uses.find_uses(session, prepared.trace)
+        earlier = prepared.earlier.trace if prepared.earlier else None
+        uses.find_uses(session, prepared.trace, earlier)
 
 
 def inspect(
@@ -133,7 +138,11 @@ def inspections(
         if stage in waiting or stage not in ran:
             if stage.phase == Phase.RESULT:
                 _check_text_is_there(ran, stages[: stages.index(stage)], stage)
-            prepared.notes[notes_key(stages, stage)] = stage.inspect(look)
+            key = notes_key(stages, stage)
+            if prepared.earlier and not (feeds_another or so_far):  # else the texts are needed
+                look.recall = _recall(prepared.earlier, prepared.trace, key)
+            prepared.notes[key] = stage.inspect(look)
+            prepared.tallies[key] = look.tallies
         if stage in waiting:
             waiting.remove(stage)
             yield stage, look
@@ -145,6 +154,39 @@ def inspections(
             session.entries = session.entries[:]
             look.write_results(changes.rewrites)
             so_far += changes
+
+
+def grew_from(earlier: Trace, trace: Trace) -> bool:
+    """Whether the later entries have left the reading of the earlier ones as it was."""
+
+    def reading(step: Step) -> object:
+        edited = [each.target for each in step.edits]
+        return step.line, step.kind, step.size.chars, step.first_kept, bool(step.call_share), edited
+
+    pairs = zip(earlier.steps, trace.steps, strict=False)
+    is_longer = len(earlier.steps) <= len(trace.steps)
+    return is_longer and all(reading(was) == reading(now) for was, now in pairs)
+
+
+def _recall(earlier: Prepared, trace: Trace, key: str) -> "Recall":
+    """A cut result must be seen again if a new reply has used some of its text."""
+    from siftkit.stages.inspection import Recall
+
+    if key not in earlier.notes or earlier.trace.pieces is None or trace.pieces is None:
+        return Recall()
+    notes, tallies = earlier.notes[key], earlier.tallies[key]
+    rewrites, unsure = notes.changes.rewrites, set[Position]()
+    for now, was in zip_longest(trace.pieces, earlier.trace.pieces):
+        if was and not (now and replace(now, holders=was.holders) == was):
+            return Recall()  # the pieces are numbered anew
+        if now != was:
+            unsure |= set(now.holders) ^ set(was.holders if was else ())
+    unsure = {at for at in unsure if at in rewrites and rewrites[at].keeps is not None}
+    return Recall(
+        {at: each for at, each in notes.remarks.items() if at not in unsure},
+        rewrites,
+        {at: each for at, each in tallies.items() if at not in unsure},
+    )
 
 
 def _check_text_is_there(ran: list[Stage], before: Sequence[Stage], stage: Stage) -> None:

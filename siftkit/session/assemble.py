@@ -1,5 +1,7 @@
 """Building a sound v3 tree from entries of any version, as they come."""
 
+from sys import intern
+
 from siftkit.errors import InputError
 from siftkit.session import limits
 from siftkit.session.entries import blocks, epoch_seconds, mapping, string, tool_calls
@@ -9,6 +11,8 @@ from siftkit.session.tail import first_kept
 from siftkit.session.usage import parse_usage
 
 PREVIOUS = object()  # as a parentId: whichever entry came last
+_MANY_ENTRIES = 10_000
+_NAMES = frozenset(("type", "role", "api", "provider", "model", "stopReason", "name", "toolName"))
 _TYPES_WITH_USAGE = ("usage", "compaction", "branch_summary")
 
 
@@ -38,6 +42,8 @@ class Assembler:
             for block in content:
                 if type(block) is dict and "data" in block and block.get("type") == "image":
                     block["data"] = ""
+        if position > _MANY_ENTRIES:
+            _share_names(entry, holder)
         own_id = entry.get("id")
         if type(own_id) is not str or not own_id:
             if self._repeats_idless(entry, position):
@@ -54,6 +60,8 @@ class Assembler:
         if own_id is None or not position or entry.get("parentId") != entries[parent]["id"]:
             parent = self._parent(entry, position, has_id=own_id is not None)
             entry["parentId"] = entries[parent]["id"] if parent != ROOT else None
+        else:
+            entry["parentId"] = entries[parent]["id"]  # one string for both
         if own_id is None or own_id in session.positions:
             entry["id"] = fresh_id(position, session.positions)
         entries.append(entry)
@@ -152,6 +160,15 @@ class Assembler:
             self.session.usages[position] = usage
         if fault:
             self.report(Problem(line, fault))
+
+
+def _share_names(entry: Json, message: Json) -> None:
+    """The parser makes a new string of each, which in a very long session is much of its room."""
+    content = message.get("content")
+    for holder in (entry, message, *(content if type(content) is list else ())):
+        for key in _NAMES.intersection(holder) if type(holder) is dict else ():
+            if type(holder[key]) is str:
+                holder[key] = intern(holder[key])
 
 
 def fresh_id(seed: int, taken: dict[str, int] | set[str]) -> str:

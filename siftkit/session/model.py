@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
+from operator import eq
 from typing import TypeVar
 
 from msgspec import Struct
@@ -69,8 +71,16 @@ class Tree:
 
     def __init__(self, parents: Sequence[int], leaf: int) -> None:
         self.parents = parents
-        self.active = path_to(parents, leaf)
-        self.depths: list[int] = []
+        self._last_child: dict[int, int] = {}  # of each step that has several
+        count = len(parents)
+        if leaf == count - 1 and all(map(eq, parents, range(ROOT, count))):  # one branch, as usual
+            self.active = self.depths = self.order = list(range(count))
+        else:
+            self.active, self.depths, self.order = path_to(parents, leaf), [], []
+            self._lay_out()
+
+    def _lay_out(self) -> None:
+        parents = self.parents
         children: dict[int, list[int]] = {}
         for position, parent in enumerate(parents):
             self.depths.append(self.depths[parent] + 1 if parent != ROOT else 0)
@@ -80,7 +90,6 @@ class Tree:
             if siblings[-1] != position:
                 siblings.remove(position)
                 siblings.append(position)
-        self.order: list[int] = []
         waiting = children.get(ROOT, [])[::-1]
         while waiting:
             position = waiting.pop()
@@ -112,6 +121,9 @@ class Tree:
 
     def walk(self, state: State, copy: Callable[[State], State]) -> Iterator[tuple[int, State]]:
         """Each position with a state to change in place. Branches get copies of it."""
+        return self._forking(state, copy) if self._last_child else zip(self.order, repeat(state))
+
+    def _forking(self, state: State, copy: Callable[[State], State]) -> Iterator[tuple[int, State]]:
         saved: dict[int, State] = {}
         for position in self.order:
             parent = self.parents[position]

@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.changes import Changes, Rewrite
@@ -16,6 +18,7 @@ from siftkit.measure.uses import piece_texts, sent_text
 from siftkit.session.entries import blocks, mapping, message_of, string, text_of, tool_calls
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
+from siftkit.stages.stage import Notes, Remark, Tally
 from siftkit.tokens import local
 from siftkit.tokens.pi import Content
 
@@ -33,6 +36,14 @@ class ToolResult(Struct, frozen=True):
         return text_of(self.message.get("content"))
 
 
+class Recall(Struct, frozen=True):
+    """What the stage found before the session grew, at the results where that still stands."""
+
+    remarks: dict[Position, Remark] = {}
+    rewrites: dict[Position, Rewrite] = {}
+    tallies: dict[Position, Tally] = {}
+
+
 class Inspection:
     """The session as the stages before left it, whose changes are `so_far`."""
 
@@ -45,6 +56,8 @@ class Inspection:
         self.edited_texts: dict[Position, str] = {}  # what a message's first edit leaves
         self.added: dict[Position, list[Json]] = {}  # entries of the stage's own, after that one
         self.details: dict[Position, Json] = {}  # new `details` to write with those
+        self.recall = Recall()
+        self.tallies: dict[Position, Tally] = {}  # of what has been measured
 
     def results(self) -> list[ToolResult]:
         found = []
@@ -79,6 +92,20 @@ class Inspection:
         self.texts |= texts
         return Changes(rewrites=self.measure(texts, lossless))
 
+    def recalled(self, notes: Notes) -> Notes:
+        """With those of `recall`, for a stage whose answer depends on nothing after the result.
+
+        Sizes are worked out anew, as each request teaches more of how the provider counts.
+        """
+        recall, rewrites = self.recall, dict(notes.changes.rewrites)
+        self.tallies |= recall.tallies
+        for position, tally in recall.tallies.items():
+            rewrites[position] = Rewrite(
+                self._size(position, tally), recall.rewrites[position].keeps
+            )
+        remarks = dict(sorted((recall.remarks | notes.remarks).items()))
+        return Notes(replace(notes.changes, rewrites=dict(sorted(rewrites.items()))), remarks)
+
     def measure(
         self, texts: Mapping[Position, str], lossless: Collection[Position] = ()
     ) -> dict[Position, Rewrite]:
@@ -98,16 +125,23 @@ class Inspection:
         features = local.features(texts, self.trace.tokenizer).reshape(-1, 3, local.FEATURES)
         rewrites = {}
         for position, (old, new), rows in zip(contents, pairs, features, strict=True):
-            step, counter = steps[position], counter_of(self.trace, self._readers[position])
-            was, now, in_summary = billed_tokens(counter, rows).tolist()
-            size = message_size(counter, now, in_summary, new.chars, new.images)
-            ratio = size.tokens / (message_size(counter, was, 0, 0, old.images).tokens or 1)
-            ratio += step.thinking_share * (_thinking_left(old, new) - ratio)
-            tokens = round(self.size_of(position).tokens * ratio, 2)
-            text = sent_text({"content": contents[position]}, step)
+            tally = Tally(
+                rows.tobytes(), new.chars, old.images, new.images, _thinking_left(old, new)
+            )
+            self.tallies[position] = tally
+            text = sent_text({"content": contents[position]}, steps[position])
             keeps = self._pieces_in(text, self._held.get(position, ()))
-            rewrites[position] = Rewrite(Size(tokens, size.chars, size.in_summary), keeps)
+            rewrites[position] = Rewrite(self._size(position, tally), keeps)
         return rewrites
+
+    def _size(self, position: Position, tally: Tally) -> Size:
+        counter = counter_of(self.trace, self._readers[position])
+        rows = np.frombuffer(tally.features).reshape(3, local.FEATURES)
+        was, now, in_summary = billed_tokens(counter, rows).tolist()
+        size = message_size(counter, now, in_summary, tally.chars, tally.images)
+        ratio = size.tokens / (message_size(counter, was, 0, 0, tally.old_images).tokens or 1)
+        ratio += self.trace.steps[position].thinking_share * (tally.thinking_left - ratio)
+        return Size(round(self.size_of(position).tokens * ratio, 2), size.chars, size.in_summary)
 
     def size_of(self, position: Position) -> Size:
         return (self.so_far.rewrites.get(position) or self.trace.steps[position]).size

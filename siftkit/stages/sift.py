@@ -72,7 +72,8 @@ class Sift(Stage, frozen=True, kw_only=True):
         except stash.StashError as error:
             raise SettingError(f"--stash: {error}") from None
         texts, lossless = {}, set()
-        fresh = [each for each in results if each.position not in remarks]
+        known = remarks.keys() | session.recall.remarks
+        fresh = [each for each in results if each.position not in known]
         for result, outcome in offered(session, fresh, str(folder) if folder else None):
             position, text = result.position, result.text
             counts: dict[str, float] = {"bytes": len(text.encode(errors="surrogatepass"))}
@@ -92,7 +93,7 @@ class Sift(Stage, frozen=True, kw_only=True):
             tool = session.trace.steps[position].tool
             if folder and outcome.stashed and self._label(remark, tool) == outcome.label:
                 stash.store(folder, outcome.stashed)
-        return Notes(session.shorten(texts, lossless), remarks)
+        return session.recalled(Notes(session.shorten(texts, lossless), remarks))
 
     def _label(self, remark: Remark, tool: str) -> str:
         """In the extension's order of rules."""

@@ -49,6 +49,16 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     findings: Findings | None = None
 
 
+class Tally(Struct, frozen=True, array_like=True, gc=False):
+    """The local counts from which a rewritten message's size follows."""
+
+    features: bytes  # floats: of the old text, the new, and the new in a summary request
+    chars: int
+    old_images: int
+    images: int
+    thinking_left: float
+
+
 class Stage(Struct, frozen=True, kw_only=True):
     """A stage's fields are its options.
 
