@@ -1,5 +1,6 @@
 """A job's work on one input file, which may run in a worker process."""
 
+import gc
 import os
 from collections.abc import Iterator
 from functools import cached_property
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from siftkit.stages.inspection import Mapper
 
 encode = msgspec.msgpack.encode
+_MANY_STEPS = 30_000
 _LEAST_BYTES_TO_FOLLOW = 2**18  # a smaller file that has grown is quickly read anew
 
 
@@ -226,9 +228,14 @@ class _Work:
             before = (next(same, None), next(shorter, None)) if self.content else (None, None)
             prepared = self._measured(session, is_wanted, *before)
             del before
-            if key or self.holds:
+            is_long = self.job.needs_sizes and len(prepared.trace.steps) > _MANY_STEPS
+            if key or self.holds or is_long:
                 parts = encode(prepared.trace), encode(prepared.notes), encode(prepared.tallies)
                 self.kept.append(Kept(*parts, is_wanted, mark, prepared.staging))
+            if is_long:  # its numbers lie scattered through the text's memory, and so hold it all
+                del prepared
+                gc.collect()
+                prepared = _decoded(self.kept[-1])
             yield prepared, is_wanted, mark
         if keys and key and not any(each.staging for each in self.kept):
             self.records[key] = encode(self.kept)
@@ -269,7 +276,8 @@ class _Work:
             inspect(session, prepared, stack, self.mapper)
         prepared.earlier = None
         if self.job.needs_sizes:  # the reader still holds the text, and the replays need the room
-            read.entries.clear()
+            for each in (read.entries, read.positions, read.usages, read.lines, read.parents):
+                each.clear()
         return prepared
 
     def _stacks(self, prepared: Prepared) -> list[tuple[Stage, ...]]:

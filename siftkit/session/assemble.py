@@ -94,6 +94,7 @@ class Assembler:
         for line in sorted(set(self._open_calls.values())):
             session.problems.append(Problem(line, "a tool call has no result", damage=False))
         session.problems.sort(key=lambda problem: problem.line)
+        self._latest.clear()  # the reader holds this object while the session is in use
         return session
 
     def _parent(self, entry: Json, position: int, has_id: bool) -> int:

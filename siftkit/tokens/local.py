@@ -30,6 +30,7 @@ _TALLIES = (
     (None, TAIL),
 )
 FEATURES = 1 + len(_TALLIES)
+_BATCH_TEXTS = 2048  # their pairs take ten times the room of their features
 _BATCH_BYTES = 2**16  # small enough to stay in the processor's cache
 
 
@@ -77,7 +78,10 @@ def _count_batch(batch: list[bytes]) -> NDArray[np.int64]:
 
 def features(texts: Sequence[str], tokenizer: str | None = None) -> Floats:
     """One row per text: its local count, then the tallies."""
-    rows: Floats = pair_counts(texts) @ _projection()
+    rows, projection = np.empty((len(texts), FEATURES)), _projection()
+    for start in range(0, len(texts), _BATCH_TEXTS):
+        some = slice(start, start + _BATCH_TEXTS)
+        rows[some] = pair_counts(texts[some]) @ projection
     if tokenizer:
         encode = load_tokenizer(tokenizer)
         rows[:, 0] = [_count_in_pieces(encode, text) for text in texts]
