@@ -285,12 +285,7 @@ class History:
                 ahead = len(group) if batch_bytes else 2 * self.jobs
                 outputs = workers.map(_all_items, _batches(group, batch_bytes), ahead)
             else:
-                if is_heavy:
-                    workers.prepare_to_share(group[0].source.size)
-                outputs = (
-                    _items(work, meter.counting(workers.share, work.source.size or 0), meter.read)
-                    for work in group
-                )
+                outputs = (_items_here(work, workers, meter, is_heavy) for work in group)
             for work, items in zip(group, outputs, strict=True):
                 yield from ((work.source, item) for item in items)
                 meter.finish(work.source.size or 0)
@@ -349,6 +344,17 @@ def _items(work: Task | Visit, mapper: Any = map, on_read: OnRead = None) -> Ite
         yield from work.run(mapper, on_read)
     except InputError as failure:
         yield failure
+
+
+def _items_here(work: Task | Visit, workers: Workers, meter: Meter, shares: bool) -> Iterator[Any]:
+    size = work.source.size or 0
+
+    def on_read(count: int) -> None:
+        if shares and not count:  # not sooner: a pass over known traces reads nothing
+            workers.prepare_to_share(size)
+        meter.read(count)
+
+    return _items(work, meter.counting(workers.share, size), on_read)
 
 
 def _all_items(work: Task | Visit) -> list[Any]:

@@ -216,7 +216,8 @@ class _Work:
         known = task.kept or self._cached(key)
         numbers = [(_decoded(each), each.is_wanted, each.bookmark) for each in known]
         if known and (task.source.size is None or all(self._suffices(*n[:2]) for n in numbers)):
-            self.kept = [] if task.kept else known
+            self.kept = known if self.holds and not task.kept else []
+            del known
             yield from numbers
             return
         same = (prepared for prepared, _, _ in numbers)

@@ -18,6 +18,8 @@ from siftkit.scenario.prepare import Prepared
 from siftkit.settings.model import Settings, check_fit
 from siftkit.stages.stage import Notes, Stage
 
+_STEPS_HELD = 200_000  # over all branches; each step of one takes most of a kilobyte
+
 
 class Simulation:
     """`scenario` is the user's own. It gives the prices, and the recorded side its windows."""
@@ -57,6 +59,7 @@ class Simulation:
 
     def replay(self, scenario: Scenario, charge: Charge | None = None) -> Replay:
         """Without a charge, the model never misses what was hidden."""
+        self.branch(scenario)  # first, as making it may forget replays
         runs = self._replays.setdefault(self.key(scenario), {})
         if charge not in runs:
             run = runs[charge] = self.observe(scenario, charge)
@@ -109,8 +112,16 @@ class Simulation:
         ledger, changes = self._ledger(scenario.settings), self.changes(scenario.stages)
         key = ledger, id(changes)
         if key not in self._branches:
+            if len(self._branches) > 1 and len(self._branches) * len(ledger.steps) > _STEPS_HELD:
+                self._make_room()
             self._branches[key] = Branch(Timeline(ledger, changes))
         return self._branches[key]
+
+    def _make_room(self) -> None:
+        """The recording stays, as everything is compared with it."""
+        recorded, branch = self.key(self._as_recorded), (self.ledger, id(self._changes[()]))
+        self._replays = {key: runs for key, runs in self._replays.items() if key == recorded}
+        self._branches = {key: each for key, each in self._branches.items() if key == branch}
 
     def _recovery(self, scenario: Scenario) -> Changes:
         stages = scenario.stages
