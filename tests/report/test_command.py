@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,13 @@ def test_nor_from_a_staged_stream(private_folder):
     data = pipe(private_folder, ["sift"])
     assert b"secret-client" in data
     assert "secret" not in html_of(stdin=data)
+
+
+def test_nor_the_command_of_another_tool_in_the_pipe():
+    command = shlex.join([sys.executable, "-c", "print('short') # a secret"])
+    html = html_of(stdin=pipe(session().write(), ["apply", "--command", command]))
+    assert "What if: other tool 1" in part(html, "sources")
+    assert "secret" not in html
 
 
 def test_full_paths_are_shown_when_asked_for_but_still_no_text(private_folder):

@@ -84,6 +84,7 @@ def test_what_ifs_are_marked_and_say_what_they_stack(sample_page):
         assert re.search("on top of|[Aa]lone", said)
     said = text_of(sample_page[sample_page.index("<body>") : sample_page.index("<footer>")])
     assert not re.search("retrievals|break.even|costs least|best case", said)
+    assert "\\n" not in said
 
 
 def test_the_dearest_sessions_link_to_their_own_charts(sample_page):

@@ -1,8 +1,9 @@
 """A report's table, laid out for the page."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from siftkit.render.cells import TEXT_STYLES, cells
+from siftkit.render.cells import TEXT_STYLES, cell, cells
 from siftkit.reports.report import Table
 
 
@@ -21,7 +22,10 @@ class Grid(Struct):
 
 
 def grid(table: Table, bar: str | None = None) -> Grid:
-    """`bar` is the key of a column to draw as bars too."""
+    """`bar` is the key of a column to draw as bars too. A column with nothing in it is left out."""
+    rows = [*table.rows, table.total or {}]
+    filled = [each for each in table.columns if any(cell(row, each) for row in rows)]
+    table = replace(table, columns=filled)
     texts, keys = cells(table), [column.key for column in table.columns]
     sizes = [max(row.get(bar or "") or 0, 0) for row in table.rows]
     longest = max(sizes, default=0) or 1
@@ -44,5 +48,5 @@ def _titles(table: Table) -> list[str]:
     for column in table.columns:
         first, _, second = column.title.replace("-\n", "").partition("\n")
         heading = first or heading
-        titles.append(f"{heading} {second}".strip())
+        titles.append(" ".join(f"{heading} {second}".split()))
     return titles

@@ -8,6 +8,7 @@ from siftkit.history.job import Case, Job
 from siftkit.ledger.loss import FULL
 from siftkit.reports.caveats import caveats
 from siftkit.reports.compare import CompareJob, SessionComparison
+from siftkit.reports.page.privacy import without_commands
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
 from siftkit.reports.sections import SectionsJob, SessionSections
 from siftkit.reports.tune.jobs import Profile, ProfileJob
@@ -40,13 +41,12 @@ class PageJob(Job[SessionPage], frozen=True):
     def run(self, case: Case) -> SessionPage:
         steps, requests = case.trace.steps, case.simulation.ledger.requests
         models = Counter(steps[at].model for at in requests if case.counted[at])
-        sources = SavingsJob("source").run(case)
         profile = ProfileJob(self.now).run(case) if self.now else None
         return SessionPage(
             max(models, key=models.__getitem__, default=""),
             models.total(),
-            sources,
-            _by_tool(case, profile),
+            without_commands(SavingsJob("source").run(case)),
+            without_commands(_by_tool(case, profile)),
             SectionsJob().run(case),
             CompareJob(self.chosen, best_cost=False).run(case),
             profile,

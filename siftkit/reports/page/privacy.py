@@ -8,11 +8,14 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from siftkit.history.history import Surveyed
 from siftkit.reports.naming import session_fields
 from siftkit.reports.report import Row
+from siftkit.reports.savings.job import SessionSavings
 from siftkit.scenario.choices import all_settings
-from siftkit.session.names import model_name
+from siftkit.session.names import model_name, name_of
 from siftkit.settings.model import Values
 from siftkit.settings.table import as_typed
 
@@ -41,6 +44,15 @@ def numbered(names: Iterable[str]) -> list[str]:
         seen[name] += 1
         distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return distinct
+
+
+def without_commands(savings: SessionSavings) -> SessionSavings:
+    """A stage of someone else's tool is called by its command or path, which may hold anything."""
+    private = [label for label in savings.sources if "/" in label or name_of(label) != label]
+    others = {label: f"other tool {number}" for number, label in enumerate(private, 1)}
+    titles = {others.get(k, k): others.get(k, title) for k, title in savings.sources.items()}
+    rows = {others.get(name, name): row for name, row in savings.rows.items()}
+    return replace(savings, rows=rows, sources=titles)
 
 
 def shareable_step(step: Row) -> Row:
