@@ -164,7 +164,7 @@ def test_each_session_is_read_once(monkeypatch):
     from siftkit.history import task
 
     read, real = [], task.sessions_in
-    monkeypatch.setattr(task, "sessions_in", lambda *given: read.append(given[0]) or real(*given))
+    monkeypatch.setattr(task, "sessions_in", lambda at, **more: read.append(at) or real(at, **more))
     html_of(session(0).write("a.jsonl"), session(1).write("b.jsonl"), "--no-cache")
     assert len(read) == len(set(read)) == 2
 
