@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cache, partial
+from importlib import import_module
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
@@ -279,6 +280,8 @@ class History:
             group = list(found)
             size = sum(work.source.size or 0 for work in group)
             is_heavy = isinstance(group[0], Visit) or group[0].assignment.job.needs_sizes
+            if is_heavy and self.jobs > 1:
+                import_module("siftkit.scenario.simulation")  # once, and not in every worker
             outputs: Iterator[Iterable[Any]]
             is_worth = self.is_slow or size > _BYTES_WORTH_WORKERS[is_heavy]
             if is_small and self.jobs > 1 and group[1:] and is_worth:

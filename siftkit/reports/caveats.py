@@ -1,14 +1,13 @@
 """What a simulated figure assumed, and when it is shaky."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from siftkit.compaction.summaries import summary_size
 from siftkit.history.job import Case
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.ledger.cost import Replay
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.trace import Size
 from siftkit.notes import Note, Rank
@@ -18,6 +17,9 @@ from siftkit.reports.spending import Spending, pricing_notes, spending
 from siftkit.scenario.choices import Scenario
 from siftkit.session.prompt import DOCS
 from siftkit.stages.slim import ASSUMED_DOCS, known_prompts
+
+if TYPE_CHECKING:  # a cached run needs no numpy
+    from siftkit.ledger.cost import Replay
 
 _SHAKY_UNEXPLAINED_SHARE = 0.15
 _SHAKY_ESTIMATED_SHARE = 0.4
@@ -116,7 +118,7 @@ def doubt(sessions: Iterable[tuple[Caveats, float]]) -> str:
     )
 
 
-def overflow_lines(case: Case, run: Replay) -> list[int]:
+def overflow_lines(case: Case, run: "Replay") -> list[int]:
     positions = run.ledger.positions[run.overflows].tolist()
     return [case.trace.steps[position].line for position in positions if case.counted[position]]
 
@@ -134,7 +136,7 @@ def estimated_prompt_tokens(case: Case) -> tuple[float, float]:
     return case.total(recorded.by_step(guess)), case.total(recorded.by_step(recorded.priced.prompt))
 
 
-def caveats(case: Case, *scenarios: Scenario, shown: Replay | None = None) -> Caveats:
+def caveats(case: Case, *scenarios: Scenario, shown: "Replay | None" = None) -> Caveats:
     """`shown` is the replay whose overflows the report counts."""
     ledger, settings = case.simulation.ledger, case.settings
     used = [ledger.model_names[number] for number in sorted(set(ledger.model.tolist()))]
@@ -151,6 +153,8 @@ def caveats(case: Case, *scenarios: Scenario, shown: Replay | None = None) -> Ca
     found.rests_on_a_guessed_window = looks and any(ledger.windows[name].is_guess for name in used)
     found.lacks_uses = case.trace.lacks_uses and bool(scenarios)
     if any(not each.recorded for run in runs for each in run.compactions):
+        from siftkit.compaction.summaries import summary_size
+
         size = summary_size(ledger, settings.summary_tokens)
         found.summary = size.output, size.source
         found.assumed_rates = [

@@ -5,18 +5,21 @@ is then shared by what each group's re-reads cost.
 """
 
 from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from siftkit.history.job import Case
 from siftkit.ledger.changes import Changes
-from siftkit.ledger.cost import Replay
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.trace import Position
 from siftkit.reports.savings.saving import Saving, saving_of
 from siftkit.scenario.choices import Scenario
 from siftkit.sift.stash import STASH_LIFETIME_SECONDS
 from siftkit.stages.stage import Remark, Stage
+
+if TYPE_CHECKING:  # a cached run needs no numpy
+    from siftkit.ledger.cost import Replay
 
 FIXED_COST = "(fixed cost)"
 SKIP_REASONS = (
@@ -145,7 +148,7 @@ def _only_of(changes: Changes, messages: set[Position]) -> Changes:
 
 
 def _loss_shares(
-    case: Case, run: Replay, groups: dict[Position, str], rows: dict[str, Saving]
+    case: Case, run: "Replay", groups: dict[Position, str], rows: dict[str, Saving]
 ) -> dict[str, float]:
     weights: defaultdict[str, float] = defaultdict(float)
     last = max((at for at, counted in enumerate(case.counted) if counted), default=0)

@@ -1,13 +1,16 @@
 """One row of savings, and the sums behind it."""
 
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from siftkit.history.job import Case
-from siftkit.ledger.arrays import Floats
 from siftkit.ledger.loss import EDITS_ONLY
 from siftkit.scenario.choices import Scenario
+
+if TYPE_CHECKING:  # a cached run needs no numpy
+    from siftkit.ledger.arrays import Floats
 
 
 class Saving(Struct, gc=False):
@@ -21,7 +24,7 @@ class Saving(Struct, gc=False):
     results: dict[str, int] = {}  # counts of tool results, and token sums, by field name
 
 
-def saved_by_step(case: Case, scenario: Scenario) -> tuple[Floats, Floats, Floats, Floats]:
+def saved_by_step(case: Case, scenario: Scenario) -> "tuple[Floats, Floats, Floats, Floats]":
     """Against the recording: the first four fields of a `Saving`."""
     simulation, recorded = case.simulation, case.simulation.recorded
     after, before = simulation.costs(scenario), simulation.replay(scenario)
