@@ -70,8 +70,9 @@ class Cache(Struct, frozen=True):
 
     def _read(self, key: str) -> bytes | None:
         try:
-            with open(self._path(key), "rb") as file:
-                check, data = file.read(_CHECK_BYTES), file.read(MAX_BYTES)
+            with open(self._path(key), "rb", buffering=0) as file:
+                size = min(os.fstat(file.fileno()).st_size, MAX_BYTES)
+                check, data = file.read(_CHECK_BYTES), file.read(size)
         except OSError:
             return None
         return data if check == _check(key, data) else None

@@ -19,6 +19,7 @@ from siftkit.session.model import Session
 from siftkit.session.read import ID_WITHOUT_HEADER, first_header
 
 _LONGEST_NAME = 200
+_LONGEST_HEADER = 4096  # that is read the quick way
 
 
 class Heading(Struct, frozen=True):
@@ -78,6 +79,10 @@ class Headings:
 
 def header_of(source: Source) -> Json:
     """The first session's; nothing if the file has none."""
+    with suppress(InputError), opened(source) as stream, suppress(orjson.JSONDecodeError):
+        header = mapping(orjson.loads(stream.readline(_LONGEST_HEADER)))
+        if header.get("type") == "session" and string(header.get("id")):  # as Pi writes it
+            return header
     with suppress(InputError), opened(source) as stream:
         return first_header(stream)
     return {}

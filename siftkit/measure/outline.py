@@ -1,7 +1,6 @@
 """The first, cheap pass: a session's steps with their usage and prices, but no sizes."""
 
 import os
-from pathlib import PurePath
 from zlib import crc32
 
 from siftkit.ledger import trace as kinds
@@ -38,11 +37,11 @@ _STOPS = ("toolUse", "stop", "length", "error", "aborted", "deferred")
 _LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 _RELATIVES_TYPES = frozenset({"title", "model_usage", "reset_boundary"})
 _RELATIVES_PROVIDER = "openclaw"
-_RELATIVES_FOLDERS = (".omp", ".openclaw")
+_RELATIVES_FOLDERS = frozenset({".omp", ".openclaw"})
 
 
 def lies_with_a_relative(path: str) -> bool:
-    return any(part in _RELATIVES_FOLDERS for part in PurePath(os.path.abspath(path)).parts)
+    return not _RELATIVES_FOLDERS.isdisjoint(os.path.abspath(path).split(os.sep))
 
 
 def outline(session: Session, catalogue: Catalogue) -> Trace:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 NOTICEABLE_DOLLARS = 1e-9  # less is rounding
 
@@ -54,18 +55,20 @@ class Report(Struct):
 
 def add_to(total: Summable, part: Summable) -> Summable:
     """Add each number, and each table of numbers, of `part` to `total`."""
-    for name in total.__struct_fields__:
-        value = getattr(part, name)
+    for name, was, value in zip(
+        total.__struct_fields__, astuple(total), astuple(part), strict=True
+    ):
+        if not value and was is not None:
+            continue
         if isinstance(value, dict):
-            sums = getattr(total, name)
             for key, item in value.items():
-                sums[key] = (
-                    add_to(sums.get(key) or type(item)(), item)
+                was[key] = (
+                    add_to(was.get(key) or type(item)(), item)
                     if isinstance(item, Struct)
-                    else sums.get(key, 0) + item
+                    else was.get(key, 0) + item
                 )
         elif value is not None:
-            setattr(total, name, (getattr(total, name) or 0) + value)
+            setattr(total, name, (was or 0) + value)
     return total
 
 
