@@ -18,11 +18,11 @@ from siftkit.history.calendar import Zone
 from siftkit.history.choose import chosen
 from siftkit.history.contents import Content, Contents
 from siftkit.history.headings import Heading, Headings
+from siftkit.history.help import Help, MainHelp, Meter
 from siftkit.history.job import Case, Job
 from siftkit.history.misspelt import misspelt
 from siftkit.history.owners import Share, divided
-from siftkit.history.progress import Meter
-from siftkit.history.reading import OnRead, describe
+from siftkit.history.reading import describe
 from siftkit.history.scope import Scope
 from siftkit.history.task import Assignment, Done, Finding, Kept, Keys, Task
 from siftkit.history.visit import Opening, Visit, Visitor
@@ -288,7 +288,10 @@ class History:
                 ahead = len(group) if batch_bytes else 2 * self.jobs
                 outputs = workers.map(_all_items, _batches(group, batch_bytes), ahead)
             else:
-                outputs = (_items_here(work, workers, meter, is_heavy) for work in group)
+                outputs = (
+                    _items(work, MainHelp(work.source.size or 0, meter, workers, is_heavy))
+                    for work in group
+                )
             for work, items in zip(group, outputs, strict=True):
                 yield from ((work.source, item) for item in items)
                 meter.finish(work.source.size or 0)
@@ -342,26 +345,15 @@ class History:
         return {place: each for place, each in findings.items() if each.original is None}
 
 
-def _items(work: Task | Visit, mapper: Any = map, on_read: OnRead = None) -> Iterator[Any]:
+def _items(work: Task | Visit, given: Help) -> Iterator[Any]:
     try:
-        yield from work.run(mapper, on_read)
+        yield from work.run(given)
     except InputError as failure:
         yield failure
 
 
-def _items_here(work: Task | Visit, workers: Workers, meter: Meter, shares: bool) -> Iterator[Any]:
-    size = work.source.size or 0
-
-    def on_read(count: int) -> None:
-        if shares and not count:  # not sooner: a pass over known traces reads nothing
-            workers.prepare_to_share(size)
-        meter.read(count)
-
-    return _items(work, meter.counting(workers.share, size), on_read)
-
-
 def _all_items(work: Task | Visit) -> list[Any]:
-    return list(_items(work))
+    return list(_items(work, Help()))
 
 
 def _findings(source: Source, done: Done) -> dict[Place, Finding]:

@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -13,10 +13,11 @@ from msgspec.structs import asdict, replace
 from siftkit.history.cache import Cache
 from siftkit.history.contents import Content, content_of, starts_with, state_of
 from siftkit.history.headings import Bookmark, bookmark
+from siftkit.history.help import Help
 from siftkit.history.job import Case, Job
 from siftkit.history.misspelt import names_in
 from siftkit.history.owners import Share, claims_of, settle
-from siftkit.history.reading import OnRead, opened, sessions_in
+from siftkit.history.reading import opened, sessions_in
 from siftkit.history.scope import Scope
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.trace import Trace
@@ -24,12 +25,10 @@ from siftkit.measure.outline import lies_with_a_relative
 from siftkit.pipe.staging import Staging
 from siftkit.scenario.choices import Choices, Scenario
 from siftkit.scenario.prepare import Prepared, find_uses, grew_from, inspect, prepare
+from siftkit.session.entries import message_of
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
 from siftkit.stages.stage import Notes, Stage, Tally
-
-if TYPE_CHECKING:
-    from siftkit.stages.inspection import Mapper
 
 encode = msgspec.msgpack.encode
 _MANY_STEPS = 30_000
@@ -160,7 +159,7 @@ class Task(Struct, frozen=True):
         findings = keys.cache.get(keys.findings(self, content)) if keys and content else None
         return None if findings is None else Done(findings, content)
 
-    def run(self, mapper: "Mapper", on_read: OnRead = None) -> Iterator[Done]:
+    def run(self, given: Help) -> Iterator[Done]:
         task, source = self, self.source
         if source.size is not None and self.kept is None:
             with opened(source):
@@ -169,13 +168,13 @@ class Task(Struct, frozen=True):
                     return
                 if self.keys and not self.content:
                     task = replace(self, content=content_of(source.path))
-        yield (task is not self and task.cached()) or _Work(task, mapper, on_read).run()
+        yield (task is not self and task.cached()) or _Work(task, given).run()
 
 
 class _Work:
-    def __init__(self, task: Task, mapper: "Mapper", on_read: OnRead) -> None:
-        self.task, self.assignment, self.mapper = task, task.assignment, mapper
-        self.job, self.scope, self.on_read = task.assignment.job, task.assignment.scope, on_read
+    def __init__(self, task: Task, given: Help) -> None:
+        self.task, self.assignment, self.given = task, task.assignment, given
+        self.job, self.scope = task.assignment.job, task.assignment.scope
         self.content = task.content
         self.holds = task.keep or task.source.size is None
         self.kept: list[Kept] = []  # unless the task has them
@@ -222,7 +221,7 @@ class _Work:
             return
         same = (prepared for prepared, _, _ in numbers)
         shorter = map(_decoded, self._before_it_grew() if key and not known else ())
-        for session in sessions_in(task.source, on_read=self.on_read):
+        for session in sessions_in(task.source, on_read=self.given.has_read):
             self._check_unchanged()
             is_wanted = self.scope.has_session(session.header)
             mark = bookmark(session, task.source)
@@ -230,6 +229,8 @@ class _Work:
             prepared = self._measured(session, is_wanted, *before)
             del before
             is_long = self.job.needs_sizes and len(prepared.trace.steps) > _MANY_STEPS
+            if is_long:
+                self.given.make_room()
             if key or self.holds or is_long:
                 parts = encode(prepared.trace), encode(prepared.notes), encode(prepared.tallies)
                 self.kept.append(Kept(*parts, is_wanted, mark, prepared.staging))
@@ -271,10 +272,13 @@ class _Work:
         stacks = self._stacks(prepared) if is_wanted else []
         if stacks and shorter and not read.staged and grew_from(shorter.trace, prepared.trace):
             prepared.earlier = shorter
+        if len(session.entries) > _MANY_STEPS and stacks and self.assignment.fingerprints() == []:
+            for entry in session.entries:  # the trace has it, and siftkit's stages need the room
+                message_of(entry).pop("usage", None)
         for stack in stacks:
             if self.job.needs_uses:
                 find_uses(session, prepared)
-            inspect(session, prepared, stack, self.mapper)
+            inspect(session, prepared, stack, self.given.map)
         prepared.earlier = None
         if self.job.needs_sizes:  # the reader still holds the text, and the replays need the room
             for each in (read.entries, read.positions, read.usages, read.lines, read.parents):

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from siftkit.history.help import Help
 from siftkit.history.misspelt import names_in
 from siftkit.history.owners import Share, settle
-from siftkit.history.reading import OnRead, opened, sessions_in
+from siftkit.history.reading import opened, sessions_in
 from siftkit.history.task import Assignment
 from siftkit.scenario.prepare import Prepared
 from siftkit.session.find import Source
@@ -35,13 +36,13 @@ class Visit(Struct, frozen=True):
     shares: tuple[Share, ...]
     keep_images: bool
 
-    def run(self, mapper: "Mapper", on_read: OnRead = None) -> Iterator[Any]:
+    def run(self, given: Help) -> Iterator[Any]:
         scope = self.assignment.scope
         if self.source.size is not None:
             with opened(self.source):
                 if scope.rules_out(self.source.path):
                     return
-        for number, found in enumerate(sessions_in(self.source, self.keep_images, on_read)):
+        for number, found in enumerate(sessions_in(self.source, self.keep_images, given.has_read)):
             if scope.has_session(found.header):
                 session, prepared = self.assignment.prepare(found)
                 if number < len(self.shares):
@@ -51,4 +52,4 @@ class Visit(Struct, frozen=True):
                     file = staging.file if staging else session.file
                     trace = prepared.trace
                     yield Opening(file, bool(staging), trace.problems, names_in(trace))
-                    yield from self.visitor(session, prepared, mapper)
+                    yield from self.visitor(session, prepared, given.map)

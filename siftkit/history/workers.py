@@ -54,7 +54,7 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self.stop()
 
     def prepare_to_share(self, file_bytes: int | None) -> None:
         """Start now for a large file, or the workers would be forked with all of it in memory."""
@@ -73,7 +73,8 @@ class Workers:
         its_end.close()
         return own_end
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
+        """More work would start them again."""
         processes, self._processes = self._processes, {}
         for process in processes.values():
             process.kill()
@@ -113,7 +114,7 @@ class Workers:
                         raise answer
         finally:
             if busy:  # their answers must not reach the next caller
-                self._stop()
+                self.stop()
 
     def share(self, function: Callable[[Item], Result], items: list[Item]) -> Iterable[Result]:
         """Spread the tool results of one session over the workers."""

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.trace import Piece, PieceId, Position, Step, Trace, Use
@@ -68,9 +68,11 @@ def _find_later_uses(finder: "_Finder", known: int) -> "_Found":
 
 
 def piece_texts(session: Session, trace: Trace) -> list[bytes]:
-    pieces = trace.pieces or []
-    calls = {at: call_text(message_of(session.entries[at])) for at in {p.reply for p in pieces}}
-    return [calls[each.reply][each.start : each.start + each.length] for each in pieces]
+    texts = []
+    for reply, pieces in groupby(trace.pieces or (), attrgetter("reply")):
+        calls = call_text(message_of(session.entries[reply]))
+        texts += [calls[each.start : each.start + each.length] for each in pieces]
+    return texts
 
 
 def sent_text(entry: Json, step: Step) -> bytes:

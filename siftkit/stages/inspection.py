@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from siftkit.tokens.pi import Content
 
 # Like `map`, but it may spread the items over processes, so they and the function must pickle.
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+_AT_ONCE = 500  # results that are measured together, each in several copies
 
 
 class ToolResult(Struct, frozen=True):
@@ -110,7 +112,9 @@ class Inspection:
         self, texts: Mapping[Position, str], lossless: Collection[Position] = ()
     ) -> dict[Position, Rewrite]:
         """What these results would be with this text."""
-        rewrites = self.measure_contents({at: self._with_text(at, texts[at]) for at in texts})
+        rewrites, waiting = {}, iter(texts)
+        while some := {at: self._with_text(at, texts[at]) for at in islice(waiting, _AT_ONCE)}:
+            rewrites |= self.measure_contents(some)
         return rewrites | {at: Rewrite(rewrites[at].size, None) for at in lossless}
 
     def measure_contents(self, contents: Mapping[Position, list[Json]]) -> dict[Position, Rewrite]:
