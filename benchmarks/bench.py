@@ -92,10 +92,12 @@ class Bench:
         return self._timings[job, name, released]
 
     def after_one_more_turn(self, job: str, name: str) -> float:
-        """Seconds, when the session was last seen without its final turn."""
+        """Seconds, when the session was last seen without its end, which is no less than a mean turn."""
         whole, growing = self.path(name), self.scratch / "growing.jsonl"
         with whole.open("rb") as file:
-            last_turn = max(file.tell() - len(line) for line in file if b'"role":"user"' in line)
+            turns = [file.tell() - len(line) for line in file if b'"role":"user"' in line]
+            size = file.tell()
+        last_turn = max(start for start in turns if size - start >= size / len(turns))
         line = command(job, growing)
 
         def grow() -> None:

@@ -112,7 +112,7 @@ class Inspection:
         self, texts: Mapping[Position, str], lossless: Collection[Position] = ()
     ) -> dict[Position, Rewrite]:
         """What these results would be with this text."""
-        rewrites, waiting = {}, iter(texts)
+        rewrites, waiting = dict[Position, Rewrite](), iter(texts)
         while some := {at: self._with_text(at, texts[at]) for at in islice(waiting, _AT_ONCE)}:
             rewrites |= self.measure_contents(some)
         return rewrites | {at: Rewrite(rewrites[at].size, None) for at in lossless}

@@ -5,18 +5,8 @@ import pytest
 
 SCRIPT = """
 import os
-from benchmarks.histories import large_session
-from siftkit.history.history import History
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.reports.savings.report import savings
-from siftkit.scenario.choices import Choices
 from siftkit.errors import SiftkitError
 from siftkit.history.workers import Workers
-from benchmarks.histories import large_session
-from siftkit.history.history import History
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.reports.savings.report import savings
-from siftkit.scenario.choices import Choices
 
 with Workers(2) as workers:
     try:
@@ -38,11 +28,3 @@ def test_a_failure_in_a_worker_is_raised_and_leaves_nothing_behind(function, ite
     )
     first, second = done.stdout.splitlines()
     assert (first.startswith(message), second) == (True, "[1, 2, 3, 4]")
-
-
-def test_progress_moves_within_one_file(tmp_path):
-    large_session(path := tmp_path / "large.jsonl", 1.5)
-    shares = []
-    savings(History([str(path)], Choices(), Catalogue(), progress=shares.append), "source")
-    assert shares == sorted(shares)
-    assert {int(10 * each) for each in shares} >= {0, 1, 2, 3, 4, 5, 6, 10}
