@@ -17,5 +17,9 @@ class NotASession(InputError):
     """An input is something other than a Pi session."""
 
 
+class Unrelated(NotASession):
+    """Plain text or a binary file, such as a README, in which nothing suggests a session."""
+
+
 class SideFile(NotASession):
     """A file that is known to lie beside sessions, and to add nothing to their bill."""

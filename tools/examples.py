@@ -1,7 +1,7 @@
 """The examples in the docs: finding them, and running each in a scratch folder of its own.
 
 sh       must succeed under `bash -e -o pipefail`
-console  `$ command` lines, each followed by its standard output; `...` stands for any lines
+console  `$ command` lines, each followed by all that it prints; `...` stands for any lines
 python   must run
 toml     must load as siftkit's configuration
 """
@@ -107,7 +107,7 @@ def check(block: Block, scratch: Path) -> None:
 def console_outputs(block: Block, scratch: Path) -> list[str]:
     """The commands share one shell, so that one may set a variable for the next."""
     allowed = "|".join(map(str, _SHOWN_STATUSES))
-    script = "".join(
+    script = "exec 2>&1\n" + "".join(
         f"{exchange.command}\ncase $? in {allowed}) printf '\\0' ;; *) exit 2 ;; esac\n"
         for exchange in exchanges(block)
     )
@@ -129,7 +129,7 @@ def _run(block: Block, command: list[str], scratch: Path) -> str:
         timeout=300,
     )
     if done.returncode:
-        raise ExampleFailed(f"{block.place}: status {done.returncode}\n{done.stderr}")
+        raise ExampleFailed(f"{block.place}: status {done.returncode}\n{done.stderr or done.stdout}")
     return done.stdout
 
 

@@ -299,10 +299,10 @@ class History:
     def sort_failures(self, failures: dict[Source, InputError]) -> None:
         """A bad input among many is passed over. If none is left, or with `strict`, it is fatal."""
         self.failures |= failures
-        skipped: Counter[str] = Counter()
+        skipped: dict[Source, NotASession] = {}
         for source, failure in failures.items():
             if isinstance(failure, NotASession) and not source.named:
-                skipped[str(failure)] += 1
+                skipped[source] = failure
                 continue
             message = describe(source, failure)
             if self.strict or len(failures) == len(self.sources):
@@ -312,7 +312,7 @@ class History:
             if source.named:
                 self.refused.append(source.label)
         if skipped:
-            self._skipped = skipped
+            self._skipped = Counter(map(str, skipped.values()))
             for each in warnings.skipped(skipped):
                 self.warn(each)
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from siftkit.errors import InputError
+from siftkit.errors import InputError, NotASession, Unrelated
 from siftkit.history.scope import Scope
 from siftkit.notes import Note, Rank
-from siftkit.session.find import STDIN, display_path
+from siftkit.session.find import STDIN, Source, display_path, is_named_like_a_session
 from siftkit.session.model import Problem
 
 _PROBLEMS_SHOWN_PER_FILE = 20
@@ -33,12 +33,16 @@ def left_out(message: str, reason: str) -> Note:
     return Note(f"{message}; left out", brief, Rank.MISSING)
 
 
-def skipped(kinds: Counter[str]) -> Iterator[Note]:
-    count = kinds.total()
-    files = "file that is not a Pi session" if count == 1 else "files that are not Pi sessions"
-    yield Note(f"skipped {count} {files}")
-    for seems, count in kinds.most_common():
-        yield Note(f"of those, {count}: {seems}", rank=Rank.DETAIL)
+def skipped(files: dict[Source, NotASession]) -> Iterator[Note]:
+    """Only those that the user may have taken for sessions are worth a warning."""
+    if count := sum(
+        is_named_like_a_session(source.path) or not isinstance(failure, Unrelated)
+        for source, failure in files.items()
+    ):
+        what = "file that is not a Pi session" if count == 1 else "files that are not Pi sessions"
+        yield Note(f"skipped {count} {what}")
+    for seems, count in Counter(map(str, files.values())).most_common():
+        yield Note(f"skipped {count}: {seems}", rank=Rank.DETAIL)
 
 
 def simulated(file: str) -> Note:

@@ -7,7 +7,7 @@ from itertools import chain
 
 import orjson
 
-from siftkit.errors import InputError, NotASession
+from siftkit.errors import InputError, NotASession, Unrelated
 from siftkit.session import limits
 from siftkit.session.entries import listed, mapping
 from siftkit.session.jsontext import Json
@@ -70,7 +70,7 @@ def _from_plain(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
         return _from_lines(stream)
     if not opening:
         raise NotASession("it is empty")
-    raise NotASession("it seems to be " + ("a binary file" if b"\0" in opening else "plain text"))
+    raise Unrelated("it seems to be " + ("a binary file" if b"\0" in opening else "plain text"))
 
 
 class _Rejoined(io.RawIOBase):

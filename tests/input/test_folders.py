@@ -91,7 +91,16 @@ def test_in_a_folder_they_are_skipped_and_counted(folder, command):
         saved(data, f"all/{name}")
     result = run(command, "--strict", folder)
     assert (result.status, result.out) == (0, clean.out)
-    assert result.err == f"warning: skipped 16 files that are not Pi sessions\n{clean.err}"
+    assert result.err == f"warning: skipped 14 files that are not Pi sessions\n{clean.err}"
+
+
+def test_a_readme_beside_sessions_is_no_cause_for_a_warning(folder):
+    clean = stats(folder).err
+    saved(b"# Notes\n", "all/README.md")
+    assert stats(folder).err == clean
+    assert "skipped 1: it seems to be plain text" in stats("-v", folder).err
+    saved(b"# Notes\n", "all/c.jsonl")
+    assert stats(folder).err == f"warning: skipped 1 file that is not a Pi session\n{clean}"
 
 
 def test_one_bad_file_does_not_end_a_run(folder):

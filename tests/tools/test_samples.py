@@ -42,7 +42,7 @@ def test_samples_stay_small():
 @pytest.mark.parametrize("name", SAMPLES)
 def test_sample_says_that_it_is_made_up(name):
     (info,) = (entry for entry in entries(name) if entry["type"] == "session_info")
-    assert info["name"].startswith("Made up: ")
+    assert info["name"].endswith(" (made up)")
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -30,7 +30,7 @@ class Agent:
         self.dice = Dice(setting.name)
         provider = Provider(setting.provider, setting.model)
         self.recorder = Recorder(
-            file, self.dice, provider, setting.cwd, f"Made up: {setting.name}", setting.start
+            file, self.dice, provider, setting.cwd, f"{setting.name} (made up)", setting.start
         )
         self._project = Project(self.dice, setting.language, setting.cwd, setting.scale)
 
