@@ -1,6 +1,7 @@
 """What each command's help says, as data that no terminal width has shaped."""
 
 import inspect
+import signal
 from typing import NamedTuple
 
 import click
@@ -54,6 +55,7 @@ VARIABLES = (
     *map(_stands_for, options_of(Sift)),
     Variable("PI_CODING_AGENT_DIR", "Pi's folder. By default, ~/.pi/agent.", "agent_dir"),
     Variable("PI_CODING_AGENT_SESSION_DIR", "The sessions to read when none are named.", "paths"),
+    Variable("PI_CACHE_RETENTION", "Your current cache retention, for tune.", "min_compact_at"),
     Variable("SIFTKIT_CACHE_DIR", "The folder of siftkit's cache.", "no_cache", True),
     Variable("TIKTOKEN_CACHE_DIR", "The folder of --tokenizer's vocabulary.", "tokenizer", True),
     Variable("NO_COLOR", "If set and not empty, turns colour off.", "color"),
@@ -62,10 +64,12 @@ VARIABLES = (
 PRECEDENCE = "An option beats a variable, which beats siftkit.toml."
 _STATUSES = {
     0: "Done.",
-    1: "A check failed.",
-    BAD_INPUT: "Bad usage, or an input or output that cannot be used.",
+    1: "A budget of check's is broken.",
+    BAD_INPUT: "Bad usage, an input or output that cannot be used, or a check with no verdict.",
     OWN_FAULT: "A fault in siftkit itself.",
+    128 + signal.SIGHUP: "Ended by SIGHUP.",
     INTERRUPTED: "Interrupted.",
+    128 + signal.SIGQUIT: "Ended by SIGQUIT.",
     PIPE_CLOSED: "The reader of the output closed the pipe.",
     TERMINATED: "Ended by SIGTERM.",
 }
