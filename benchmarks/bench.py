@@ -92,7 +92,7 @@ class Bench:
         return self._timings[job, name, released]
 
     def after_one_more_turn(self, job: str, name: str) -> float:
-        """Seconds, when the session was last seen without its end, which is no less than a mean turn."""
+        """Seconds, when the session has grown by whole turns, no less than one of mean size."""
         whole, growing = self.path(name), self.scratch / "growing.jsonl"
         with whole.open("rb") as file:
             turns = [file.tell() - len(line) for line in file if b'"role":"user"' in line]

@@ -273,8 +273,7 @@ class _Work:
         if stacks and shorter and not read.staged and grew_from(shorter.trace, prepared.trace):
             prepared.earlier = shorter
         if len(session.entries) > _MANY_STEPS and stacks and self.assignment.fingerprints() == []:
-            for entry in session.entries:  # the trace has it, and siftkit's stages need the room
-                message_of(entry).pop("usage", None)
+            _keep_only_text(session)
         for stack in stacks:
             if self.job.needs_uses:
                 find_uses(session, prepared)
@@ -302,6 +301,15 @@ class _Work:
     def _cached(self, key: str | None) -> list[Kept]:
         data = self.task.keys.cache.get(key) if self.task.keys and key else None
         return msgspec.msgpack.decode(data, type=list[Kept]) if data else []
+
+
+def _keep_only_text(session: Session) -> None:
+    """The trace has the rest, and siftkit's own stages need the room more."""
+    session.positions.clear()
+    session.usages.clear()
+    for entry in session.entries:
+        entry.pop("timestamp", None)
+        message_of(entry).pop("usage", None)
 
 
 def _decoded(kept: Kept) -> Prepared:
