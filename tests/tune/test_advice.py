@@ -182,3 +182,11 @@ def test_the_real_sessions_save_a_quarter():
     assert report["saved_cost_after_retrievals"] >= 0.25 * report["bill"]
     screen = first_screen(run("tune", SHARED / "sessions/real"))
     assert (len(screen) <= 40, max(map(len, screen)) <= 80) == (True, True)
+
+
+def test_a_saving_is_a_share_of_the_cost_that_it_is_taken_from():
+    report = document("tune", history(0, 4, MODELS[:1]), "--cache-retention", "long")
+    assert report["current_cost"] != pytest.approx(report["bill"], rel=0.02)
+    share = sum(step["share_after_retrievals"] for step in report["steps"])
+    assert share == pytest.approx(1 - report["cost"] / report["current_cost"])
+    assert f"({share:.1%})" in report["verdict"]

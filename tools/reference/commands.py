@@ -58,6 +58,7 @@ VARIABLES = (
     Variable("PI_CACHE_RETENTION", "Your current cache retention, for tune.", "min_compact_at"),
     Variable("SIFTKIT_CACHE_DIR", "The folder of siftkit's cache.", "no_cache", True),
     Variable("TIKTOKEN_CACHE_DIR", "The folder of --tokenizer's vocabulary.", "tokenizer", True),
+    Variable("TZ", "The local time zone, in which days begin.", "timezone"),
     Variable("NO_COLOR", "If set and not empty, turns colour off.", "color"),
     Variable("SIFTKIT_DEBUG", "If set, an internal error shows its traceback.", None, True),
 )

@@ -49,7 +49,7 @@ class SavingsJob(Job[SessionSavings], frozen=True):
             rows = _by_source(case) if self.by == "source" else _by_group(case, self.by)
             titles = {label: title for label, title, _ in _sources(scenario)}
         found = caveats(case, scenario, shown=case.simulation.replay(scenario, FULL))
-        return SessionSavings(rows, titles, getattr(stage, "sift_excluded_tools", ()), found)
+        return SessionSavings(rows, titles, stage.excluded_tools if stage else (), found)
 
 
 def _on_results(scenario: Scenario) -> Stage | None:

@@ -28,6 +28,7 @@ class Adviser(Struct):
     search: Search
     reserves: commands.Reserves
     environ: Mapping[str, str]
+    current_cost: float  # what savings are shares of
 
     @property
     def trials(self) -> Trials:
@@ -47,7 +48,7 @@ class Adviser(Struct):
             "name": move.lever,
             "title": _title(move, before),
             "saved_cost_after_retrievals": gain.overall,
-            "share_after_retrievals": ratio(gain.overall, self.trials.bill),
+            "share_after_retrievals": ratio(gain.overall, self.current_cost),
             "saved_on_unseen_sessions": gain.unseen,
             "saved_without_best_two": gain.without_best_two,
             "saved_if_loss_doubled": gain.if_loss_doubled,

@@ -84,7 +84,7 @@ def advise(
     recorded = now | switched_off()
     without_unused = recorded | {"slim": True, "sections": tuple(TOOL_PREFIX + t for t in unused)}
     path = search.run([now, *[recorded, without_unused] * bool(unused)])
-    adviser, final = Adviser(search, reserves, environ), search.after(path)
+    adviser, final = Adviser(search, reserves, environ, trials.cost(now)), search.after(path)
     steps = [adviser.step(move, search.after(path[:count])) for count, move in enumerate(path)]
     safeguard = adviser.step(repair, now) if repair else None
     if safeguard and not trials.gain(now, search.start).objection(trials.bill):
@@ -211,7 +211,7 @@ def _verdict(trials: Trials, bill: caveats.Bill, now: float, steps: list[Row], d
     saved = sum(step["saved_cost_after_retrievals"] for step in steps)
     said += (
         f". {words.counted(len(steps), 'change')} would have saved {words.dollars(saved)}"
-        f" ({words.percent(saved / bill.cost)}) after loss.{doubt}"
+        f" ({words.percent(saved / now)}) after loss.{doubt}"
     )
     if not trials.newer:
         said += f" With fewer than {LEAST_SESSIONS_TO_TEST} sessions none was left to test on."
