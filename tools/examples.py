@@ -129,7 +129,9 @@ def _run(block: Block, command: list[str], scratch: Path) -> str:
         timeout=300,
     )
     if done.returncode:
-        raise ExampleFailed(f"{block.place}: status {done.returncode}\n{done.stderr or done.stdout}")
+        raise ExampleFailed(
+            f"{block.place}: status {done.returncode}\n{done.stderr or done.stdout}"
+        )
     return done.stdout
 
 

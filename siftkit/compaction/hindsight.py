@@ -17,10 +17,9 @@ from siftkit.ledger.timeline import Resize
 from siftkit.ledger.trace import Depth, Position, Request
 
 _CUTS_TRIED = 12
-# A session with more than twice this many moments, in all and for each compaction, is thinned.
-_MOMENTS, _MOMENTS_PER_COMPACTION = 1000, 32
+_MOMENTS_PER_COMPACTION = 24  # the fewest that thinning leaves
 # Larger blocks price more states that are already beaten; smaller ones make more calls to numpy.
-_BLOCK_MOMENTS, _BLOCK_ROWS = 40, 256
+_BLOCK_MOMENTS, _BLOCK_ROWS = 24, 256
 
 
 class Moment(Struct, gc=False):
@@ -117,8 +116,12 @@ class Hindsight:
             return None
         return ledger.model[request], round(ledger.scale[ledger.typical(request)], 6)
 
-    def blocks(self, limit: int) -> list[Block]:
-        moments, total = self._thinned(limit), len(self.requests)
+    def blocks(self, limit: int, enough: int) -> list[Block]:
+        """Moments are thinned where at least `enough` remain."""
+        moments, total = (
+            self._thinned(max(enough, _MOMENTS_PER_COMPACTION * limit)),
+            len(self.requests),
+        )
         rows = [each.row for each in moments]
         starts = sorted({0, total, *rows[_BLOCK_MOMENTS::_BLOCK_MOMENTS], *self._resets})
         blocks, steps = [], self.branch.steps
@@ -133,10 +136,10 @@ class Hindsight:
                 blocks.append(Block(first, end, self._resets.get(first), found))
         return blocks
 
-    def _thinned(self, limit: int) -> list[Moment]:
+    def _thinned(self, enough: int) -> list[Moment]:
         """Of each few neighbours, the one where least is cached, and so least is lost."""
         moments = self.moments
-        few = len(moments) // max(_MOMENTS, _MOMENTS_PER_COMPACTION * limit)
+        few = len(moments) // enough
         if few < 2:
             return moments
         cached = (self.ledger.read / np.maximum(self.ledger.prompt, 1))[self.requests] > 0.5

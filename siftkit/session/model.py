@@ -73,7 +73,8 @@ class Tree:
         self.parents = parents
         self._last_child: dict[int, int] = {}  # of each step that has several
         count = len(parents)
-        if leaf == count - 1 and all(map(eq, parents, range(ROOT, count))):  # one branch, as usual
+        self._is_one_branch = leaf == count - 1 and all(map(eq, parents, range(ROOT, count)))
+        if self._is_one_branch:
             self.active = self.depths = self.order = list(range(count))
         else:
             self.active, self.depths, self.order = path_to(parents, leaf), [], []
@@ -105,6 +106,8 @@ class Tree:
 
     def is_ancestor(self, position: int, of: int) -> bool:
         """A step counts as its own ancestor."""
+        if self._is_one_branch:
+            return position <= of
         if self.is_active(of):
             return position <= of and self.is_active(position)
         first, end = self._spans[position]

@@ -24,6 +24,8 @@ from siftkit.ledger.trace import Depth
 _OVERFLOW_PENALTY = 1e5  # dollars: fewer overflows always win, and none is required if possible
 # With a higher limit, the count so far stays within half of this of the limit's share so far.
 _MOST_COUNTS = 24
+# Enough to try. Loss is only estimated, which errs by more than a coarse search does.
+_MOMENTS, _MOMENTS_WITH_LOSS = 1000, 64
 _KEPT, _DROPPED, _START, _SUMMARY, _FIRST_ROW, _SPENT, _ID, _LATEST = range(8)
 
 Schedule = dict[Depth, Depth]  # the depth of each compaction, and of its cut
@@ -67,6 +69,7 @@ class _Search:
         self.session, self.summary, self.limit = session, summary, limit
         self.branch, self.timeline, self.ledger = session.branch, session.timeline, session.ledger
         self.uses = session.uses() if loss else np.zeros((5, 0))
+        self.moments = _MOMENTS_WITH_LOSS if loss else _MOMENTS
         self.states = np.zeros((8, 1))
         self.states[_FIRST_ROW] = -1
         self.entry, self.fewest = np.zeros((min(limit, _MOST_COUNTS) + 1, 1)), 0
@@ -75,7 +78,7 @@ class _Search:
 
     def run(self) -> Schedule:
         progress = self.session.progress() if self.limit > _MOST_COUNTS else None
-        for block in self.session.blocks(self.limit):
+        for block in self.session.blocks(self.limit, self.moments):
             if progress is not None:
                 self._allow(round(self.limit * progress[block.end - 1]))
             if (depth := block.reset) is not None:
