@@ -50,7 +50,7 @@ def agent_folder(environ: Mapping[str, str]) -> Path:
 
 
 def read_pi_file(path: Path) -> Json:
-    """One of Pi's JSON files, or nothing if it is absent. Errors never quote it: it holds keys."""
+    """One of Pi's JSON files, or nothing if absent or empty. It holds keys: never quote it."""
     try:
         text = path.read_text("utf-8-sig", "replace")
     except (FileNotFoundError, NotADirectoryError):
@@ -58,7 +58,7 @@ def read_pi_file(path: Path) -> Json:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     try:
-        return mapping(orjson.loads(text))
+        return mapping(orjson.loads(text or "{}"))
     except orjson.JSONDecodeError as error:
         if path.name != "models.json":  # the one file in which Pi allows more than JSON
             raise InputError(f"{path}: not valid JSON at line {error.lineno}") from None

@@ -84,3 +84,11 @@ def test_dp_cancels_a_compaction_of_no_benefit():
     path = long(1, 30)
     assert compactions(path, "--compact-at", 100_000)
     assert not compactions(path, "--compact-at", 100_000, "--policy", "dp+pi")
+
+
+def test_an_empty_settings_file_means_the_defaults_as_in_pi():
+    path = long(3)
+    expected = rows("replay", path)
+    configure()
+    Path(os.environ["PI_CODING_AGENT_DIR"], "settings.json").write_text("")
+    assert rows("replay", path, "--strict") == expected
