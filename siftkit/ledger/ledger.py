@@ -1,9 +1,11 @@
 """The recorded side of the ledger: a session's requests, rates and windows, ready for pricing."""
 
+from collections.abc import Mapping
 from copy import copy
 from functools import cached_property
 
 import numpy as np
+from rpds import HashTrieMap
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.arrays import Amounts, Flags, Floats, Ints, Requests
@@ -24,6 +26,8 @@ from siftkit.ledger.windows import (
 )
 from siftkit.session.model import Tree
 from siftkit.session.prompt import UNSECTIONED
+
+Prompts = Mapping[Position, Mapping[str, Part]]
 
 _RECENT_REQUESTS = 5
 _FREE = Tier(0.0, 0.0, 0.0, 0.0)
@@ -212,23 +216,25 @@ class Ledger:
         return costs
 
     @cached_property
-    def prompts(self) -> dict[Position, dict[str, Part]]:
+    def prompts(self) -> Prompts:
         """The system prompt after each system message. Before the first it is unknown: empty."""
-        prompts: dict[Position, dict[str, Part]] = {FROM_THE_START: {}}
+        # They share their unchanged parts, since a prompt may gain one in every turn.
+        prompts: dict[Position, HashTrieMap[str, Part]] = {FROM_THE_START: HashTrieMap()}
         for position, step in enumerate(self.steps):
             if step.kind == kinds.SYSTEM:
-                parts = dict(prompts[self.prompt_before(position)])
+                parts = prompts[self.prompt_before(position)]
                 for name, part in (step.parts or {}).items():
-                    if part is None:
-                        parts.pop(name, None)
-                    elif name == UNSECTIONED and name in parts:
-                        parts[name] = Part(
-                            parts[name].tokens + part.tokens, parts[name].chars + part.chars
-                        )
-                    else:
-                        parts[name] = part
+                    if part and name == UNSECTIONED and (old := parts.get(name)):
+                        part = Part(old.tokens + part.tokens, old.chars + part.chars)
+                    parts = parts.insert(name, part) if part else parts.discard(name)
                 prompts[position] = parts
         return prompts
+
+    @cached_property
+    def part_names(self) -> set[str]:
+        """Of the sections and tools that any system prompt has."""
+        patches = (self.steps[at].parts or {} for at in self.prompts if at != FROM_THE_START)
+        return {name for patch in patches for name, part in patch.items() if part}
 
     def head_steps(self, levels: dict[Position, float]) -> dict[Position, float]:
         """`Changes.head` for tokens that are added to each system prompt as a whole."""

@@ -18,6 +18,7 @@ _LEAST_SHARE, _MOST_SHARE = 0.6, 1.7
 _SLACK_PER_MESSAGE = 60
 _MOST_IMAGE_TOKENS = 6000
 _ROUNDING = 0.5
+_LEAST_PER_MESSAGE = 0.005  # sizes are kept to a hundredth of a token
 _BLIP_SHARE = 0.5
 _MOST_REGROWTH = 4  # times the messages; more would swell those that never shrank
 
@@ -44,6 +45,7 @@ class _Path:
         self.overhead = 0.0
         self.surplus = 0.0  # the unexplained part of the overhead
         self.shrunk = 0.0  # what unexplained shrinks took from the messages in context
+        self.deferred = 0.0  # a change in those messages that is still too small to spread
         self.previous: Step | None = None
         self.compaction: Step | None = None  # since the last request
         self.prompt_change: float | None = None  # system text stored since the last request
@@ -142,7 +144,7 @@ class _Measurer:
         if depth is None:
             step.first_kept, depth = kinds.NOTHING_KEPT, len(path.sizes)
         path.kept, path.held, path.summary = depth, sum(path.sizes[depth:]), step.summary
-        path.shrunk, path.compaction = 0.0, step
+        path.shrunk, path.deferred, path.compaction = 0.0, 0.0, step
 
     def _likeliest_cut(self, path: _Path, position: int, compaction: Step) -> int:
         """An event stream does not say what was kept, but the size of the next prompt does."""
@@ -260,7 +262,13 @@ class _Measurer:
                 path.surplus, path.shrunk = path.surplus - gone, path.shrunk - rest - gone
                 to_messages += rest + gone
         if abs(to_messages) > _ROUNDING and path.held > 1:
-            step.rescale = max(0.0, 1 + to_messages / path.held)
+            self._spread(path, step, to_messages)
+
+    def _spread(self, path: _Path, step: Step, change: float) -> None:
+        """Small changes wait until they show in a size: each would touch the whole context."""
+        path.deferred += change
+        if abs(path.deferred) > _LEAST_PER_MESSAGE * (len(path.sizes) - path.kept):
+            step.rescale, path.deferred = max(0.0, 1 + path.deferred / path.held), 0.0
             path.own_lists()
             np.frombuffer(path.sizes)[path.kept :] *= step.rescale
             path.held *= step.rescale

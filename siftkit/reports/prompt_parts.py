@@ -10,12 +10,10 @@ from siftkit.history.job import Case
 from siftkit.ledger.arrays import Floats, Ints
 from siftkit.ledger.changes import FROM_THE_START, Changes
 from siftkit.ledger.cost import Replay
-from siftkit.ledger.ledger import Ledger
+from siftkit.ledger.ledger import Ledger, Prompts
 from siftkit.ledger.trace import Part, Position, Request
 from siftkit.reports.attribution import Rates, cached_share
 from siftkit.stages.slim import known_prompts
-
-Prompts = dict[Position, dict[str, Part]]
 
 
 class Section(Struct, gc=False):

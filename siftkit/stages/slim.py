@@ -25,7 +25,7 @@ from siftkit.stages.stage import Notes, Phase, Remark, Stage, register
 if TYPE_CHECKING:
     from siftkit.ledger.arrays import Floats
     from siftkit.ledger.cost import Replay
-    from siftkit.ledger.ledger import Ledger
+    from siftkit.ledger.ledger import Ledger, Prompts
     from siftkit.stages.inspection import Inspection
 
 # Pi 0.58.3's docs, for sessions from before Pi stored its prompt; and the current ones.
@@ -143,7 +143,7 @@ def _was_on_without_prompt(ledger: "Ledger") -> bool:
     return len(ledger.prompts) == 1 and any(step.kind == kinds.PI_DOCS for step in ledger.steps)
 
 
-def known_prompts(ledger: "Ledger") -> dict[Position, dict[str, Part]]:
+def known_prompts(ledger: "Ledger") -> "Prompts":
     """The stored prompts, with Pi's docs section assumed for requests from before the first."""
     unstored = (at for at in ledger.requests if ledger.prompt_before(at) == FROM_THE_START)
     first = next(unstored, None)
@@ -151,12 +151,12 @@ def known_prompts(ledger: "Ledger") -> dict[Position, dict[str, Part]]:
         return ledger.prompts
     room = max(ledger.steps[first].overhead or 0.0, 0.0)  # no more than the bill has room for
     docs = Part(min(ASSUMED_DOCS.tokens, room), ASSUMED_DOCS.chars)
-    return ledger.prompts | {FROM_THE_START: {DOCS: docs}}
+    return {**ledger.prompts, FROM_THE_START: {DOCS: docs}}
 
 
 def part_names(ledger: "Ledger", names: Collection[str]) -> set[str]:
     """The parts that these names mean here. A tool's bare name will do."""
-    present = {name for parts in known_prompts(ledger).values() for name in parts}
+    present = ledger.part_names.union(known_prompts(ledger)[FROM_THE_START])
     return {name if name in present else TOOL_PREFIX + name for name in names} & present
 
 

@@ -114,7 +114,16 @@ def test_an_unexplained_shrink_leaves_with_its_messages():
     assert outcome.priced.prompt[first] == pytest.approx(
         2000 + 527 + compaction.kept_estimate, abs=15
     )
-    assert "for no recorded reason" in run("savings", session.write()).err
+    assert "for no recorded reason" in run("savings", "-v", session.write()).err
+
+
+def test_a_steady_drift_does_not_resize_a_long_context_at_every_request():
+    session, _ = turns(300, 20)
+    for _ in range(100):
+        session.head -= 2
+        session.reply()
+    ledger = simulation(session.data()).ledger
+    assert 0 < sum(step.rescale != 1.0 for step in ledger.steps) < 50
 
 
 def test_a_summary_request_is_uncached_and_the_tail_is_written_again():

@@ -158,7 +158,7 @@ def _sections(case: Case, budgets: Budgets, readings: Readings) -> None:
         step.kind == kinds.REPLY and case.counted[at] and ledger.prompt_before(at) == FROM_THE_START
         for at, step in enumerate(ledger.steps)
     )
-    names = {name for parts in ledger.prompts.values() for name in parts}
+    names = ledger.part_names
     readings.parts = sorted({name.removeprefix(TOOL_PREFIX) for name in names} | names)
     for name in budgets.max_section_tokens:
         sizes = [

@@ -62,7 +62,7 @@ class ProfileJob(Job[Profile], frozen=True):
         missed: Counter[str] = Counter()
         for miss in every_miss(case.trace, case.prices):
             missed[miss.cause] += miss.cost * case.counted[miss.position]  # type: ignore[assignment]
-        parts = {name for prompt in ledger.prompts.values() for name in prompt}
+        parts = ledger.part_names
         return Profile(
             caveats(case, now),
             int(counted.sum()),
