@@ -74,7 +74,8 @@ def main(folder: str) -> None:
     compressor = TOOLS / "truncate.py"
     rows = [
         ["a first savings", cpu_seconds("savings", folder)],
-        ["try --python", cpu_seconds("try", folder, "--python", compressor)],
+        ["try --python, with sift beside it", cpu_seconds("try", folder, "--python", compressor)],
+        ["apply --python", cpu_seconds("apply", folder, "--python", compressor)],
         ["the compressor's own time", own_seconds(compressor, sessions)],
     ]
     print(tabulate(rows, ["command", "CPU seconds"], "pipe", floatfmt=".2f"), end="\n\n")

@@ -23,7 +23,7 @@ def apply(**given: Any) -> None:
     \b
     Examples:
       siftkit apply --python mine.py:compress | siftkit compact | siftkit savings
-      siftkit apply --extension prune.ts run.jsonl | siftkit check --min-savings-percent 5
+      siftkit apply --extension prune.ts | siftkit check --min-savings-percent 5
     """
     from siftkit.reports.trial.apply import apply
     from siftkit.stages.subjects import take_subjects

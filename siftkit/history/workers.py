@@ -6,6 +6,7 @@ killed while it writes, which `| head` and Ctrl-C both bring about.
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -31,6 +32,7 @@ def default_jobs() -> int:
 
 def _serve(pipe: "Connection", other_end: "Connection") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
+    sys.stdout = sys.stderr  # a user's stage may print
     other_end.close()  # so that this worker ends if the main process dies
     with suppress(EOFError, ConnectionError):
         while True:

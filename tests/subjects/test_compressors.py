@@ -249,6 +249,11 @@ def test_a_stage_class_is_a_subject():
     assert row["saved_cost"] == tried(path, "--command", "head -c 99")["saved_cost"]
     staged = spawn("apply", path, "--python", "own_stage.py:First").data
     assert rows("savings", stdin=staged)[0]["saved_cost"] == row["saved_cost"]
+    in_workers = ("--command", "cat", "--jobs", 2, "--format", "jsonl")
+    other = with_results("ok").write("other.jsonl")
+    done = spawn("try", path, other, "--python", "own_stage.py:First", *in_workers)
+    assert done.rows[0]["name"] == "first-words"
+    assert "looking" in done.err
 
 
 def test_a_stage_that_raises_is_named():

@@ -17,7 +17,7 @@ from tests.subjects.hosted import (
     working_session,
 )
 
-pytestmark = needs_pi
+pytestmark = [needs_pi, pytest.mark.one_python]
 
 WRITE, READ = 3.75e-6, 0.3e-6
 IN_FIRST_RESULT = """let requests = 0;

@@ -8,7 +8,7 @@ import pytest
 from tests.cli import run
 from tests.subjects.hosted import needs_pi, tried, tried_extension, working_session
 
-pytestmark = needs_pi
+pytestmark = [needs_pi, pytest.mark.one_python]
 
 IMPORTS = """
 import { execSync } from "node:child_process";

@@ -50,7 +50,9 @@ async function prove() {
   const byId = new Map(job.entries.map((entry) => [entry.id, entry]));
   const conversation = (messages) => messages.filter(({ role }) => role !== "system");
   const isSame = (one, other) =>
-    ["role", "toolCallId", "toolName", "isError", "content"].every((key) => same(one[key], other[key]));
+    ["role", "toolCallId", "toolName", "isError", "content"].every((key) =>
+      same(one[key], other[key]),
+    );
   let differsAt;
   const run = await replay([], undefined, (index, messages) => {
     const { parentId, position } = job.entries[index];
