@@ -42,7 +42,7 @@ def skipped(files: dict[Source, NotASession]) -> Iterator[Note]:
         what = "file that is not a Pi session" if count == 1 else "files that are not Pi sessions"
         yield Note(f"skipped {count} {what}")
     for seems, count in Counter(map(str, files.values())).most_common():
-        yield Note(f"skipped {count}: {seems}", rank=Rank.DETAIL)
+        yield Note(f"skipped {count} file{'s' * (count > 1)}: {seems}", rank=Rank.DETAIL)
 
 
 def simulated(file: str) -> Note:

@@ -52,7 +52,6 @@ SAME_LINES = {
 OTHER_LINES = {
     "blank lines": b"\n\n" + CLEAN.replace(b"\n", b"\n\n"),
     "many blank lines first": b"\n" * 70_000 + CLEAN,
-    "missing header": b"".join(LINES[1:]),
     "header twice": LINES[0] + CLEAN,
     "header again, later": b"".join(
         [*LINES[:9], as_lines([ENTRIES[0] | {"timestamp": "2027-01-01T00:00:00Z"}]), *LINES[9:]]

@@ -162,10 +162,21 @@ def test_a_call_without_a_result():
     assert run("stats", "--strict", path).status == 2
 
 
+def beside_the_header(found):
+    said_by_it = {"id", "short_id", "project", "started", "line"}
+    return [{key: row[key] for key in row.keys() - said_by_it} for row in found]
+
+
 def test_a_damaged_header():
     result = run("stats", "--format", "jsonl", saved(with_line(1, LINES[0][:30] + b"\n")))
     assert result.err.startswith(f"warning: session.jsonl:1: {CUT}\n")
-    assert result.rows == rows("stats", saved(CLEAN))
+    assert beside_the_header(result.rows) == beside_the_header(rows("stats", saved(CLEAN)))
+
+
+@pytest.mark.parametrize("command", ["stats", "savings", "replay"])
+def test_a_missing_header(command):
+    found = rows(command, saved(b"".join(LINES[1:])))
+    assert beside_the_header(found) == beside_the_header(rows(command, saved(CLEAN)))
 
 
 @pytest.mark.parametrize(("indent", "size"), [(2, 0), (4, 2**21)])

@@ -98,7 +98,7 @@ def test_a_readme_beside_sessions_is_no_cause_for_a_warning(folder):
     clean = stats(folder).err
     saved(b"# Notes\n", "all/README.md")
     assert stats(folder).err == clean
-    assert "skipped 1: it seems to be plain text" in stats("-v", folder).err
+    assert "skipped 1 file: it seems to be plain text" in stats("-v", folder).err
     saved(b"# Notes\n", "all/c.jsonl")
     assert stats(folder).err == f"warning: skipped 1 file that is not a Pi session\n{clean}"
 

@@ -78,7 +78,9 @@ def test_closed_standard_error():
 
 @pytest.mark.parametrize(("form", "name"), [("table", rb"\u65e5"), ("csv", "日".encode())])
 def test_an_output_that_is_not_utf8(form, name):
-    path = saved(short().data() + b"junk\n", "日.jsonl")
+    session = short()
+    session.add("session_info", name="日")
+    path = saved(session.data() + b"junk\n", "日.jsonl")
     result = spawn("stats", path, "--format", form, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert result.status == 0
     assert name in result.data

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 
@@ -113,6 +114,8 @@ def test_real_docs_slim_is_not_saved_twice():
 def test_the_pipe_equals_the_options(view):
     staged = pipe(REAL, ["sift"], ["slim"], ["compact"])
     piped, direct = document("savings", *view, stdin=staged), document("savings", *view, REAL)
+    # What the reader says of the files, the first stage has said.
+    direct["notes"] = [each for each in direct["notes"] if not re.match(r"skipped|\S+:\d+:", each)]
     assert piped == direct
 
 

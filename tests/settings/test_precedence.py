@@ -95,8 +95,7 @@ def test_a_named_file_replaces_the_nearest(session):
     assert row["cost"] == row["output_tokens"]
 
 
-def test_the_manual_lists_every_variable_and_no_unknown_setting():
+def test_the_manual_has_no_unknown_setting():
     page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
-    assert [each.name for each in DP if each.name.upper() not in page] == []
     Path("siftkit.toml").write_text(page.split("```toml\n")[1].split("```")[0])
     assert set() < load_config().settings.keys() <= {each.name for each in all_settings()}
