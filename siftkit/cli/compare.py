@@ -4,6 +4,7 @@ import click
 
 from siftkit.cli import options
 from siftkit.cli.run import Run
+from siftkit.render.formats import FOR_PEOPLE
 
 
 @click.command()
@@ -39,6 +40,10 @@ def compare(**given: Any) -> None:
     run = Run(given)
     with run.history() as history:
         report = compare(
-            history, run.config.scenarios, given["scenario"], not given["no_best_cost"]
+            history,
+            run.config.scenarios,
+            given["scenario"],
+            best_cost=not given["no_best_cost"],
+            edit_loss=run.options["form"] not in FOR_PEOPLE,
         )
     run.show(report)

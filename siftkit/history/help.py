@@ -5,6 +5,8 @@ from typing import Any
 
 from siftkit.history.workers import Workers
 
+_MANY_RESULTS = 15_000
+
 
 class Meter:
     """The share of all bytes that is done."""
@@ -46,6 +48,8 @@ class MainHelp(Help):
         for done, result in enumerate(self._workers.share(function, items), 1):
             self._meter.reach(self._bytes * (1 + done / len(items)) / 3)
             yield result
+        if len(items) > _MANY_RESULTS:  # the stage has yet to measure them
+            self.make_room()
 
     def has_read(self, count: int) -> None:
         if self._shares and not count:  # not sooner: a pass over known traces reads nothing

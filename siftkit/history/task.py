@@ -25,7 +25,7 @@ from siftkit.measure.outline import lies_with_a_relative
 from siftkit.pipe.staging import Staging
 from siftkit.scenario.choices import Choices, Scenario
 from siftkit.scenario.prepare import Prepared, find_uses, grew_from, inspect, prepare
-from siftkit.session.entries import message_of
+from siftkit.session.entries import blocks, message_of
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
 from siftkit.stages.stage import Notes, Stage, Tally
@@ -309,7 +309,11 @@ def _keep_only_text(session: Session) -> None:
     session.usages.clear()
     for entry in session.entries:
         entry.pop("timestamp", None)
-        message_of(entry).pop("usage", None)
+        message = message_of(entry)
+        for name in ("usage", "timestamp", "responseId"):
+            message.pop(name, None)
+        for block in blocks(message.get("content")):
+            block.pop("thinkingSignature", None)
 
 
 def _decoded(kept: Kept) -> Prepared:

@@ -7,12 +7,13 @@ from itertools import zip_longest
 _GAP = "  "
 _NARROWEST_TEXT = 12
 _CUT = "..."
+NO_BREAK = "\u00a0"
 
 Line = list[str]
 
 
 def width_of(text: str) -> int:
-    if text.isascii():
+    if text.replace(NO_BREAK, " ").isascii():
         return len(text)
     from wcwidth import wcswidth  # slow to import
 

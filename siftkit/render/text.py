@@ -6,12 +6,11 @@ from collections.abc import Callable
 
 from siftkit.render import escape
 from siftkit.render.cells import TEXT_STYLES, cells
-from siftkit.render.layout import laid_out, without_start
+from siftkit.render.layout import NO_BREAK, laid_out, without_start
 from siftkit.reports.report import Report, Table
 
 WIDTH = 80  # off a terminal, so that a file or a log is the same everywhere
 _WIDEST_PROSE = 100
-_NO_BREAK = "\u00a0"
 
 
 def paragraph(text: str, indent: str = "", width: int = WIDTH) -> str:
@@ -44,14 +43,14 @@ def _table(table: Table, width: int) -> str:
             width,
             summed=table.total is not None,
         )
-    return "\n".join(filter(None, lines)).replace(_NO_BREAK, " ")
+    return "\n".join(filter(None, lines)).replace(NO_BREAK, " ")
 
 
 def tabulated(table: Table, form: str, made_inert: Callable[[str], str]) -> str:
     import tabulate  # slow to import
 
     tabulate.MIN_PADDING = 0
-    body = [[made_inert(text.replace(_NO_BREAK, " ")) for text in line] for line in cells(table)]
+    body = [[made_inert(text.replace(NO_BREAK, " ")) for text in line] for line in cells(table)]
     headers = [each.title.replace("-\n", "").replace("\n", " ").strip() for each in table.columns]
     aligns = ["left" if each.style in TEXT_STYLES else "right" for each in table.columns]
     return tabulate.tabulate(body, headers, form, disable_numparse=True, colalign=aligns)

@@ -8,7 +8,6 @@ from msgspec import Struct
 from siftkit.history.job import Case
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.ledger.loss import FULL
 from siftkit.ledger.trace import Size
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
@@ -144,15 +143,15 @@ def caveats(case: Case, *scenarios: Scenario, shown: "Replay | None" = None) -> 
     found.windows = sorted(
         {(ledger.windows[name].tokens, ledger.windows[name].source) for name in used}
     )
-    runs = [case.simulation.replay(each, FULL) for each in scenarios]
+    acts = [case.simulation.acts(each) for each in scenarios]
     # What compacts or masks looks at the window.
     looks = any(
-        each.settings.policy not in ("recorded", "none") or run.edits
-        for each, run in zip(scenarios, runs, strict=True)
+        each.settings.policy not in ("recorded", "none") or does.edits
+        for each, does in zip(scenarios, acts, strict=True)
     )
     found.rests_on_a_guessed_window = looks and any(ledger.windows[name].is_guess for name in used)
     found.lacks_uses = case.trace.lacks_uses and bool(scenarios)
-    if any(not each.recorded for run in runs for each in run.compactions):
+    if any(does.compacts for does in acts):
         from siftkit.compaction.summaries import summary_size
 
         size = summary_size(ledger, settings.summary_tokens)

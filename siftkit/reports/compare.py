@@ -51,6 +51,7 @@ class SessionComparison(Struct):
 class CompareJob(Job[SessionComparison], frozen=True):
     chosen: dict[str, Values]
     best_cost: bool = True
+    edit_loss: bool = True  # no table shows it
     result = SessionComparison
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
@@ -58,16 +59,16 @@ class CompareJob(Job[SessionComparison], frozen=True):
 
     def run(self, case: Case) -> SessionComparison:
         every = self.scenarios(case.scenario)
-        standings = [_standing(case, scenario, self.best_cost) for scenario in every]
+        standings = [_standing(case, scenario, self) for scenario in every]
         named = dict(zip(self.chosen, standings, strict=True))
         return SessionComparison(named, caveats(case, *every))
 
 
-def _standing(case: Case, scenario: Scenario, best_cost: bool) -> Standing:
+def _standing(case: Case, scenario: Scenario, job: CompareJob) -> Standing:
     run, own = case.simulation.replay(scenario, FULL), scenarios.score(case, scenario)
     # Its own schedule is within its own limits.
-    rivals = [own.cost] if best_cost and not own.overflows else []
-    if best_cost and (tails := [each.kept_estimate for each in run.on_active_branch]):
+    rivals = [own.cost] if job.best_cost and not own.overflows else []
+    if job.best_cost and (tails := [each.kept_estimate for each in run.on_active_branch]):
         limits = {"max_compactions": len(tails), "keep_recent_tokens": min(tails), "cut_at": "any"}
         best = case.simulation.observe(scenario.but(limits | {"policy": "optimal"}), FULL)
         if not case.total(best.by_step(best.overflows)):
@@ -75,7 +76,7 @@ def _standing(case: Case, scenario: Scenario, best_cost: bool) -> Standing:
     prompts = run.peak[case.is_counted[run.ledger.positions]]
     return Standing(
         own,
-        saving_of(case, scenario),
+        saving_of(case, scenario, job.edit_loss),
         not scenarios.can_be_installed(scenario),
         min(rivals, default=None),
         int(prompts.max(initial=0)),
@@ -89,8 +90,9 @@ def compare(
     own: dict[str, Values] | None = None,
     names: Iterable[str] = (),
     best_cost: bool = True,
+    edit_loss: bool = True,
 ) -> Report:
-    job = CompareJob(scenarios.choose(names, own or {}), best_cost)
+    job = CompareJob(scenarios.choose(names, own or {}), best_cost, edit_loss)
     return compare_report(history.survey(job), best_cost)
 
 

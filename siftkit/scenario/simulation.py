@@ -1,5 +1,7 @@
 """Scenarios over one session. Whatever two of them share is worked out once."""
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -21,6 +23,13 @@ from siftkit.stages.stage import Notes, Stage
 _STEPS_HELD = 200_000  # over all branches; each step of one takes most of a kilobyte
 
 
+class Acts(NamedTuple):
+    """Whether a scenario does these of its own, after loss."""
+
+    edits: bool
+    compacts: bool
+
+
 class Simulation:
     """`scenario` is the user's own. It gives the prices, and the recorded side its windows."""
 
@@ -30,6 +39,7 @@ class Simulation:
         self._changes: dict[tuple[Stage, ...], Changes] = {(): Changes()}
         self._branches: dict[object, Branch] = {}
         self._replays: dict[object, dict[Charge | None, Replay]] = {}
+        self._acts: dict[object, Acts] = {}  # they outlast the replays
         self._as_recorded = scenario.only()
         self.ledger = self._ledger(self._as_recorded.settings)
         self._check_fit()
@@ -60,12 +70,20 @@ class Simulation:
     def replay(self, scenario: Scenario, charge: Charge | None = None) -> Replay:
         """Without a charge, the model never misses what was hidden."""
         self.branch(scenario)  # first, as making it may forget replays
-        runs = self._replays.setdefault(self.key(scenario), {})
+        runs = self._replays.setdefault(key := self.key(scenario), {})
         if charge not in runs:
             run = runs[charge] = self.observe(scenario, charge)
             if charge and not run.rereads and not self._recovery(scenario):
                 runs[charge] = runs.setdefault(None, run)
+            if charge == FULL:
+                compacts = any(not each.recorded for each in run.compactions)
+                self._acts[key] = Acts(bool(run.edits), compacts)
         return runs[charge]
+
+    def acts(self, scenario: Scenario) -> Acts:
+        if (key := self.key(scenario)) not in self._acts:
+            self.replay(scenario, FULL)
+        return self._acts[key]
 
     def forget(self, scenario: Scenario) -> None:
         """Its replays will not be asked for again."""

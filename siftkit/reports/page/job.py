@@ -48,7 +48,7 @@ class PageJob(Job[SessionPage], frozen=True):
             without_commands(SavingsJob("source").run(case)),
             without_commands(_by_tool(case, profile)),
             SectionsJob().run(case),
-            CompareJob(self.chosen, best_cost=False).run(case),
+            CompareJob(self.chosen, best_cost=False, edit_loss=False).run(case),
             profile,
         )
 

@@ -73,12 +73,13 @@ def _sources(scenario: Scenario) -> list[tuple[str, str, Scenario]]:
 def _by_source(case: Case) -> dict[str, Saving]:
     scenario, simulation = case.scenario, case.simulation
     sources = _sources(scenario)
+    # In the order of the stack, since a long session has room for few replays.
+    on_results = [each for each in scenario.stages if each.phase == Phase.RESULT]
+    counts = {each: result_counts(case, up_to(scenario, each), "source") for each in on_results}
     savings = stacked(case, scenario.only(), [each for _, _, each in sources])
     rows = {label: saving for (label, _, _), saving in zip(sources, savings, strict=True)}
     for stage in scenario.stages:
-        if stage.phase == Phase.RESULT:
-            counts = result_counts(case, up_to(scenario, stage), "source")
-            rows[stage.label].results = counts.get("", {})
+        rows[stage.label].results = counts.get(stage, {}).get("", {})
         gain = stage.achieved(simulation.notes(scenario.stages, stage), simulation.price)
         if gain is not None:
             rows[stage.label].achieved = case.total(gain)

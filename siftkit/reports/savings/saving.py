@@ -24,21 +24,26 @@ class Saving(Struct, gc=False):
     results: dict[str, int] = {}  # counts of tool results, and token sums, by field name
 
 
-def saved_by_step(case: Case, scenario: Scenario) -> "tuple[Floats, Floats, Floats, Floats]":
-    """Against the recording: the first four fields of a `Saving`."""
+def saved_by_step(
+    case: Case, scenario: Scenario, edit_loss: bool = True
+) -> "tuple[Floats, Floats, Floats, Floats]":
+    """Against the recording: the first four fields of a `Saving`.
+
+    The last takes a replay of its own. Without `edit_loss` it is given the full charge.
+    """
     simulation, recorded = case.simulation, case.simulation.recorded
     after, before = simulation.costs(scenario), simulation.replay(scenario)
     loss = after - before.costs
-    by_edits = 0.0
-    if loss.any():
+    by_edits = 1.0
+    if edit_loss and loss.any():
         proven = (simulation.costs(scenario, EDITS_ONLY) - before.costs).sum()
         by_edits = min(proven / loss.sum(), 1.0)
     saved = recorded.costs - before.costs
     return recorded.tokens - before.tokens, saved, saved - loss, saved - by_edits * loss
 
 
-def saving_of(case: Case, scenario: Scenario) -> Saving:
-    tokens, before, after, edits = map(case.total, saved_by_step(case, scenario))
+def saving_of(case: Case, scenario: Scenario, edit_loss: bool = True) -> Saving:
+    tokens, before, after, edits = map(case.total, saved_by_step(case, scenario, edit_loss))
     return Saving(tokens, before, after, edits)
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from itertools import pairwise
 
-import numpy as np
 from msgspec import Struct
 
 from siftkit.compaction.policies.pi import threshold_of
@@ -55,7 +54,7 @@ class ProfileJob(Job[Profile], frozen=True):
         on_results = next((each for each in alone if each.stages[-1].phase == Phase.RESULT), None)
         counted = case.is_counted[ledger.positions]
         models = {}
-        for number in np.unique(ledger.model[counted]).tolist():
+        for number in sorted(set(ledger.model[counted].tolist())):
             facts = ledger.facts(name := ledger.model_names[number])
             listed = facts.window if facts.is_listed else None
             models[ledger.settings_key(name)] = ModelInUse(listed, ledger.windows[name])
