@@ -1,6 +1,6 @@
 """Times siftkit against its goals and against release 0.1.0, and prints Markdown tables.
 
-  python -m benchmarks.run --write             the usual parts, put into docs/performance.md
+  python -m benchmarks.run --write             the usual parts; goals and peers go into the manual
   python -m benchmarks.run --only first again  some parts
   python -m benchmarks.run --match compare     the goals whose row holds that text
 
@@ -63,23 +63,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """The status is 1 if something could not be measured. A missed goal is only reported."""
     options = _parse(arguments)
     bench = Bench(options.scratch.resolve(), options.real.resolve(), options.repeats)
-    blocks = []
+    blocks, page = [], []
 
-    def show(block: str) -> None:
+    def show(block: str, on_page: bool = True) -> None:
         blocks.append(block)
+        page.extend([block] * on_page)
         print(block, flush=True)
 
     show(tables.conditions(options.repeats))
     if goals := chosen_goals(options.only, options.match):
         show(tables.goal_table(goals, bench))
     if "commands" in options.only and not options.match:
-        show(tables.command_table(bench))
+        show(tables.command_table(bench), on_page=False)
     if "peers" in options.only:
         show(tables.peer_table(bench))
-    figures = "\n".join(blocks)
     if options.write:
-        PAGE.write_text(with_figures(PAGE.read_text(), figures))
-    return int(tables.NOT_MEASURED in figures)
+        PAGE.write_text(with_figures(PAGE.read_text(), "\n".join(page)))
+    return int(any(tables.NOT_MEASURED in each for each in blocks))
 
 
 if __name__ == "__main__":
