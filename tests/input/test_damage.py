@@ -163,7 +163,7 @@ def test_a_call_without_a_result():
 
 
 def beside_the_header(found):
-    said_by_it = {"id", "short_id", "project", "started", "line"}
+    said_by_it = {"id", "short_id", "project", "started", "line", "first_kept_line"}
     return [{key: row[key] for key in row.keys() - said_by_it} for row in found]
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -102,7 +103,9 @@ def test_nothing_is_left_behind(kind, ending, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     command = [*COMMAND, "try", "0.jsonl", "1.jsonl", f"--{kind}", subject, "--jobs", "2"]
     variables = os.environ | {"TMPDIR": str(scratch)}
-    with subprocess.Popen(command, env=variables, start_new_session=True) as main:
+    # A shell's background job, which the tests may be, ignores Ctrl-C.
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, env=variables, start_new_session=True, preexec_fn=hear) as main:
 
         def once_it_sleeps():
             with suppress(psutil.NoSuchProcess):
