@@ -66,10 +66,13 @@ class Workers:
             self._start_one()
 
     def _start_one(self) -> "Connection":
-        from multiprocessing import Pipe, Process
+        from multiprocessing import Pipe, get_context, get_start_method
 
+        # Python 3.14's default, a fork server, would have each worker import everything again.
+        usual = "fork" if sys.platform == "linux" else None
+        context: Any = get_context(get_start_method(allow_none=True) or usual)
         own_end, its_end = Pipe()
-        process = Process(target=_serve, args=(its_end, own_end), daemon=True)
+        process = context.Process(target=_serve, args=(its_end, own_end), daemon=True)
         process.start()
         self._processes[own_end] = process
         its_end.close()
