@@ -100,7 +100,7 @@ GOALS: dict[str, list[Goal]] = {
         _memory("report", "images"),
     ],
     "slow": [
-        _against_release("report", "1gb", 0.5, again=True),
+        *(_against_release(job, "1gb", 0.5, again=True) for job in _SIMULATING[1:]),
         *(_memory(job, "1gb") for job in _SIMULATING[1:]),
         *(_memory(job, "images") for job in _SIMULATING[:-1]),
     ],

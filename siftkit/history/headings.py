@@ -64,10 +64,14 @@ def _heading(header: Json, naming: Json) -> Heading:
 class Headings:
     def __init__(self) -> None:
         self._of_files: dict[Source, list[Heading]] = {}
+        self._found: dict[tuple[Source, int], Heading] = {}
 
     def get(self, source: Source, number: int, mark: Bookmark) -> Heading:
-        if mark.heading:
-            return mark.heading
+        if (source, number) not in self._found:
+            self._found[source, number] = mark.heading or self._read(source, number, mark)
+        return self._found[source, number]
+
+    def _read(self, source: Source, number: int, mark: Bookmark) -> Heading:
         with suppress(InputError, IndexError):  # the file has changed since it was read
             if number == 0 and (quick := _without_parsing(source, mark.name_line)):
                 return quick

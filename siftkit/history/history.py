@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from functools import cache, partial
+from contextlib import nullcontext
+from functools import partial
 from importlib import import_module
 from itertools import groupby
 from typing import Any, Generic, TypeVar
@@ -93,9 +94,11 @@ class History:
         self.unreadable: list[str] = []  # those, and sessions in folders that could not
         self.failures: dict[Source, InputError] = {}  # of every file that gave no session
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
+        self.workers: Workers | None = None  # that outlast one survey
+        self.shown: dict[Place, Share] = {}  # the sessions of the latest
         self.is_slow = False  # the smallest file is worth a worker
         self._kept: dict[Source, list[Kept]] = {}
-        self._contents: dict[Source, Content] = {}  # as the latest pass found them
+        self.contents: dict[Source, Content] = {}  # as the latest pass found them
         self._hashed = cache and Contents(cache, self.paths)
         self._wrote = False
         self.names: set[str] = set()  # of the tools and sections in the sessions read so far
@@ -109,9 +112,9 @@ class History:
 
     def survey(self, job: Job[Result]) -> list[Surveyed[Result]]:
         """The job's result for each session, in the order of the inputs."""
-        assignment = self._assignment(job)
+        assignment = self.assignment(job)
         assignment.scenario()  # refuse bad settings before any work
-        with Workers(self.jobs) as workers:
+        with nullcontext(self.workers) if self.workers else Workers(self.jobs) as workers:
             tasks, findings, shares, parents = self._first_pass(assignment, workers)
             again = [
                 replace(self._task(task.source, assignment, task.keys), shares=own)
@@ -123,11 +126,13 @@ class History:
                     raise InputError(describe(source, done))
                 findings |= _findings(source, done)
         if self._hashed:
-            self._hashed.save(self._contents.values())
+            self._hashed.save(self.contents.values())
         if self.cache and self._wrote:
             self.cache.trim()
             self._wrote = False
-        shown = [place for place in findings if place in shares and findings[place].in_scope]
+        shown = self.shown = {
+            at: shares[at] for at, each in findings.items() if at in shares and each.in_scope
+        }
         if not shown:
             raise self.nothing_found()
         indexes = {place: index for index, place in enumerate(shown)}
@@ -140,7 +145,7 @@ class History:
             self.names |= found.names
             result = decoder.decode(found.result)
             parent = indexes.get(parents[place]) if place in parents else None
-            heading = cache(partial(self._headings.get, *place, found.bookmark))
+            heading = partial(self._headings.get, *place, found.bookmark)
             started = found.started
             results.append(
                 Surveyed(file, started, staged, found.problems, result, parent, heading, self.zone)
@@ -153,7 +158,7 @@ class History:
         self, visitor: Visitor, *, keep_images: bool = False, in_workers: bool = False
     ) -> Generator[Any, None, None]:
         """All that the visitor gives for each session, in order and as it comes."""
-        assignment, failures, kinds = self._assignment(NoJob()), {}, set()
+        assignment, failures, kinds = self.assignment(NoJob()), {}, set()
         with Workers(self.jobs) as workers:
             shares: dict[Place, Share] = {}
             if self.scope.narrows and all(each.size is not None for each in self.sources):
@@ -187,7 +192,7 @@ class History:
         for each in misspelt(self.choices, self.names):
             self.warn(each)
 
-    def _assignment(self, job: Job[Any]) -> Assignment:
+    def assignment(self, job: Job[Any]) -> Assignment:
         return Assignment(job, self.choices, self.catalogue, self.scope)
 
     def _first_pass(
@@ -231,7 +236,7 @@ class History:
     def _task(self, source: Source, assignment: Assignment, keys: Keys | None) -> Task:
         if source.size is None:
             return Task(source, assignment, None, kept=self._kept.get(source))
-        content, kept = self._contents.get(source), self._kept.get(source)
+        content, kept = self.contents.get(source), self._kept.get(source)
         if self._hashed and not kept:  # else it is the content that the traces are of
             content = self._hashed.get(source.path)
         return Task(source, assignment, keys, content, (), self.keep_traces, kept)
@@ -263,9 +268,9 @@ class History:
             if isinstance(done, Done):
                 self._wrote |= done.wrote
                 if done.content:
-                    self._contents[source] = done.content
+                    self.contents[source] = done.content
                 else:
-                    self._contents.pop(source, None)
+                    self.contents.pop(source, None)
                 if done.kept:
                     self._kept[source] = done.kept
         return {task.source: results[task.source] for task in tasks}

@@ -90,7 +90,7 @@ class Kept(Struct):
     staging: Staging | None = None
 
 
-class Finding(Struct):
+class Finding(Struct, array_like=True):
     original: str | None  # the file that a staged session came from
     in_scope: bool
     problems: list[Problem]

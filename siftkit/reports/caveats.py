@@ -34,7 +34,7 @@ _WINDOW_SOURCES = {
 }
 
 
-class Caveats(Struct):
+class Caveats(Struct, array_like=True):
     spent: Spending
     windows: list[tuple[int, str]] = []
     summary: tuple[int, str] | None = None  # where a compaction was simulated

@@ -33,7 +33,7 @@ _COLUMNS = [
 ]
 
 
-class Standing(Struct):
+class Standing(Struct, array_like=True):
     score: Score
     saving: Saving
     is_what_if: bool

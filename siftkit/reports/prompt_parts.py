@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct
 
 from siftkit.history.job import Case
 from siftkit.ledger.arrays import Floats, Ints
@@ -13,18 +12,8 @@ from siftkit.ledger.cost import Replay
 from siftkit.ledger.ledger import Ledger, Prompts
 from siftkit.ledger.trace import Part, Position, Request
 from siftkit.reports.attribution import Rates, cached_share
+from siftkit.reports.sections import Section
 from siftkit.stages.slim import known_prompts
-
-
-class Section(Struct, gc=False):
-    sessions: int = 0
-    assumed_sessions: int = 0
-    requests: int = 0
-    sent_tokens: float = 0.0
-    cost: float = 0.0
-    saved_tokens: float = 0.0
-    saved_cost: float = 0.0
-    saved_cost_after_retrievals: float = 0.0
 
 
 def prompt_parts(case: Case) -> dict[str, Section]:

@@ -1,5 +1,6 @@
 """What every report gives: tables of flat rows, a verdict and notes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
@@ -10,6 +11,8 @@ NOTICEABLE_DOLLARS = 1e-9  # less is rounding
 
 Row = dict[str, Any]
 Summable = TypeVar("Summable", bound=Struct)
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 Style = Literal[
     "text", "path", "label", "session",
@@ -53,29 +56,28 @@ class Report(Struct):
     extra: Row = {}  # more for `json` and the Python API
 
 
-def add_to(total: Summable, part: Summable) -> Summable:
-    """Add each number, and each table of numbers, of `part` to `total`."""
-    for name, was, value in zip(
-        total.__struct_fields__, astuple(total), astuple(part), strict=True
-    ):
-        if not value and was is not None:
-            continue
-        if isinstance(value, dict):
-            for key, item in value.items():
-                was[key] = (
-                    add_to(was.get(key) or type(item)(), item)
-                    if isinstance(item, Struct)
-                    else was.get(key, 0) + item
-                )
-        elif value is not None:
-            setattr(total, name, (was or 0) + value)
-    return total
-
-
 def summed(total: Summable, parts: Iterable[Summable]) -> Summable:
-    for part in parts:
-        add_to(total, part)
+    """Add each number, and each table of numbers, of the parts to `total`."""
+    columns = zip(astuple(total), *map(astuple, parts), strict=True)
+    for name, column in zip(total.__struct_fields__, columns, strict=True):
+        known = [value for value in column if value is not None] if None in column else column
+        if known and isinstance(known[0], dict):
+            setattr(total, name, summed_by(item for table in known for item in table.items()))
+        elif known:
+            setattr(total, name, sum(known))
     return total
+
+
+def summed_by(items: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:
+    """The sum of each key's numbers, or of its structs."""
+    groups: defaultdict[Key, list[Any]] = defaultdict(list)
+    for key, item in items:
+        groups[key].append(item)
+    sums: dict[Key, Any] = {
+        key: summed(type(own[0])(), own) if isinstance(own[0], Struct) else sum(own)
+        for key, own in groups.items()
+    }
+    return sums
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -6,8 +6,7 @@ from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
 from siftkit.reports import words
 from siftkit.reports.caveats import Caveats, caveats, notes
-from siftkit.reports.prompt_parts import Section, prompt_parts
-from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
+from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.savings.saving import saving_of
 from siftkit.reports.spending import Spending, known, unknowns
 from siftkit.scenario.choices import Scenario
@@ -15,6 +14,17 @@ from siftkit.session.prompt import DOCS, TOOL_PREFIX
 from siftkit.stages import slim
 
 _SUMMED = ("tokens", "cost", "saved_cost", "saved_cost_after_retrievals")
+
+
+class Section(Struct, array_like=True, gc=False):
+    sessions: int = 0
+    assumed_sessions: int = 0
+    requests: int = 0
+    sent_tokens: float = 0.0
+    cost: float = 0.0
+    saved_tokens: float = 0.0
+    saved_cost: float = 0.0
+    saved_cost_after_retrievals: float = 0.0
 
 
 class SessionSections(Struct):
@@ -30,6 +40,8 @@ class SectionsJob(Job[SessionSections], frozen=True):
         return [own.only([slim.Slim()])]
 
     def run(self, case: Case) -> SessionSections:
+        from siftkit.reports.prompt_parts import prompt_parts  # a cached run needs no numpy
+
         parts, (no_docs,) = prompt_parts(case), self.scenarios(case.scenario)
         if docs := parts.get(DOCS):  # the one part whose loss is known; as `savings` has it
             saving = saving_of(case, no_docs)
@@ -45,10 +57,7 @@ def sections(history: History) -> Report:
 def sections_report(sessions: list[Surveyed[SessionSections]]) -> Report:
     spent = summed(Spending(), (each.result.caveats.spent for each in sessions))
     bill, unknown = spent.cost, unknowns(spent)
-    merged: dict[str, Section] = {}
-    for each in sessions:
-        for name, part in each.result.parts.items():
-            add_to(merged.setdefault(name, Section()), part)
+    merged = summed_by(item for each in sessions for item in each.result.parts.items())
     rows = [_row(name, part, bill) for name, part in merged.items()]
     rows.sort(key=lambda row: (-round(row["cost"], 9), -row["tokens"], row["name"]))
 

@@ -26,7 +26,7 @@ GROUPS: dict[str, Callable[[Step, Zone], str]] = {
 }
 
 
-class Spending(Struct, gc=False):
+class Spending(Struct, array_like=True, gc=False):
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

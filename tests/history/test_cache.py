@@ -7,7 +7,8 @@ import pytest
 
 from siftkit.history import contents, reading, workers
 from siftkit.history.cache import Cache
-from tests.build import Builder, source_code
+from siftkit.history.history import History
+from tests.build import START, Builder, source_code
 from tests.cli import COMMAND, rows, run
 from tests.generate import session_tree
 
@@ -66,6 +67,25 @@ def test_no_worker_starts_when_all_is_cached(monkeypatch):
     first = rows("savings", *paths, "--jobs", 2)
     monkeypatch.delattr(workers.Workers, "_start_one")
     assert rows("savings", *paths, "--jobs", 2) == first
+
+
+def test_the_later_passes_of_tune_follow_the_files_and_the_settings(monkeypatch):
+    def write(name, turns, start):
+        session = Builder(name, start=START + start)
+        for _ in range(turns):
+            session.turn(4, 2000)
+        return session.write(f"{name}.jsonl")
+
+    paths = [write("a", 20, 0), write("b", 18, 10**5)]
+    first = rows("tune", *paths)
+    with monkeypatch.context() as patch:
+        surveys, survey = [], History.survey
+        patch.setattr(History, "survey", lambda *each: surveys.append(1) or survey(*each))
+        assert (rows("tune", *paths), len(surveys)) == (first, 1)
+    dearer = ("tune", *paths, "--summary-tokens", 9000)
+    assert rows(*dearer) == rows(*dearer, "--no-cache") != first
+    write("b", 22, 10**5)
+    assert rows("tune", *paths) == rows("tune", *paths, "--no-cache") != first
 
 
 def test_a_command_adds_to_the_notes_that_another_took(parsed):

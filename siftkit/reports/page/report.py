@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
+from siftkit.history.passes import Passes
 from siftkit.history.scope import NARROWING
 from siftkit.reports import caveats, scenarios, words
 from siftkit.reports.compare import compare_report
@@ -59,6 +60,18 @@ def page(
     environ: Mapping[str, str],
     full_paths: bool = False,
 ) -> Page:
+    with Passes(history) as passes:
+        return _page(passes, own_scenarios, setup, environ, full_paths)
+
+
+def _page(
+    passes: Passes,
+    own_scenarios: dict[str, Values],
+    setup: PiSetup,
+    environ: Mapping[str, str],
+    full_paths: bool,
+) -> Page:
+    history = passes.history
     # Here the switches choose the what-if; to `tune` they would say what runs now.
     switches, options = {*switched_off(), "compact_at", STAGES}, history.choices.options
     others = {name: value for name, value in options.items() if name not in switches}
@@ -67,15 +80,14 @@ def page(
         now = levers.current_state(replace(history.choices, options=others), setup, environ)
     except SettingError as error:
         why_no_advice = str(error)
-    history.keep_traces = True
-    found = history.survey(PageJob(scenarios.choose((), own_scenarios), now))
+    found = passes.first(PageJob(scenarios.choose((), own_scenarios), now))
     left_out = len(history.unreadable)
     dearest = sorted(range(len(found)), key=lambda at: _rank(found[at].result))[:DEAREST]
     sessions = _renamed(found, dearest, full_paths)
     bill = caveats.Bill.of([each.result.sources.caveats for each in sessions])
     if now and bill.cost:
         profiles = [_with(each, own) for each in sessions if (own := each.result.profile)]
-        advice = advise(history, profiles, now, environ)
+        advice = advise(passes, profiles, now, environ)
     elif now:
         why_no_advice = "nothing here has a price; `--price` gives one"
 
@@ -103,7 +115,7 @@ def page(
         _for_the_page(advice.report, full_paths) if advice else None,
         why_no_advice,
         tables.dearest([sessions[at] for at in dearest], saved),
-        _contexts(history, sessions, dearest, drawn.state if drawn else {}),
+        _contexts(passes, sessions, dearest, drawn.state if drawn else {}),
         bool(drawn),
         words.listed(list(titles.values())),
         _sources(sessions, savings_report(part(lambda each: each.sources), "source")),
@@ -157,12 +169,10 @@ def _sources(sessions: Sessions, report: Report) -> Report:
 
 
 def _contexts(
-    history: History, sessions: Sessions, wanted: list[int], state: Values
+    passes: Passes, sessions: Sessions, wanted: list[int], state: Values
 ) -> list[ContextSizes]:
-    found = history.survey(ContextJob([sessions[at].started for at in wanted], state))
-    if [each.started for each in found] != [each.started for each in sessions]:
-        raise SettingError("the sessions changed while they were being read; run report again")
-    return [sizes for at in wanted if (sizes := found[at].result)]
+    found = passes.later(ContextJob([sessions[at].started for at in wanted], state))
+    return [sizes for at in wanted if (sizes := found[at])]
 
 
 def _input_notes(history: History, is_staged: bool, left_out: int) -> list[str]:

@@ -1,43 +1,12 @@
-"""A policy's decisions through one session, and whether each compaction paid."""
+"""What `replay` needs of each session."""
 
-import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from siftkit.compaction.branch import RUN_END, Branch, Checkpoint
-from siftkit.compaction.context import Context
-from siftkit.compaction.policies.dp import Cut, Evaluation
-from siftkit.compaction.policy import Decision, context_tokens
 from siftkit.history.job import Case, Job
-from siftkit.ledger.arrays import Ints
-from siftkit.ledger.cost import Compaction, Contexts, Replay, price_rows
-from siftkit.ledger.loss import FULL
-from siftkit.reports.caveats import Caveats, caveats
+from siftkit.reports.caveats import Caveats
 from siftkit.reports.report import Row
-from siftkit.reports.savings.saving import Saving, saving_of
+from siftkit.reports.savings.saving import Saving
 from siftkit.scenario.choices import Scenario
-
-TERMS = (
-    "future_savings",
-    "cache_invalidation",
-    "summary_request",
-    "information_loss",
-    "quality_gain",
-)
-_CANDIDATE_FIELDS = (
-    "first_kept_line",
-    "split_turn",
-    "total_tokens",
-    "keep_tokens",
-    "history_tokens",
-    "net_benefit",
-    *TERMS,
-)
-_COMPACTION_FIELDS = (
-    *("cut_line", "kept_tokens", "summarised_tokens", "summary_cost"),
-    *("paid_off", "paid_after_requests", "requests_after"),
-)
-_CANDIDATES_SHOWN = 5
 
 
 class Explanation(Struct):
@@ -58,13 +27,6 @@ class SessionReplay(Struct):
     explanation: Explanation | None = None
 
 
-class _Turn(Struct):
-    point: Checkpoint
-    tokens: int
-    decision: Decision
-    evaluation: Evaluation
-
-
 class ReplayJob(Job[SessionReplay], frozen=True):
     explain: int | None = None
     result = SessionReplay
@@ -75,147 +37,6 @@ class ReplayJob(Job[SessionReplay], frozen=True):
         return [own]
 
     def run(self, case: Case) -> SessionReplay:
-        scenario, settings, simulation = case.scenario, case.settings, case.simulation
-        branch = simulation.branch(scenario)
-        turns: list[_Turn] = []
-        turn_of_compaction: list[int] = []
+        from siftkit.reports.replay.decisions import decisions  # a cached run needs no numpy
 
-        def observe(point: Checkpoint, context: Context, decision: Decision) -> None:
-            last = turns[-1] if turns else None
-            between_runs = (
-                last
-                and last.point.kind == RUN_END
-                and last.decision.cut is None
-                and branch.replies[last.point.depth] == branch.replies[point.depth]
-            )
-            if last and between_runs and decision.cut is not None:
-                last.decision = decision
-            else:
-                evaluation = Evaluation(branch, point.depth, point.window, context, settings)
-                turns.append(
-                    _Turn(point, context_tokens(branch, point.depth, context), decision, evaluation)
-                )
-            if decision.cut is not None:
-                turn_of_compaction.append(len(turns) - 1)
-
-        run = simulation.observe(scenario, observer=observe)
-        by_turn = dict(zip(turn_of_compaction, _compaction_rows(branch, run), strict=True))
-        rows = _rows(case, branch, run, turns, by_turn)
-        counts = [
-            sum(case.counted[each.billed_to] for each in made.compactions)
-            for made in (run, simulation.replay(scenario, FULL), simulation.recorded)
-        ]
-        found = caveats(case, scenario, shown=run)
-        for row in rows:
-            row["unpriced_tokens"] = found.spent.unpriced_tokens
-        result = SessionReplay(
-            rows,
-            settings.policy,
-            bool(scenario.stages),
-            saving_of(case, scenario),
-            counts[0],
-            counts[1],
-            counts[2],
-            found,
-        )
-        if self.explain is not None and self.explain <= len(turns):
-            result.explanation = _explain(case, branch, turns[: self.explain])
-        return result
-
-
-def _candidate_row(branch: Branch, candidate: Cut | None) -> Row:
-    if candidate is None:
-        return dict.fromkeys(_CANDIDATE_FIELDS)
-    fields = asdict(candidate) | {
-        "first_kept_line": branch.steps[candidate.depth].line,
-        "net_benefit": candidate.net_benefit,
-    }
-    return {name: fields[name] for name in _CANDIDATE_FIELDS}
-
-
-def _rows(
-    case: Case, branch: Branch, run: Replay, turns: list[_Turn], made: dict[int, Row]
-) -> list[Row]:
-    running = (
-        np.cumsum(run.costs * case.is_counted),
-        np.cumsum(case.simulation.recorded.costs * case.is_counted),
-    )
-    overflowed = np.cumsum(run.by_step(run.overflows) * case.is_counted)
-    rows, overflowed_before = [], 0
-    for number, turn in enumerate(turns):
-        point = turn.point
-        # Up to the next reply, so that a summary written between runs counts with its turn.
-        end = point.position
-        for depth in range(point.depth + 1, len(branch.steps)) if point.kind == RUN_END else ():
-            if branch.replies[depth] > branch.replies[point.depth]:
-                break
-            end = branch.positions[depth]
-        row = {
-            "turn": number + 1,
-            "line": branch.steps[point.depth].line,
-            "in_run": point.kind != RUN_END,
-            "context_tokens": turn.tokens,
-            "window": point.window,
-            "decision": "compact" if number in made else "skip",
-            "reason": turn.decision.reason,
-            **_candidate_row(branch, turn.evaluation.best()),
-            "expected_requests": turn.evaluation.statistics.expected_requests,
-            **made.get(number, dict.fromkeys(_COMPACTION_FIELDS)),
-            "overflows": int(overflowed[end]) - overflowed_before,
-            "running_cost": float(running[0][end]),
-            "running_recorded_cost": float(running[1][end]),
-        }
-        overflowed_before = int(overflowed[end])
-        rows.append(row)
-    return rows
-
-
-def _compaction_rows(branch: Branch, run: Replay) -> list[Row]:
-    tree, compactions = branch.ledger.tree, run.on_active_branch
-    steps = run.ledger.positions
-    active = np.flatnonzero(np.isin(steps, tree.active))
-    starts = np.searchsorted(
-        steps[active], [each.after for each in compactions], side="right"
-    ).tolist()
-    rows = []
-    for number, (compaction, start) in enumerate(zip(compactions, starts, strict=True)):
-        end = starts[number + 1] if starts[number + 1 :] else len(active)
-        paid_after = _requests_to_pay(
-            run, compaction, compactions[number - 1] if number else None, active[start:end]
-        )
-        values = (
-            branch.ledger.steps[compaction.first_kept].line,
-            compaction.kept_estimate,
-            compaction.summarised_estimate,
-            compaction.cost,
-            paid_after is not None if compaction.cost else None,
-            paid_after,
-            len(active) - start,
-        )
-        rows.append(dict(zip(_COMPACTION_FIELDS, values, strict=True)))
-    return rows
-
-
-def _requests_to_pay(
-    run: Replay, compaction: Compaction, previous: Compaction | None, rows: Ints
-) -> int | None:
-    """Against going on without it, until the next compaction."""
-    depths = run.timeline.ledger.tree.depths
-    without = Contexts(
-        depths[previous.first_kept] if previous else 0,
-        np.asarray(run.contexts.dropped)[rows] - compaction.summarised_tokens,
-        previous.summary if previous else 0.0,
-    )
-    gains = np.cumsum(price_rows(run.timeline, rows, without).cost - run.priced.cost[rows])
-    paid = np.flatnonzero(gains > compaction.cost)
-    return int(paid[0]) + 1 if len(paid) else None
-
-
-def _explain(case: Case, branch: Branch, turns: list[_Turn]) -> Explanation:
-    evaluation, settings = turns[-1].evaluation, asdict(case.settings)
-    declined = sum(turn.decision.reason == "no-benefit" for turn in turns)
-    return Explanation(
-        asdict(evaluation.statistics) | {"evaluations_declined": declined},
-        {name.upper(): value for name, value in settings.items() if name.startswith("dp_")},
-        [_candidate_row(branch, each) for each in evaluation.ranked()[:_CANDIDATES_SHOWN]],
-    )
+        return decisions(case, self.explain)

@@ -18,7 +18,7 @@ from siftkit.stages.stage import Phase, Stage
 COMPACTION, RETENTION = "compaction", "retention"
 
 
-class SessionSavings(Struct):
+class SessionSavings(Struct, array_like=True):
     rows: dict[str, Saving]
     sources: dict[str, str]  # their titles, by label
     excluded: tuple[str, ...]

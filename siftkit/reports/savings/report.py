@@ -11,9 +11,9 @@ from siftkit.reports.report import (
     Report,
     Row,
     Table,
-    add_to,
     ratio,
     summed,
+    summed_by,
 )
 from siftkit.reports.savings.by_result import COUNTS, FIXED_COST, SKIP_REASONS
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
@@ -88,12 +88,11 @@ def savings_report(sessions: Sessions, by: str) -> Report:
 def _groups(sessions: Sessions, by: str) -> list[tuple[str, Saving]]:
     if by == "session":
         return [(each.file, each.result.rows[""]) for each in sessions]
-    merged: dict[str, Saving] = {}
-    for each in sessions:
-        for name, saving in each.result.rows.items():
-            add_to(
-                merged.setdefault(project_of(each) if by == "project" else name, Saving()), saving
-            )
+    merged = summed_by(
+        (project_of(each) if by == "project" else name, saving)
+        for each in sessions
+        for name, saving in each.result.rows.items()
+    )
     if by == "source":
         return list(merged.items())
     if by in _IN_TIME:

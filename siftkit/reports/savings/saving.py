@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # a cached run needs no numpy
     from siftkit.ledger.arrays import Floats
 
 
-class Saving(Struct, gc=False):
+class Saving(Struct, array_like=True, gc=False):
     tokens: float = 0.0
     before_loss: float = 0.0
     after_loss: float = 0.0

@@ -1,7 +1,5 @@
 """`stats --context`: what the context was spent on."""
 
-from collections import defaultdict
-
 from msgspec import Struct
 
 from siftkit.history.history import History, Surveyed
@@ -9,7 +7,7 @@ from siftkit.history.job import Case, Job
 from siftkit.notes import Note
 from siftkit.reports import words
 from siftkit.reports.attribution import ARGUMENTS, PROMPT, RESULT, SUMMARY, Rates, Share, carried
-from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
+from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.spending import Spending, known, of_the_bill, spending, unknowns
 from siftkit.reports.stats.totals import notes_on, verdict_on
 
@@ -42,19 +40,20 @@ class ContextJob(Job[SessionContext], frozen=True):
     def run(self, case: Case) -> SessionContext:
         rates, spent = Rates(case), spending(case)[""]
         ledger, steps = rates.ledger, case.trace.steps
-        shares: defaultdict[str, Share] = defaultdict(Share)
-        for each in carried(rates):
-            add_to(shares[_NAMES[each.kind] + steps[each.position].tool], each.share)
+        shares = summed_by(
+            (_NAMES[each.kind] + steps[each.position].tool, each.share) for each in carried(rates)
+        )
         prompts, outputs, cost = (
             float((rates.counted * each).sum())
             for each in (ledger.prompt, ledger.output, ledger.cost)
         )
         shares[_OUTPUT] = Share(outputs, float((rates.output * ledger.output).sum()))
         named = summed(Share(), shares.values())
-        add_to(shares[_NAMES[PROMPT]], Share(prompts + outputs - named.tokens, cost - named.cost))
+        rest = Share(prompts + outputs - named.tokens, cost - named.cost)
+        summed(shares.setdefault(_NAMES[PROMPT], Share()), [rest])
         other_tokens = spent.prompt_tokens + spent.output_tokens - prompts - outputs
         shares[_OTHER] = Share(other_tokens, spent.cost - cost)
-        return SessionContext(dict(shares), spent)
+        return SessionContext(shares, spent)
 
 
 def context(history: History) -> Report:
@@ -63,10 +62,7 @@ def context(history: History) -> Report:
 
 def context_report(sessions: list[Surveyed[SessionContext]]) -> Report:
     spent = summed(Spending(), (each.result.spent for each in sessions))
-    merged: dict[str, Share] = {}
-    for each in sessions:
-        for name, share in each.result.shares.items():
-            add_to(merged.setdefault(name, Share()), share)
+    merged = summed_by(item for each in sessions for item in each.result.shares.items())
     rows: list[Row] = [
         {
             "name": name,

@@ -11,7 +11,7 @@ from siftkit.history.job import Case, Job
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
-from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio, summed
+from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.spending import Spending, known, pricing_notes, spending, spending_by
 from siftkit.reports.top import REST
 
@@ -70,12 +70,11 @@ def _by_session(sessions: list[Surveyed[Groups]]) -> tuple[list[Row], Table]:
         | spending_row(summed(Spending(), each.result.values()))
         for each in sessions
     ]
-    families: defaultdict[int, Groups] = defaultdict(lambda: {_OWN: Spending()})
+    members: defaultdict[int, list[tuple[str, Spending]]] = defaultdict(list)
     for index, root in enumerate(_roots(sessions)):
-        for name, sums in sessions[index].result.items():
-            add_to(
-                families[root].setdefault(name if index == root else _SUBAGENTS, Spending()), sums
-            )
+        own = sessions[index].result.items()
+        members[root] += [(name if index == root else _SUBAGENTS, sums) for name, sums in own]
+    families = {root: {_OWN: Spending()} | summed_by(each) for root, each in members.items()}
     shown = []
     for root in sorted(
         families, key=lambda root: _rank(summed(Spending(), families[root].values()))
@@ -109,11 +108,11 @@ def _roots(sessions: list[Surveyed[Groups]]) -> list[int]:
 
 
 def _by_group(sessions: list[Surveyed[Groups]], by: str) -> tuple[list[Row], Table]:
-    merged: defaultdict[str, Spending] = defaultdict(Spending)
-    for each in sessions:
-        project = project_of(each) if by == "project" else None
-        for name, sums in each.result.items():
-            add_to(merged[project or name], sums)
+    merged = summed_by(
+        (project_of(each) if by == "project" else name, sums)
+        for each in sessions
+        for name, sums in each.result.items()
+    )
     names = sorted(merged)
     if by not in _PERIODS:
         names.sort(key=lambda name: _rank(merged[name]))

@@ -9,7 +9,7 @@ from siftkit.errors import InputError, SettingError
 from siftkit.history.history import History, Surveyed
 from siftkit.notes import Note, Rank
 from siftkit.reports import caveats, words
-from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio
+from siftkit.reports.report import Column, Report, Row, Table, ratio, summed
 from siftkit.reports.savings.by_result import FIXED_COST
 from siftkit.reports.trial.job import Score, SessionTrials, Trial, TrialJob
 from siftkit.reports.trial.running import refuse_if_broken, running_on, warn_unproven
@@ -103,10 +103,9 @@ def _standing(name: str, trials: list[Trial]) -> Standing:
 
 
 def _sum(scores: Iterable[Score]) -> Score:
-    total = Score()
-    for each in scores:
-        add_to(total.saving, each.saving)
-        add_to(total.counts, each.counts)
+    total, every = Score(), list(scores)
+    summed(total.saving, [each.saving for each in every])
+    summed(total.counts, [each.counts for each in every])
     return total
 
 

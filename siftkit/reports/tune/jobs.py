@@ -2,16 +2,14 @@
 
 from collections import Counter
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from siftkit.compaction.policies.pi import threshold_of
 from siftkit.history.job import Case, Job
-from siftkit.ledger.cost import Replay
 from siftkit.ledger.loss import DOUBLED, FULL
 from siftkit.ledger.misses import every_miss
 from siftkit.ledger.windows import Window
-from siftkit.reports.attribution import tier_premiums
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.savings.by_result import by_result
 from siftkit.reports.savings.saving import Saving
@@ -21,15 +19,18 @@ from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings.model import Values
 from siftkit.stages.stage import Phase
 
+if TYPE_CHECKING:  # a cached run needs no numpy, so two more imports wait
+    from siftkit.ledger.cost import Replay
+
 LEAST_GAP = 10  # requests between two compactions
 
 
-class ModelInUse(Struct):
+class ModelInUse(Struct, array_like=True):
     listed_window: int | None
     window: Window  # in this session
 
 
-class Profile(Struct):
+class Profile(Struct, array_like=True):
     caveats: Caveats
     requests: int
     models: dict[str, ModelInUse]  # by the name in Pi's settings
@@ -49,6 +50,8 @@ class ProfileJob(Job[Profile], frozen=True):
         return [*every_stage(own), own.but(self.now)]
 
     def run(self, case: Case) -> Profile:
+        from siftkit.reports.attribution import tier_premiums
+
         ledger, steps = case.simulation.ledger, case.trace.steps
         *alone, now = self.scenarios(case.scenario)
         on_results = next((each for each in alone if each.stages[-1].phase == Phase.RESULT), None)
@@ -109,6 +112,8 @@ class TryJob(Job[list[Tried]], frozen=True):
 
     def run(self, case: Case) -> list[Tried]:
         """Smaller sizes go first: one that never makes Pi compact stands for all larger ones."""
+        from siftkit.compaction.policies.pi import threshold_of
+
         simulation, results = case.simulation, dict[int, Tried]()
         ledger = simulation.ledger
         settled: dict[object, Tried] = {}
@@ -135,7 +140,7 @@ class TryJob(Job[list[Tried]], frozen=True):
         return [results[index] for index in range(len(self.states))]
 
 
-def _tried(case: Case, scenario: Scenario) -> tuple[Tried, list[Replay]]:
+def _tried(case: Case, scenario: Scenario) -> "tuple[Tried, list[Replay]]":
     simulation = case.simulation
     cost = doubled = case.total(simulation.costs(scenario))
     runs = [simulation.replay(scenario), after := simulation.replay(scenario, FULL)]
@@ -150,7 +155,7 @@ def _tried(case: Case, scenario: Scenario) -> tuple[Tried, list[Replay]]:
     return Tried(cost, doubled, before, pace, min(tails, default=None), rereads), runs
 
 
-def _pace(case: Case, run: Replay) -> Pace:
+def _pace(case: Case, run: "Replay") -> Pace:
     made = [each for each in run.on_active_branch if case.counted[each.billed_to]]
     gaps = []
     if made[1:]:

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
+from siftkit.history.passes import Passes
 from siftkit.reports import caveats, words
-from siftkit.reports.report import Column, Report, Row, Table, add_to, ratio
+from siftkit.reports.report import Column, Report, Row, Table, ratio, summed_by
 from siftkit.reports.savings.report import tools_that_lose
-from siftkit.reports.savings.saving import Saving
 from siftkit.reports.tune import commands, levers
 from siftkit.reports.tune.advice import Adviser
 from siftkit.reports.tune.jobs import Profile, ProfileJob
@@ -47,13 +47,13 @@ def tune(
 ) -> Report:
     """`inputs` are the words of a command line that choose the same sessions."""
     now = levers.current_state(history.choices, setup, environ)
-    history.keep_traces = True
-    sessions = history.survey(ProfileJob(now))
-    return advise(history, sessions, now, environ, least_size, inputs).report
+    with Passes(history) as passes:
+        sessions = passes.first(ProfileJob(now))
+        return advise(passes, sessions, now, environ, least_size, inputs).report
 
 
 def advise(
-    history: History,
+    passes: Passes,
     sessions: list[Surveyed[Profile]],
     now: Values,
     environ: Mapping[str, str],
@@ -61,15 +61,13 @@ def advise(
     inputs: Sequence[str] | None = None,
 ) -> Advice:
     """The passes after the first, which the page shares."""
-    choices = history.choices
+    history, choices = passes.history, passes.history.choices
     settings = choices.resolve({}).but(now).settings
     profiles = [each.result for each in sessions]
-    trials = Trials(history, sessions, settings.max_compactions)
+    trials = Trials(passes, sessions, settings.max_compactions)
     if not trials.bill:
         raise SettingError("these sessions have no priced usage to tune on; give --price")
-    tools: dict[str, Saving] = {}
-    for name, saving in (item for at in trials.older for item in profiles[at].tools.items()):
-        add_to(tools.setdefault(name, Saving()), saving)
+    tools = summed_by(item for at in trials.older for item in profiles[at].tools.items())
     reserves = commands.Reserves.of(profiles, settings, history.catalogue)
     repair = levers.turning_compaction_on(now)
     search = Search(

@@ -89,7 +89,8 @@ class Search(Struct):
 
         def intricacy(way: Path) -> tuple[int, int, int, int]:
             state = self.after(way)
-            compactions = sum(trials[state][at].after_loss.compactions for at in trials.older)
+            results = trials[state]
+            compactions = sum(results[at].after_loss.compactions for at in trials.older)
             return (
                 sum(move.installs for move in way),
                 len(way),

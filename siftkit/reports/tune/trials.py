@@ -1,11 +1,13 @@
 """Settings tried on a whole history, what each saves, and the limits that keep advice sane."""
 
 from collections.abc import Iterable
+from itertools import compress
+from operator import gt, sub
 
 from msgspec import Struct
 
-from siftkit.errors import SettingError
-from siftkit.history.history import History, Surveyed
+from siftkit.history.history import Surveyed
+from siftkit.history.passes import Passes
 from siftkit.reports.tune.jobs import LEAST_GAP, Pace, Profile, Tried, TryJob
 from siftkit.settings.model import Values
 
@@ -36,13 +38,21 @@ class Gain(Struct, frozen=True):
         return next((why for why, saved in tests.items() if (saved or 0) < -_ROUNDING), "")
 
 
+class _Conduct(Struct):
+    """What the limits look at in one state, with or without re-reads."""
+
+    overflows: list[int]  # by session
+    compactions: int
+    too_often: str
+
+
 class Trials:
     """The search sees the older two thirds of the sessions. The rest can only rule a step out."""
 
     def __init__(
-        self, history: History, profiles: list[Surveyed[Profile]], max_compactions: int | None
+        self, passes: Passes, profiles: list[Surveyed[Profile]], max_compactions: int | None
     ) -> None:
-        self._history, self.profiles, self._max_compactions = history, profiles, max_compactions
+        self._passes, self.profiles, self._max_compactions = passes, profiles, max_compactions
         by_age = sorted(
             range(len(profiles)), key=lambda at: (profiles[at].started, profiles[at].file)
         )
@@ -54,6 +64,9 @@ class Trials:
         self.bills = [each.result.caveats.spent.cost for each in profiles]
         self.bill = sum(self.bills)
         self._results: dict[object, list[Tried]] = {}
+        self._costs: dict[object, list[float]] = {}
+        self._gains: dict[object, Gain] = {}
+        self._conducts: dict[object, list[_Conduct]] = {}
 
     def __len__(self) -> int:
         return len(self._results)
@@ -62,29 +75,29 @@ class Trials:
         """In one pass over the sessions."""
         new = {_key(state): state for state in states if _key(state) not in self._results}
         if new:
-            sessions = self._history.survey(TryJob(list(new.values())))
-            if len(sessions) != len(self.profiles):
-                raise SettingError(
-                    "the sessions changed while they were being read; run tune again"
-                )
+            sessions = self._passes.later(TryJob(list(new.values())))
             for number, key in enumerate(new):
-                self._results[key] = [each.result[number] for each in sessions]
+                self._results[key] = [each[number] for each in sessions]
+                self._costs[key] = [each.cost for each in self._results[key]]
 
     def __getitem__(self, state: Values) -> list[Tried]:
         return self._results[_key(state)]
 
     def cost(self, state: Values, sessions: Iterable[int] | None = None) -> float:
-        results = self[state]
-        return sum(
-            results[at].cost for at in (range(len(results)) if sessions is None else sessions)
-        )
+        costs = self._costs[_key(state)]
+        return sum(costs if sessions is None else map(costs.__getitem__, sessions))
 
     def compactions(self, state: Values) -> int:
-        return sum(each.after_loss.compactions for each in self[state])
+        return self._conduct(state)[0].compactions
 
     def gain(self, before: Values, after: Values) -> Gain:
-        pairs = list(zip(self[before], self[after], strict=True))
-        saved = [was.cost - now.cost for was, now in pairs]
+        if (key := (_key(before), _key(after))) not in self._gains:
+            self._gains[key] = self._gain(before, after)
+        return self._gains[key]
+
+    def _gain(self, before: Values, after: Values) -> Gain:
+        pairs = zip(self[before], self[after], strict=True)
+        saved = list(map(sub, self._costs[_key(before)], self._costs[_key(after)]))
         return Gain(
             sum(saved),
             sum(saved[at] for at in self.newer) if self.newer else None,
@@ -95,28 +108,34 @@ class Trials:
 
     def broken_limit(self, state: Values, start: Values) -> str:
         """With and without re-reads. What is no worse than at the `start` breaks none."""
-        for side in ("after_loss", "before_loss"):
-            paces: list[Pace] = [getattr(each, side) for each in self[state]]
-            was: list[Pace] = [getattr(each, side) for each in self[start]]
-            if any(now.overflows > old.overflows for now, old in zip(paces, was, strict=True)):
+        for now, was in zip(self._conduct(state), self._conduct(start), strict=True):
+            if any(map(gt, now.overflows, was.overflows)):
                 return "overflows"
-            broken = self._too_often(paces)
-            is_worse = sum(each.compactions for each in paces) > sum(
-                each.compactions for each in was
-            )
-            if broken and (is_worse or not self._too_often(was)):
-                return broken
+            if now.too_often and (now.compactions > was.compactions or not was.too_often):
+                return now.too_often
         return ""
 
+    def _conduct(self, state: Values) -> list[_Conduct]:
+        if (key := _key(state)) not in self._conducts:
+            after = [each.after_loss for each in self[state]]
+            before = [each.before_loss for each in self[state]]
+            self._conducts[key] = [
+                _Conduct(
+                    [each.overflows for each in paces],
+                    sum(each.compactions for each in paces),
+                    self._too_often(paces),
+                )
+                for paces in (after, before)
+            ]
+        return self._conducts[key]
+
     def _too_often(self, paces: list[Pace]) -> str:
-        most = self._max_compactions
-        if most is not None and any(each.compactions > most for each in paces):
+        most, counts = self._max_compactions, [each.compactions for each in paces]
+        if most is not None and max(counts) > most:
             return f"over {most} in a session"
-        requests = sum(
-            count for count, each in zip(self.requests, paces, strict=True) if each.compactions
-        )
-        if _REQUESTS_PER_COMPACTION * sum(each.compactions for each in paces) > requests:
+        if _REQUESTS_PER_COMPACTION * sum(counts) > sum(compress(self.requests, counts)):
             return f"over 1 in {_REQUESTS_PER_COMPACTION} requests"
+        paces = list(compress(paces, counts))
         if sum(each.short_gaps for each in paces) > _SHORT_GAPS * sum(each.gaps for each in paces):
             return f"often under {LEAST_GAP} apart"
         return ""

@@ -1,0 +1,107 @@
+"""Working out the points and marks of a context chart."""
+
+from typing import Any
+
+import numpy as np
+
+from siftkit.compaction.policies.pi import threshold_of
+from siftkit.history.job import Case
+from siftkit.ledger.cost import Replay
+from siftkit.ledger.ledger import Ledger
+from siftkit.ledger.loss import FULL
+from siftkit.ledger.misses import cache_misses
+from siftkit.ledger.trace import Position
+from siftkit.reports.page.context import SPANS, ContextSizes, Mark, Marks, Point
+from siftkit.scenario.choices import Scenario
+from siftkit.settings.model import Settings
+
+Event = tuple[Position, str, float]  # with its cause and its cost
+
+
+def context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
+    """Over the counted requests of every branch; the simulated sizes are after loss."""
+    simulation = case.simulation
+    ledger, run = simulation.ledger, simulation.replay(scenario, FULL)
+    counted = case.is_counted[ledger.requests]
+    numbers = np.cumsum(counted)
+    total = int(counted.sum())
+
+    def line(tokens: Any) -> list[Point]:
+        sent = counted & (tokens > 0)
+        return _extremes(numbers[sent], tokens[sent], total)
+
+    def marks(events: list[Event], tokens: Any) -> Marks:
+        dearest, sums = {}, dict[str, tuple[int, float]]()
+        for position, cause, cost in sorted(events, key=lambda event: event[2]):
+            count, so_far = sums.get(cause, (0, 0.0))
+            sums[cause] = count + 1, so_far + cost
+            if (request := _request_up_to(ledger, position)) is not None and counted[request]:
+                number = int(numbers[request])
+                dearest[_span(number, total)] = Mark(number, int(tokens[request]), cause, cost)
+        return Marks([dearest[span] for span in sorted(dearest)], sums)
+
+    misses = [
+        (each.position, each.cause, each.cost)
+        for each in cache_misses(case.trace, case.prices)
+        if case.counted[each.position]
+    ]
+    return ContextSizes(
+        total,
+        line(ledger.prompt),
+        line(run.peak),
+        {name: _corners(line(each)) for name, each in _limits(ledger, scenario.settings).items()},
+        marks(_compactions(case, simulation.recorded), ledger.prompt),
+        marks(_compactions(case, run), run.peak),
+        marks(misses, ledger.prompt),
+    )
+
+
+def _limits(ledger: Ledger, settings: Settings) -> dict[str, Any]:
+    limits = {"window": ledger.window}
+    if settings.policy in ("dp", "dp+pi"):
+        limits["DP must compact at"] = ledger.window * settings.dp_force_threshold
+        limits["DP may compact from"] = ledger.window * settings.dp_check_threshold
+    if settings.policy in ("pi", "dp+pi", "recorded"):
+        by_model = [threshold_of(ledger, settings, each) for each in ledger.model_names]
+        name = "Pi asks DP to compact at" if settings.policy == "dp+pi" else "Pi compacts at"
+        limits[name] = np.array(by_model, float)[ledger.model]
+    return limits
+
+
+def _compactions(case: Case, run: Replay) -> list[Event]:
+    return [
+        (each.after, each.reason, each.cost)
+        for each in run.compactions
+        if case.counted[each.billed_to]
+    ]
+
+
+def _request_up_to(ledger: Ledger, position: int) -> int | None:
+    while position >= 0 and position not in ledger.request_at:
+        position = ledger.steps[position].parent
+    return ledger.request_at.get(position)
+
+
+def _span(number: Any, total: int) -> Any:
+    return (number - 1) * SPANS // total
+
+
+def _extremes(numbers: Any, tokens: Any, total: int) -> list[Point]:
+    """Both ends, and the lowest and the highest request of each span."""
+    if len(numbers) > 2 * SPANS:
+        spans = _span(numbers, total)
+        ranked = np.lexsort((tokens, spans))
+        starts = np.flatnonzero(np.diff(spans, prepend=-1))
+        # The index before the first start is -1, which is the end of the last span.
+        kept = np.unique([0, len(numbers) - 1, *ranked[starts], *ranked[starts - 1]])
+        numbers, tokens = numbers[kept], tokens[kept]
+    return list(zip(numbers.tolist(), np.rint(tokens).astype(int).tolist(), strict=True))
+
+
+def _corners(points: list[Point]) -> list[Point]:
+    """A limit changes only with the model, so its flat stretches need just their ends."""
+    return [
+        point
+        for at, point in enumerate(points)
+        if at in (0, len(points) - 1) or not points[at - 1][1] == point[1] == points[at + 1][1]
+    ]
