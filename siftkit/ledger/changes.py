@@ -18,6 +18,7 @@ class Rewrite(Value, frozen=True):
 
     size: Size
     keeps: frozenset[PieceId] | None = frozenset()  # None: it hides nothing
+    hidden: float | None = None  # the share of its text that is gone, if that was measured
 
 
 class Summary(Value, frozen=True):
@@ -64,4 +65,14 @@ def _rewritten_again(first: Rewrite, later: Rewrite) -> Rewrite:
     """What the first stage hid stays hidden."""
     if first.keeps is None:
         return later
-    return Rewrite(later.size, first.keeps if later.keeps is None else first.keeps & later.keeps)
+    if later.keeps is None:
+        return Rewrite(later.size, first.keeps, first.hidden)
+    hidden = None
+    if first.hidden is not None and later.hidden is not None:
+        hidden = hidden_by_both(first.hidden, later.hidden)
+    return Rewrite(later.size, first.keeps & later.keeps, hidden)
+
+
+def hidden_by_both(first: float, later: float) -> float:
+    """Return the share of a text that is gone after two cuts."""
+    return 1 - (1 - first) * (1 - later)

@@ -18,11 +18,14 @@ class Charge(Struct, frozen=True):
 
     edits_only: bool = False
     times: int = 1
+    cautious: bool = False  # a result that is cut before the model sees it may be read again whole
 
 
 FULL: Final = Charge()
 EDITS_ONLY: Final = Charge(edits_only=True)
 DOUBLED: Final = Charge(times=2)
+CAUTIOUS: Final = Charge(cautious=True)
+CAUTIOUS_DOUBLED: Final = Charge(times=2, cautious=True)
 
 
 class Reread(Struct, gc=False):

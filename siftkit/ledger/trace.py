@@ -65,6 +65,7 @@ class Edit(Value, frozen=True):
     target: Position
     size: Size
     keeps: frozenset[PieceId] | None = frozenset()  # None: all that it held before any edit
+    hidden: float | None = None  # the share of its text that is gone, if that was measured
 
 
 class Part(Value, frozen=True):
@@ -81,6 +82,7 @@ class Piece(Value, frozen=True, array_like=True):
     reply: Position = 0  # its text is this part of that reply's calls
     start: int = 0
     length: int = 0
+    prompts: tuple[Position, ...] = ()  # the user's messages that held it
 
 
 class Use(Value, frozen=True, array_like=True):
@@ -127,6 +129,7 @@ class Step(Record):
     call_share: float = 0.0
     too_long: bool = False  # the provider refused the prompt for its size
     uses: tuple[Use, ...] = ()
+    prompt_uses: tuple[Use, ...] = ()  # of the user's words, which any summary is taken to keep
     # A compaction:
     first_kept: Position = NOTHING_KEPT
     summary: float = 0.0
@@ -198,5 +201,6 @@ class Trace(Struct, omit_defaults=True):
     is_relative: bool = False  # written by a relative of Pi
     pieces: list[Piece] | None = None  # None until the uses are found
     lacks_uses: bool = False  # only those of text that sift cut are known
+    lacks_hidden_shares: bool = False  # it was stored before those of cut results were measured
     is_redacted: bool = False  # its text is gone
     link: str = ""  # how a parent names it, if that is not by its present path
