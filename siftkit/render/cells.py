@@ -1,10 +1,11 @@
 """A row's values as a person reads them."""
 
 import os
+from typing import Any
 
 from siftkit.reports import words
 from siftkit.reports.naming import described
-from siftkit.reports.report import Column, Row, Table
+from siftkit.reports.report import Column, Row, Style, Table
 from siftkit.reports.top import REST
 
 _GAUGE_WIDTH = 5
@@ -14,10 +15,16 @@ TEXT_STYLES = ("text", "path", "label", "session")
 def cell(row: Row, column: Column) -> str:
     if column.style == "session":
         return described(row)
-    value = row.get(column.key)
-    if value is None:
+    if row.get(column.key) is None:
         return ""
-    match column.style:
+    figure = _figure(row[column.key], column.style, row)
+    if row.get(column.low) is None:
+        return figure
+    return words.span(_figure(row[column.low], column.style, row), figure)
+
+
+def _figure(value: Any, style: Style, row: Row) -> str:
+    match style:
         case "count":
             return f"{value:,}"
         case "tokens":

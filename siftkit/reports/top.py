@@ -30,8 +30,11 @@ def _cut(table: Table, most: int, exactly: bool) -> Table:
 
 def _rest(table: Table, rows: list[Row]) -> Row:
     rest: Row = {REST: len(rows)}
-    adding = [each.key for each in table.columns if each.sums and each.style in _ADDING_STYLES]
-    for key in (*adding, "unpriced_tokens"):
+    adding = [each for each in table.columns if each.sums and each.style in _ADDING_STYLES]
+    for key in (*(each.key for each in adding), "unpriced_tokens"):
         if values := [row[key] for row in rows if row.get(key) is not None]:
             rest[key] = sum(values)
+    for low in (each.low for each in adding if each.low):
+        ends = [row.get(low) for row in rows]
+        rest[low] = None if None in ends else sum(filter(None, ends))
     return rest | table.rest(rows) if table.rest else rest

@@ -1,0 +1,51 @@
+"""What a policy's compactions would have destroyed, and how often it would have cancelled one."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from siftkit.history.job import Case
+from siftkit.reports import words
+from siftkit.reports.report import Row
+
+if TYPE_CHECKING:  # a cached run needs no numpy
+    from siftkit.ledger.cost import Replay
+
+
+class Destroyed(Struct, array_like=True, gc=False):
+    """It counts what was neither kept nor summarised. `report.summed` adds sessions up."""
+
+    dropped_prompts: int = 0
+    dropped_tokens: int = 0
+    wiped_summaries: int = 0
+    cancelled_compactions: int = 0
+
+    @classmethod
+    def of(cls, case: Case, run: "Replay") -> "Destroyed":
+        made = [each for each in run.compactions if case.counted[each.billed_to]]
+        return cls(
+            sum(each.dropped_prompts for each in made),
+            sum(each.dropped_tokens for each in made),
+            sum(each.wiped_summary for each in made),
+            sum(case.counted[position] for position in run.cancelled),
+        )
+
+    def fields(self) -> Row:
+        return {name: getattr(self, name) for name in self.__struct_fields__}
+
+    def clause(self) -> str:
+        """End a sentence that starts "DP would have". It is empty if no harm was done."""
+        dropped = [f"{self.dropped_prompts:,} of your prompts"] * bool(self.dropped_prompts)
+        if self.dropped_tokens:
+            size = f"{words.tokens(self.dropped_tokens)} tokens"
+            dropped = [f"{size}, including {dropped[0]}," if dropped else size]
+        harms = [f"dropped {each} without summarising them" for each in dropped]
+        if count := self.wiped_summaries:
+            harms.append(f"wiped {words.counted(count, 'earlier summary', 'earlier summaries')}")
+        if count := self.cancelled_compactions:
+            harms.append(f"cancelled Pi's own compaction {words.counted(count, 'time')}")
+        return words.listed(harms)
+
+    def sentence(self, subject: str = "DP") -> str:
+        """Give a sentence to follow a verdict, after a space, or nothing."""
+        return f" {subject} would have {harms}." if (harms := self.clause()) else ""
