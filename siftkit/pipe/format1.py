@@ -1,6 +1,7 @@
 """Format 1, as 0.1.0 wrote it, and the step from there to format 2.
 
-Its checksum is of these records' MessagePack encoding, so no name, order or default may change.
+These classes exist because its checksum is of their MessagePack encoding, so no name, order or
+default may change. Later formats hash the JSON itself and need no classes of their own.
 """
 
 from typing import Any
@@ -10,6 +11,18 @@ from blake3 import blake3
 from msgspec import Struct, to_builtins
 
 from siftkit.session.jsontext import Json
+
+# A step's fields that later formats hold in another form, or in the notes.
+_MOVED = {
+    "bulk",
+    "dp_chars",
+    "needs",
+    "only_retrieves",
+    "wants_docs",
+    "sifted",
+    "original",
+    "has_marker",
+}
 
 
 class _Record(Struct, frozen=True, omit_defaults=True):
@@ -157,7 +170,7 @@ def upgrade(header: Json, raw_steps: list[Any]) -> tuple[Json, list[Json]]:
     needed = list(dict.fromkeys(need.results for step in old.steps for need in step.needs))
     pieces = {results: number for number, results in enumerate(needed)}
     steps = [
-        to_builtins(step)
+        {name: value for name, value in to_builtins(step).items() if name not in _MOVED}
         | {
             "size": _size(step.bulk),
             "json_chars": step.dp_chars,

@@ -1,18 +1,23 @@
-"""Between the live classes and the stored records of any format."""
+"""Turns a trace and its notes into the JSON under the `siftkit` keys, and back.
 
+The current format is the live classes as they are. An earlier one is upgraded as plain data.
+"""
+
+import re
 from typing import Any
 
 import msgspec
-from msgspec import convert, to_builtins
-from msgspec.structs import fields, replace
+from blake3 import blake3
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import asdict, fields, replace
 
 from siftkit.errors import InputError, SettingError
-from siftkit.ledger.trace import Trace
-from siftkit.pipe import format1, format2
+from siftkit.ledger.trace import Size, Step, Trace
+from siftkit.pipe import format1
 from siftkit.pipe.soundness import check_sound
 from siftkit.pipe.staging import Staging
 from siftkit.session.entries import name_of
-from siftkit.session.jsontext import Json
+from siftkit.session.jsontext import Json, dumps
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings import table
 from siftkit.settings.model import Settings, Values
@@ -20,34 +25,66 @@ from siftkit.settings.pi_setup import model_key
 from siftkit.stages.carried import Carried
 from siftkit.stages.stage import Notes, options_of, registered, switch_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_NO_SIZE = asdict(Size())  # a step's size is spelt out, so that it folds into a list and back
 # msgspec leaves out only the very object that is the default, and a float is seldom that.
-_STEP_DEFAULTS = {
-    each.name: to_builtins(each.default)
-    for each in fields(format2.Step)
-    if isinstance(each.default, float | format2.Size)
+_STEP_DEFAULTS = {"size": _NO_SIZE} | {
+    each.name: each.default for each in fields(Step) if isinstance(each.default, float)
 }
-_CHECKS = {1: format1.is_intact, 2: format2.is_intact}
-_UPGRADES = {1: format1.upgrade}  # each to the next format
 _MALFORMED = (KeyError, ValueError, TypeError, AttributeError, OverflowError, msgspec.MsgspecError)
 
 
+class Header(Struct, omit_defaults=True):
+    """All that is stored of a session. In the file, the trace's steps stand with their entries."""
+
+    format: int
+    file: str
+    stages: list[str]
+    settings: dict[str, Any]
+    trace: Trace
+    notes: dict[str, Notes] = {}
+    carried: list[Carried] = []
+
+
 def stored(trace: Trace, notes: dict[str, Notes], staging: Staging) -> tuple[Json, list[Json]]:
-    """The header's record, still without its checksum, and each step's."""
+    """Returns the header's record, still without its checksum, and the record of each step."""
     settings = {name: _stored_value(value) for name, value in staging.settings.items()}
-    origin = {"file": staging.file, "stages": staging.stages, "carried": staging.carried}
-    live = origin | {"format": FORMAT_VERSION, "settings": settings, "trace": trace, "notes": notes}
-    record = convert(live, format2.Header, from_attributes=True)
+    live = Header(
+        FORMAT_VERSION,
+        staging.file,
+        staging.stages,
+        settings,
+        trace,
+        _without_findings(notes),
+        staging.carried,
+    )
+    # The way there and back makes every number the type that its field declares.
+    record = convert(to_builtins(live), Header)
     header: Json = to_builtins(record, order="deterministic", str_keys=True)
-    steps = [
+    steps = header["trace"].pop("steps")
+    for step in steps:
+        step["size"] = _NO_SIZE | step.get("size", {})
+    return header, [
         {name: value for name, value in step.items() if value != _STEP_DEFAULTS.get(name)}
-        for step in header["trace"].pop("steps", [])
+        for step in steps
     ]
-    return header, steps
 
 
 def sealed(header: Json, steps: list[Json]) -> Json:
-    return header | {"checksum": format2.checksum(header, steps)}
+    """Returns the header's record with its checksum."""
+    return header | {"checksum": checksum(header, steps)}
+
+
+def checksum(header: Json, steps: list[Any]) -> str:
+    """Hashes the stored JSON, whatever the order of its keys and the spelling of whole numbers."""
+    data = dumps([{key: header[key] for key in header if key != "checksum"}, steps], sort_keys=True)
+    whole = re.sub(rb"\.0(?=[,\]}])", b"", data)
+    return blake3(re.sub(rb"-0(?=[,\]}])", b"0", whole)).hexdigest(16)
+
+
+def _without_findings(notes: dict[str, Notes]) -> dict[str, Notes]:
+    """Findings may quote a tool's errors, so they never travel in a file."""
+    return {key: replace(each, findings=None) for key, each in notes.items()}
 
 
 def _stored_value(value: object) -> object:
@@ -56,6 +93,7 @@ def _stored_value(value: object) -> object:
 
 
 def restored(header: Json, steps: list[Any]) -> tuple[Trace, dict[str, Notes], Staging]:
+    """Reads the records of any format, and refuses those that are damaged or impossible."""
     version = header.get("format")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
@@ -73,8 +111,10 @@ def restored(header: Json, steps: list[Any]) -> tuple[Trace, dict[str, Notes], S
             f" {remedy}"
         )
     try:
-        for older in range(version, FORMAT_VERSION):
-            header, steps = _UPGRADES[older](header, steps)
+        if version == 1:
+            header, steps = format1.upgrade(header, steps)
+        if version <= 2:  # format 3 only added fields, but this evidence cannot be found afterwards
+            header = header | {"trace": header["trace"] | {"lacks_hidden_shares": True}}
         trace, notes, staging = _live(header, steps)
         check_sound(trace, notes, staging)
     except (*_MALFORMED, SettingError) as error:
@@ -87,24 +127,18 @@ def restored(header: Json, steps: list[Any]) -> tuple[Trace, dict[str, Notes], S
 
 def _is_intact(version: int, header: Json, steps: list[Any]) -> bool:
     try:
-        return _CHECKS[version](header, steps)
+        if version == 1:
+            return format1.is_intact(header, steps)
+        return version > 1 and checksum(header, steps) == header["checksum"]
     except _MALFORMED:
         return False
 
 
 def _live(header: Json, steps: list[Any]) -> tuple[Trace, dict[str, Notes], Staging]:
     whole = header | {"trace": header["trace"] | {"steps": steps}}
-    record = convert(whole, format2.Header, str_keys=True)
-    return (
-        convert(record.trace, Trace, from_attributes=True),
-        convert(record.notes, dict[str, Notes], from_attributes=True),
-        Staging(
-            record.file,
-            record.stages,
-            _live_settings(record.settings),
-            convert(record.carried, list[Carried], from_attributes=True),
-        ),
-    )
+    record = convert(whole, Header, str_keys=True)
+    staging = Staging(record.file, record.stages, _live_settings(record.settings), record.carried)
+    return record.trace, _without_findings(record.notes), staging
 
 
 def _live_settings(raw: dict[str, Any]) -> Values:

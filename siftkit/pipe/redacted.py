@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from siftkit.ledger.trace import Trace
 from siftkit.measure.subagents import has_impersonal_link, link_to
-from siftkit.pipe.format2 import folded
+from siftkit.pipe.folding import folded
 from siftkit.pipe.read import ADDED
 from siftkit.pipe.records import sealed, stored
 from siftkit.pipe.skeleton import Skeleton, entry_id, iso_time
@@ -40,11 +40,9 @@ def redacted_entries(
     if not trace.is_redacted:
         _unlink_paths(session, trace, stand_ins)
     _number_odd_parts(trace)
-    header, steps = stored(_without_catalogue(trace), notes, Staging(""))
+    header, steps = stored(_as_redacted(trace), notes, Staging(""))
     steps = _what_may_stay(steps)
     header |= {name: _what_may_stay(header[name]) for name in ("trace", "notes") if name in header}
-    # No place in a lost text is needed.
-    header["trace"]["pieces"] = [piece[:1] for piece in header["trace"]["pieces"]]
     header = sealed(header, steps)
     own_id = session.header["id"]
     yield {
@@ -77,13 +75,14 @@ def _what_may_stay(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value  # shorter
 
 
-def _without_catalogue(trace: Trace) -> Trace:
-    """The reader's catalogue gives prices and windows."""
+def _as_redacted(trace: Trace) -> Trace:
+    """Drops prices and windows, which the reader's catalogue gives, and places in the lost text."""
     models = {
         name: replace(model, tiers=(), assumed_rates=(), window=None, is_listed=False)
         for name, model in trace.models.items()
     }
-    return replace(trace, models=models, is_redacted=True)
+    pieces = [replace(piece, reply=0, start=0, length=0) for piece in trace.pieces or ()]
+    return replace(trace, models=models, pieces=pieces, is_redacted=True)
 
 
 def _unlink_paths(session: Session, trace: Trace, stand_ins: Mapping[str, str]) -> None:

@@ -1,10 +1,15 @@
 """Whether stored records fit together. A checksum shows only that they are as they were written."""
 
 from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.changes import FROM_THE_START, Changes
-from siftkit.ledger.trace import Edit, Position, Step, Trace
+from siftkit.ledger.trace import Edit, Model, Position, Step, Trace
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import ROOT, Tree
 from siftkit.stages.sift import ALREADY_COMPRESSED, Sift
@@ -13,9 +18,24 @@ from siftkit.stages.stage import Notes
 _KINDS = kinds.MESSAGES | kinds.NEW_CONTEXTS | kinds.OWN_REQUESTS
 _KINDS |= {kinds.SYSTEM, kinds.EDIT, kinds.PI_DOCS, kinds.METADATA}
 
+_MOST = 10**14
+_WEIGHTS = 8
+# The least and the most that a field may hold, by its name. Any other lies from 0 to _MOST.
+_RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(("leaf", "parent", "reach", "first_kept"), (kinds.CUT_UNKNOWN, _MOST)),
+    **dict.fromkeys(("overhead", "unexplained", "overreach", "predicted_prompt"), (-_MOST, _MOST)),
+    **dict.fromkeys(("above", "weights", "head", "prompt_chars", "counts"), (-_MOST, _MOST)),
+    **dict.fromkeys(("rescale", "recount"), (0, 10**4)),
+    **dict.fromkeys(("input", "output", "cache_read", "cache_write"), (0, 10**24)),
+    **dict.fromkeys(("time", "started"), (0, 253_402_000_000)),
+    "hidden": (0, 1),
+}
+
 
 def check_sound(trace: Trace, notes: dict[str, Notes], staging: Staging) -> None:
     """Raises a ValueError that says what does not fit."""
+    _check_ranges([trace, *notes.values()])
+    _need(all(map(_can_count, trace.models.values())), "a model")
     steps = trace.steps
     _need(trace.leaf in range(len(steps)) if steps else trace.leaf == ROOT, "the leaf")
     _need(all(ROOT <= step.parent < at for at, step in enumerate(steps)), "a parent")
@@ -37,6 +57,29 @@ def check_sound(trace: Trace, notes: dict[str, Notes], staging: Staging) -> None
 def _need(holds: bool, what: str) -> None:
     if not holds:
         raise ValueError(what)
+
+
+def _check_ranges(values: Iterable[Any], field: str = "") -> None:
+    """Checks every number in these values of one field, however deep it lies."""
+    given = list(filter(None, values))
+    for kind in set(map(type, given)):
+        alike = [each for each in given if type(each) is kind]
+        if issubclass(kind, Struct):
+            for name in kind.__struct_fields__:
+                _check_ranges(map(attrgetter(name), alike), name)
+        elif kind is dict:
+            _check_ranges(chain.from_iterable(map(dict.values, alike)), field)
+        elif kind in (list, tuple, frozenset):
+            _check_ranges(chain.from_iterable(alike), field)
+        elif kind in (int, float):
+            least, most = _RANGES.get(field, (0, _MOST))
+            _need(least <= min(alike) and max(alike) <= most, f"a value of {field}")
+
+
+def _can_count(model: Model) -> bool:
+    counter = model.counter
+    has_weights = counter is None or (counter.ratio > 0 and len(counter.weights) == _WEIGHTS)
+    return has_weights and model.window != 0
 
 
 def _within(positions: Iterable[int], end: int, start: int = 0) -> bool:

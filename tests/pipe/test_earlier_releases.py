@@ -78,7 +78,7 @@ def test_every_later_stage_takes_it(path):
     )
     for stage in [name for name in STAGES[last:] if name not in _ran(path)] or ["compact"]:
         data = pipe(path, [stage])
-        assert entries(data)[0]["siftkit"]["format"] == 2
+        assert entries(data)[0]["siftkit"]["format"] == 3
         assert document("stats", stdin=data)["total"]["cost"] == pytest.approx(
             FIGURES[path]["bill"]
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.pipe.format2 import checksum
+from siftkit.pipe.records import checksum
 from tests.cli import document, pipe, rows, run
 from tests.generate import session_tree
 from tests.input.examples import STAGES, as_lines, varied
@@ -117,7 +117,7 @@ def test_impossible_records_are_refused(where, value):
 
 
 def test_a_later_format_is_named():
-    assert "by a newer siftkit" in run("stats", stdin=_crafted((1, "format"), 3)).err
+    assert "by a newer siftkit" in run("stats", stdin=_crafted((1, "format"), 4)).err
 
 
 @pytest.mark.parametrize("stage", ["sift", "slim", "mask", "compact"])

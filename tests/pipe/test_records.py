@@ -1,69 +1,46 @@
-"""The stored records are frozen, and no live class can drift from them unseen."""
+"""The live classes are the stored format, so none of them can change unseen."""
 
 import json
 from pathlib import Path
 
-import msgspec
 import pytest
-from msgspec.structs import asdict, fields, replace
 
-from siftkit.ledger import changes, trace
-from siftkit.pipe import format2
-from siftkit.pipe.records import stored
+from siftkit.pipe.records import restored, sealed, stored
 from siftkit.pipe.staging import Staging
-from siftkit.session import model, usage
-from siftkit.stages import carried, stage
 from tests.input.examples import varied
+from tests.pipe.schema import RECORDED, default_of, records, schema, stored_fields
 from tests.simulate import simulation
 
-SCHEMA = Path(__file__).parent / "format2/schema.json"
-NOT_PIPED = {"Notes": {"findings"}}  # they may quote a tool's errors
-RECORDS = {
-    name: kind
-    for name, kind in vars(format2).items()
-    if isinstance(kind, type) and kind.__module__ == format2.__name__ and name[0] != "_"
-}
+FORMAT_2 = json.loads((Path(__file__).parent / "format2/schema.json").read_text())
 
 
-def schema():
-    """Each record's stored names in order, with their defaults."""
-    return {
-        name: [
-            [field.encode_name] + [_default(field)] * (not field.required) for field in fields(kind)
-        ]
-        for name, kind in RECORDS.items()
-    }
+def test_the_format_is_as_recorded():
+    """`python -m tests.pipe.schema` records a change, until a release freezes the format."""
+    assert schema().splitlines() == RECORDED.read_text().splitlines()
 
 
-def _default(field):
-    if field.default is not msgspec.NODEFAULT:
-        return json.loads(msgspec.json.encode(field.default))
-    return None if field.required else field.default_factory()
+@pytest.mark.parametrize("name", sorted(FORMAT_2))
+def test_each_field_of_format_2_still_means_the_same(name):
+    """Format 2 is read by the live classes, so another name or default needs an upgrade."""
+    record = records()[name]
+    live = {field.encode_name: field for field in stored_fields(record)}
+    old = [field for field, *_ in FORMAT_2[name]]
+    assert set(old) <= live.keys()
+    assert not any(live[field].required for field in live.keys() - old)
+    if record.array_like:
+        assert list(live)[: len(old)] == old
+    for field, *default in FORMAT_2[name]:
+        if default and field != "steps":  # the reader always supplies those
+            assert _set_values(default_of(live[field])) == _set_values(default[0]), field
 
 
-def test_format_2_is_as_released():
-    """A change needs a format 3, with a step from this one."""
-    assert schema() == json.loads(SCHEMA.read_text())
+def _set_values(value):
+    """One release spells out a record's zeros, and another leaves them out."""
+    return {k: v for k, v in value.items() if v} if isinstance(value, dict) else value
 
 
-@pytest.mark.parametrize("name", sorted(RECORDS.keys() - {"Header"}))
-def test_each_live_field_is_stored(name):
-    """They meet by name, so one that was added or renamed would be lost on the way."""
-    live = next(
-        vars(each)[name]
-        for each in (trace, changes, usage, model, stage, carried)
-        if name in vars(each)
-    )
-    assert set(live.__struct_fields__) - NOT_PIPED.get(name, set()) == set(
-        RECORDS[name].__struct_fields__
-    )
-
-
-def test_a_new_live_field_changes_no_stored_byte():
-    class Step(trace.Step):
-        novel: str = "new"
-
+def test_what_is_stored_comes_back_whole():
     prepared = simulation(varied().data()).prepared
-    grown = replace(prepared.trace, steps=[Step(**asdict(step)) for step in prepared.trace.steps])
-    before, after = (stored(each, prepared.notes, Staging("s")) for each in (prepared.trace, grown))
-    assert json.dumps(before) == json.dumps(after)
+    staging = Staging("s.jsonl", ["slim"])
+    header, steps = json.loads(json.dumps(stored(prepared.trace, prepared.notes, staging)))
+    assert restored(sealed(header, steps), steps) == (prepared.trace, prepared.notes, staging)

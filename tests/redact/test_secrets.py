@@ -8,13 +8,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from siftkit.ledger.trace import Trace
 from siftkit.measure.subagents import link_to
-from siftkit.pipe import format2, redacted
+from siftkit.pipe import redacted
 from siftkit.session.jsontext import allow_deepest_nesting
+from siftkit.stages.stage import Notes
 from tests.build import Builder, usage
 from tests.cli import pipe, run
 from tests.generate import session_tree
 from tests.input.examples import as_lines, objects, saved, varied
+from tests.pipe.schema import stored_fields
 from tests.simulate import entries
 
 # What gives a session its shape. A secret there makes another kind of entry, so only some get one.
@@ -112,7 +115,7 @@ def test_only_a_uuid_stays_as_the_id():
 def _strings_in(kind, name):
     """The fields of a stored record that can hold a string, in a value or as a key."""
     if isinstance(kind, types.StructType):
-        for field in kind.fields:
+        for field in stored_fields(kind):
             yield from _strings_in(field.type, field.name)
     elif isinstance(kind, types.StrType | types.AnyType):
         yield name
@@ -127,10 +130,6 @@ def _strings_in(kind, name):
 
 def test_each_stored_string_has_been_thought_of():
     """Another would be dropped, or as a key kept, without anyone's having decided so."""
-    found = {
-        name
-        for kind in (format2.Trace, format2.Notes)
-        for name in _strings_in(types.type_info(kind), "")
-    }
+    found = {name for kind in (Trace, Notes) for name in _strings_in(types.type_info(kind), "")}
     keys = {"keys of models", "keys of parts", "keys of counts"}
     assert found == redacted.OWN_WORDS | redacted.NAMES | redacted.MARKS | keys | {"assumed_rates"}
