@@ -1,11 +1,11 @@
-"""What the page draws. Every figure is worded here, so the script only places it."""
+"""Every figure that the page draws is worded here, so that the script only places it."""
 
 from collections.abc import Iterator
 
 from msgspec import Struct
 
 from siftkit.reports import words
-from siftkit.reports.page.context import ContextSizes, Marks, Point
+from siftkit.reports.page.context import ContextSizes, Point, PricedEvents
 from siftkit.reports.report import Row
 
 _CENT = 0.005
@@ -20,8 +20,8 @@ _LABELLED = {"miss": 2, "recorded": 1, "simulated": 1}
 _FAR_ABOVE = 1.5  # times the peak: such a limit would flatten the session
 
 
-class Bar(Struct):
-    """`start` and `width` are in percent."""
+class WaterfallBar(Struct):
+    """One bar leads from the cost before to the next. `start` and `width` are in percent."""
 
     label: str
     start: float
@@ -30,8 +30,8 @@ class Bar(Struct):
     text: str
 
 
-def waterfall(advice: Row) -> list[Bar]:
-    """From the bill, through what a replay adds to it and each step, to the new cost."""
+def waterfall(advice: Row) -> list[WaterfallBar]:
+    """Give the bars that lead from the bill, through each step, to the new cost."""
     bill, summaries = advice["bill"], advice["estimated_summary_cost"]
     moves = {
         "summaries that recorded no usage": summaries,
@@ -48,13 +48,15 @@ def waterfall(advice: Row) -> list[Bar]:
     spans.append(("with the advice", 0.0, cost, "simulated", words.dollars(advice["cost"])))
     scale = 100 / max(end for _, _, end, _, _ in spans)
     return [
-        Bar(label, round(scale * min(a, b), 2), round(max(scale * abs(b - a), 0.3), 2), tone, text)
+        WaterfallBar(
+            label, round(scale * min(a, b), 2), round(max(scale * abs(b - a), 0.3), 2), tone, text
+        )
         for label, a, b, tone, text in spans
     ]
 
 
 def context_chart(sizes: ContextSizes) -> Row | None:
-    """None where there is no line to draw."""
+    """Give the script a context chart's data, or None where there is no line to draw."""
     if len(sizes.recorded) < 2:
         return None
     peak = _highest(sizes.recorded + sizes.simulated)
@@ -81,8 +83,8 @@ def _highest(points: list[Point]) -> int:
     return max((tokens for _, tokens in points), default=0)
 
 
-def _kinds(sizes: ContextSizes) -> list[tuple[Marks, str, str, str]]:
-    """Each with its tone, and what one and several are called."""
+def _kinds(sizes: ContextSizes) -> list[tuple[PricedEvents, str, str, str]]:
+    """List each kind of mark with its tone, and what one and several are called."""
     return [
         (sizes.cache_misses, "miss", "cache miss", "cache misses"),
         (sizes.recorded_compactions, "recorded", "recorded summary", "recorded summaries"),
@@ -91,7 +93,7 @@ def _kinds(sizes: ContextSizes) -> list[tuple[Marks, str, str, str]]:
 
 
 def _cause(name: str) -> str:
-    """Of a summary, or of a miss as `stats --misses` has it."""
+    """Word the cause of a summary, or that of a miss as `stats --misses` does."""
     return _REASONS.get(name, name.replace("-", " "))
 
 
@@ -110,7 +112,7 @@ def _marks(sizes: ContextSizes) -> Iterator[Row]:
 
 
 def limits(sizes: ContextSizes) -> str:
-    """In words, as the chart leaves out those far above the session."""
+    """Name the limits in words, since the chart leaves out those far above the session."""
     said = []
     for name, points in sizes.limits.items():
         levels = sorted({tokens for _, tokens in points})
@@ -120,7 +122,7 @@ def limits(sizes: ContextSizes) -> str:
 
 
 def legend(sizes: ContextSizes) -> list[tuple[str, str]]:
-    """For each kind of mark that the session has: its tone, and its count and cost by cause."""
+    """Give each kind of mark that the session has a tone, and its count and cost by cause."""
     lines = []
     for marks, tone, noun, plural in _kinds(sizes):
         causes = sorted(marks.by_cause.items(), key=lambda item: -item[1][1])

@@ -1,4 +1,4 @@
-"""Filling the page's template, and sealing the result with a Content-Security-Policy."""
+"""The page's template is filled here, and sealed with a Content-Security-Policy."""
 
 import re
 from base64 import b64encode
@@ -10,10 +10,10 @@ from markupsafe import Markup
 
 from siftkit.render import advice, escape
 from siftkit.render.html import charts
-from siftkit.render.html.tables import grid
+from siftkit.render.html.tables import lay_out
 from siftkit.reports import words
 from siftkit.reports.page.privacy import without_folders
-from siftkit.reports.page.report import Page
+from siftkit.reports.page.report import PageContent
 from siftkit.reports.tune.commands import settings_text
 from siftkit.version import VERSION
 
@@ -21,7 +21,9 @@ from siftkit.version import VERSION
 _SOURCE_MAP = re.compile(r"(?m)^//# sourceMappingURL=.*$")
 
 
-def as_html(page: Page) -> str:
+def as_html(page: PageContent) -> str:
+    """Lay the content out as one HTML document that needs no other file."""
+
     def shown(text: str) -> str:
         return escape.visible(text if page.full_paths else without_folders(text))
 
@@ -46,7 +48,7 @@ def as_html(page: Page) -> str:
         charts=charts,
         drawn=drawn,
         settings_text=settings_text,
-        grid=grid,
+        lay_out=lay_out,
         words=words,
         version=VERSION,
         policy=Markup(_policy(style, scripts)),
@@ -64,7 +66,7 @@ def _asset(name: str) -> str:
 
 
 def _sentences(verdict: str) -> list[str]:
-    """Without the one that sends a reader of another report to `tune`: its advice is here."""
+    """Split a verdict, leaving out the sentence that points to `tune`: its advice is here."""
     return [each for each in re.split(r"(?<=\.) ", verdict) if "`siftkit tune`" not in each]
 
 

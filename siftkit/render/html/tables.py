@@ -1,4 +1,4 @@
-"""A report's table, laid out for the page."""
+"""A report's table is laid out here for the page's template."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -7,22 +7,26 @@ from siftkit.render.cells import TEXT_STYLES, cell, cells
 from siftkit.reports.report import Table
 
 
-class Line(Struct):
+class RowLayout(Struct):
+    """This holds the text of one row's cells, and how the row stands out."""
+
     cells: list[str]
     chosen: bool = False
     bar: float = 0.0  # in percent of the longest
 
 
-class Grid(Struct):
+class TableLayout(Struct):
+    """This holds a table as the text that its cells show."""
+
     titles: list[str]
     numeric: list[bool]
-    lines: list[Line]
+    lines: list[RowLayout]
     total: list[str] | None
     bar_column: int | None
 
 
-def grid(table: Table, bar: str | None = None) -> Grid:
-    """`bar` is the key of a column to draw as bars too. A column with nothing in it is left out."""
+def lay_out(table: Table, bar: str | None = None) -> TableLayout:
+    """Lay out the columns that are not empty. `bar` is the key of one to draw as bars too."""
     rows = [*table.rows, table.total or {}]
     filled = [each for each in table.columns if any(cell(row, each) for row in rows)]
     table = replace(table, columns=filled)
@@ -30,10 +34,10 @@ def grid(table: Table, bar: str | None = None) -> Grid:
     sizes = [max(row.get(bar or "") or 0, 0) for row in table.rows]
     longest = max(sizes, default=0) or 1
     lines = [
-        Line(text, bool(row.get("recommended")), round(100 * size / longest, 1))
+        RowLayout(text, bool(row.get("recommended")), round(100 * size / longest, 1))
         for row, text, size in zip(table.rows, texts, sizes, strict=False)
     ]
-    return Grid(
+    return TableLayout(
         _titles(table),
         [column.style not in TEXT_STYLES for column in table.columns],
         lines,

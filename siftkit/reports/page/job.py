@@ -1,4 +1,4 @@
-"""What the page needs of every session, from one simulation that the reports' jobs share."""
+"""One job gathers what the page needs of a session, so that its reports share a simulation."""
 
 from collections import Counter
 
@@ -18,7 +18,9 @@ from siftkit.settings.model import Values
 from siftkit.stages.sift import Sift
 
 
-class SessionPage(Struct):
+class SessionFigures(Struct):
+    """This holds one session's results for each of the reports on the page."""
+
     model: str  # the one with the most requests
     requests: int
     sources: SessionSavings
@@ -28,21 +30,23 @@ class SessionPage(Struct):
     profile: Profile | None
 
 
-class PageJob(Job[SessionPage], frozen=True):
+class PageJob(Job[SessionFigures], frozen=True):
+    """This job runs the jobs of `savings`, `sections`, `compare` and `tune` on one session."""
+
     chosen: dict[str, Values]
     now: Values | None  # None if there can be no advice
-    result = SessionPage
+    result = SessionFigures
     defaults = SavingsJob.defaults  # the other parts set every stage themselves
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
         found = [own, *SectionsJob().scenarios(own), *CompareJob(self.chosen).scenarios(own)]
         return found + (ProfileJob(self.now).scenarios(own) if self.now else [])
 
-    def run(self, case: Case) -> SessionPage:
+    def run(self, case: Case) -> SessionFigures:
         steps, requests = case.trace.steps, case.simulation.ledger.requests
         models = Counter(steps[at].model for at in requests if case.counted[at])
         profile = ProfileJob(self.now).run(case) if self.now else None
-        return SessionPage(
+        return SessionFigures(
             max(models, key=models.__getitem__, default=""),
             models.total(),
             without_commands(SavingsJob("source").run(case)),
@@ -54,7 +58,7 @@ class PageJob(Job[SessionPage], frozen=True):
 
 
 def _by_tool(case: Case, profile: Profile | None) -> SessionSavings:
-    """With sift's usual options, the advice has already worked this out."""
+    """Split the saving by tool. With sift's usual options, the advice has done so already."""
     own, sift = case.scenario, Sift()
     alone, profiled = own.only([sift]), (each.stages for each in every_stage(own))
     if profile and own.stages[:1] == alone.stages and alone.stages in profiled:

@@ -1,4 +1,4 @@
-"""What may stand on a page that will be shared.
+"""These functions keep private names off a page that will be shared.
 
 Pi names folders after the working directory, and people name files and sessions after their work.
 """
@@ -26,18 +26,19 @@ _PLAIN_VALUE = r"(?!.*\d{9})[\w.,=+-]{1,200}"
 
 
 def without_folders(text: str) -> str:
+    """Replace the folders of each absolute path in the text by an ellipsis."""
     return _FOLDERS.sub("…/", text)
 
 
 def session_name(session: Surveyed[Any]) -> str:
-    """Its date, and the end of its id, which `--session` takes."""
+    """Name a session by its date and the end of its id, which `--session` takes."""
     fields = session_fields(session)
     is_generated = re.fullmatch(_GENERATED_ID, fields["id"] or "")
     return f"{fields['date'] or 'undated'} {fields['short_id'] if is_generated else 'session'}"
 
 
 def numbered(names: Iterable[str]) -> list[str]:
-    """Repeats get a number."""
+    """Make the names distinct by adding a number to each repeat."""
     seen: Counter[str] = Counter()
     distinct = []
     for name in names:
@@ -47,7 +48,7 @@ def numbered(names: Iterable[str]) -> list[str]:
 
 
 def without_commands(savings: SessionSavings) -> SessionSavings:
-    """A stage of someone else's tool is called by its command or path, which may hold anything."""
+    """Number other people's tools, whose commands and paths may hold anything."""
     private = [label for label in savings.sources if "/" in label or name_of(label) != label]
     others = {label: f"other tool {number}" for number, label in enumerate(private, 1)}
     titles = {others.get(k, k): others.get(k, title) for k, title in savings.sources.items()}
@@ -75,7 +76,7 @@ def _model(name: str) -> str:
 
 
 def options_given(values: Values) -> str:
-    """As a command line. A value that could name a file or a model is left out."""
+    """Write the settings as options, without any value that could name a file or a model."""
     typed = []
     for setting in all_settings():
         value = values.get(setting.name)

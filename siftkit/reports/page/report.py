@@ -1,4 +1,4 @@
-"""`report`: the advice, and the reports behind it, gathered for one page."""
+"""`report` gathers the advice, and the reports behind it, for one page."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -13,8 +13,9 @@ from siftkit.history.scope import NARROWING
 from siftkit.reports import caveats, scenarios, words
 from siftkit.reports.compare import compare_report
 from siftkit.reports.page import privacy, tables
-from siftkit.reports.page.context import ContextJob, ContextSizes
-from siftkit.reports.page.job import PageJob, SessionPage
+from siftkit.reports.page.context import ContextSizes
+from siftkit.reports.page.context_job import ContextSizesJob
+from siftkit.reports.page.job import PageJob, SessionFigures
 from siftkit.reports.report import Report, Table
 from siftkit.reports.savings.report import savings_report
 from siftkit.reports.sections import sections_report
@@ -25,7 +26,7 @@ from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import PiSetup
 
 Result = TypeVar("Result")
-Sessions = list[Surveyed[SessionPage]]
+Sessions = list[Surveyed[SessionFigures]]
 
 DEAREST = 6
 _SHOWN_OF_THE_ADVICE = (
@@ -34,7 +35,9 @@ _SHOWN_OF_THE_ADVICE = (
 )
 
 
-class Page(Struct):
+class PageContent(Struct):
+    """This holds everything that the page shows, before it is laid out as HTML."""
+
     sessions: int
     requests: int
     days: list[str]  # when the first and the last session started, where known
@@ -59,7 +62,8 @@ def page(
     setup: PiSetup,
     environ: Mapping[str, str],
     full_paths: bool = False,
-) -> Page:
+) -> PageContent:
+    """Read the sessions, and work out the advice and the reports that the page shows."""
     with Passes(history) as passes:
         return _page(passes, own_scenarios, setup, environ, full_paths)
 
@@ -70,7 +74,7 @@ def _page(
     setup: PiSetup,
     environ: Mapping[str, str],
     full_paths: bool,
-) -> Page:
+) -> PageContent:
     history = passes.history
     # Here the switches choose the what-if; to `tune` they would say what runs now.
     switches, options = {*switched_off(), "compact_at", STAGES}, history.choices.options
@@ -91,7 +95,7 @@ def _page(
     elif now:
         why_no_advice = "nothing here has a price; `--price` gives one"
 
-    def part(of: Callable[[SessionPage], Result]) -> list[Surveyed[Result]]:
+    def part(of: Callable[[SessionFigures], Result]) -> list[Surveyed[Result]]:
         return [_with(each, of(each.result)) for each in sessions]
 
     titles = {k: v for each in sessions for k, v in each.result.sources.sources.items()}
@@ -107,7 +111,7 @@ def _page(
     if any(each.result.tools.sources for each in sessions):
         tools = tables.with_top_tools(savings_report(part(lambda each: each.tools), "tool"))
     started = sorted(each.started for each in sessions if each.started)
-    return Page(
+    return PageContent(
         len(sessions),
         sum(each.result.requests for each in sessions),
         sorted({history.zone.day(moment) for moment in started[:1] + started[-1:]}),
@@ -132,14 +136,14 @@ def _with(session: Surveyed[Any], result: Result) -> Surveyed[Result]:
     return replace(session, result=result)
 
 
-def _rank(session: SessionPage) -> tuple[float, int]:
-    """Dearest first; where nothing has a price, largest first."""
+def _rank(session: SessionFigures) -> tuple[float, int]:
+    """Sort the dearest first or, where nothing has a price, the largest."""
     spent = session.sources.caveats.spent
     return -spent.cost, -spent.prompt_tokens
 
 
 def _renamed(sessions: Sessions, dearest: list[int], full_paths: bool) -> Sessions:
-    """Before any report sees them, so that no row or note can hold a path.
+    """Rename the sessions before any report sees them, so that no row or note can hold a path.
 
     A name takes a look at the file, so only those that a row or a note may show get one.
     """
@@ -153,7 +157,7 @@ def _renamed(sessions: Sessions, dearest: list[int], full_paths: bool) -> Sessio
 
 
 def _for_the_page(advice: Report, full_paths: bool) -> Report:
-    """Without the commands and the lists of sessions, which hold paths."""
+    """Leave out the commands and the lists of sessions, which hold paths."""
     extra = {name: advice.extra[name] for name in _SHOWN_OF_THE_ADVICE}
     if not full_paths:
         extra["steps"] = list(map(privacy.shareable_step, extra["steps"]))
@@ -161,7 +165,7 @@ def _for_the_page(advice: Report, full_paths: bool) -> Report:
 
 
 def _sources(sessions: Sessions, report: Report) -> Report:
-    """Without the notes that hold for the whole page."""
+    """Leave out the notes that hold for the whole page."""
     general = caveats.notes(
         (each.file, replace(each.result.sources.caveats, overflow_lines=[])) for each in sessions
     )
@@ -171,12 +175,12 @@ def _sources(sessions: Sessions, report: Report) -> Report:
 def _contexts(
     passes: Passes, sessions: Sessions, wanted: list[int], state: Values
 ) -> list[ContextSizes]:
-    found = passes.later(ContextJob([sessions[at].started for at in wanted], state))
+    found = passes.later(ContextSizesJob([sessions[at].started for at in wanted], state))
     return [sizes for at in wanted if (sizes := found[at])]
 
 
 def _input_notes(history: History, is_staged: bool, left_out: int) -> list[str]:
-    """What a reader who did not see the command or its warnings needs to know."""
+    """Say what a reader who did not see the command or its warnings needs to know."""
     notes = []
     if given := privacy.options_given(history.choices.given):
         notes.append(f"Settings given: `{given}`.")

@@ -1,9 +1,9 @@
-"""The reports' tables, cut down to what a reader of the page needs."""
+"""These functions cut the reports' tables down to what a reader of the page needs."""
 
 from msgspec.structs import replace
 
 from siftkit.history.history import Surveyed
-from siftkit.reports.page.job import SessionPage
+from siftkit.reports.page.job import SessionFigures
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio
 from siftkit.reports.savings.by_result import FIXED_COST
 from siftkit.reports.top import topped
@@ -53,12 +53,13 @@ def with_top_tools(report: Report) -> Report:
 
 
 def with_top_sections(report: Report) -> Report:
+    """Keep the dearest parts of the system prompt, and one row for all the rest."""
     table = report.tables[0]
     columns = [each for each in table.columns if each.key != "requests"]
     return topped(replace(report, tables=[replace(table, columns=columns)]), at_most=_MOST_SECTIONS)
 
 
-def dearest(sessions: list[Surveyed[SessionPage]], savings: list[float]) -> Table:
+def dearest(sessions: list[Surveyed[SessionFigures]], savings: list[float]) -> Table:
     rows = []
     for session, saved in zip(sessions, savings, strict=True):
         spent = session.result.sources.caveats.spent

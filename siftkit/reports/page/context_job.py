@@ -1,25 +1,43 @@
-"""Working out the points and marks of a context chart."""
+"""This job works out the points and marks of a session's context chart."""
 
 from typing import Any
 
 import numpy as np
 
 from siftkit.compaction.policies.pi import threshold_of
-from siftkit.history.job import Case
+from siftkit.history.job import Case, Job
 from siftkit.ledger.cost import Replay
 from siftkit.ledger.ledger import Ledger
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.misses import cache_misses
 from siftkit.ledger.trace import Position
-from siftkit.reports.page.context import SPANS, ContextSizes, Mark, Marks, Point
+from siftkit.reports.page.context import SPANS, ContextSizes, Point, PricedEvent, PricedEvents
+from siftkit.reports.savings.job import SavingsJob
 from siftkit.scenario.choices import Scenario
-from siftkit.settings.model import Settings
+from siftkit.settings.model import Settings, Values
 
 Event = tuple[Position, str, float]  # with its cause and its cost
 
 
-def context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
-    """Over the counted requests of every branch; the simulated sizes are after loss."""
+class ContextSizesJob(Job[ContextSizes | None], frozen=True):
+    """This job gives the context sizes of the sessions that started at the given moments."""
+
+    started: list[float]
+    state: Values  # on top of the user's own scenario
+    result = ContextSizes | None
+    defaults = SavingsJob.defaults
+
+    def scenarios(self, own: Scenario) -> list[Scenario]:
+        return [own.but(self.state)]
+
+    def run(self, case: Case) -> ContextSizes | None:
+        if case.trace.started not in self.started:
+            return None
+        return _context_sizes(case, *self.scenarios(case.scenario))
+
+
+def _context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
+    """Size the counted requests of every branch. The simulated sizes include re-reads."""
     simulation = case.simulation
     ledger, run = simulation.ledger, simulation.replay(scenario, FULL)
     counted = case.is_counted[ledger.requests]
@@ -30,15 +48,17 @@ def context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
         sent = counted & (tokens > 0)
         return _extremes(numbers[sent], tokens[sent], total)
 
-    def marks(events: list[Event], tokens: Any) -> Marks:
+    def marks(events: list[Event], tokens: Any) -> PricedEvents:
         dearest, sums = {}, dict[str, tuple[int, float]]()
         for position, cause, cost in sorted(events, key=lambda event: event[2]):
             count, so_far = sums.get(cause, (0, 0.0))
             sums[cause] = count + 1, so_far + cost
             if (request := _request_up_to(ledger, position)) is not None and counted[request]:
                 number = int(numbers[request])
-                dearest[_span(number, total)] = Mark(number, int(tokens[request]), cause, cost)
-        return Marks([dearest[span] for span in sorted(dearest)], sums)
+                dearest[_span(number, total)] = PricedEvent(
+                    number, int(tokens[request]), cause, cost
+                )
+        return PricedEvents([dearest[span] for span in sorted(dearest)], sums)
 
     misses = [
         (each.position, each.cause, each.cost)
@@ -87,7 +107,7 @@ def _span(number: Any, total: int) -> Any:
 
 
 def _extremes(numbers: Any, tokens: Any, total: int) -> list[Point]:
-    """Both ends, and the lowest and the highest request of each span."""
+    """Keep both ends, and the lowest and the highest request of each span."""
     if len(numbers) > 2 * SPANS:
         spans = _span(numbers, total)
         ranked = np.lexsort((tokens, spans))
