@@ -3,6 +3,7 @@
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.trace import Trace
 from siftkit.measure.outline import outline
+from siftkit.measure.tool_names import forget_invented_tools
 from siftkit.pipe.folding import unfolded
 from siftkit.pipe.records import restored
 from siftkit.pipe.staging import Staging
@@ -54,6 +55,8 @@ def unstage(session: Session) -> tuple[Session, Trace, dict[str, Notes], Staging
         original.positions[entry["id"]] = position
     if session.header[STAGED_KEY]["format"] == 1:
         _renew_identities(original, trace)
+    if session.header[STAGED_KEY]["format"] <= 2:
+        forget_invented_tools(trace, entries)
     return original, trace, notes, staging
 
 

@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.trace import Position, Step, Trace
+from siftkit.measure.tool_names import real_tools
 from siftkit.session.entries import message_of, model_name, name_of, string, tool_calls
 from siftkit.session.jsontext import Json
+from siftkit.session.names import NOT_A_NAME
 from siftkit.session.prompt import TOOL_PREFIX, UNSECTIONED, replayed
 
 _GONE = "[redacted]"
@@ -28,6 +30,7 @@ class Skeleton:
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
+        self._tools = real_tools(trace)
         self._call_ids: dict[str, str] = {}
         self._calls = 0
         self._prompts: list[Json] = []  # the system message in force at each step
@@ -89,10 +92,11 @@ class Skeleton:
     def _call(self, original: Json) -> Json:
         self._calls += 1
         own_id = self._call_ids[string(original.get("id"))] = f"c{self._calls}"
+        name = name_of(original.get("name"))
         return {
             "type": "toolCall",
             "id": own_id,
-            "name": name_of(original.get("name")),
+            "name": name if name in self._tools else NOT_A_NAME,
             "arguments": {},
         }
 

@@ -1,0 +1,45 @@
+"""Keeps only the names of tools that exist.
+
+A model can call a tool by any name, and those that it invents are often a path or a password
+from the conversation.
+"""
+
+from collections.abc import Sequence
+
+from siftkit.ledger import trace as kinds
+from siftkit.ledger.trace import Trace
+from siftkit.session.entries import listed, mapping, message_of
+from siftkit.session.jsontext import Json
+from siftkit.session.names import NOT_A_NAME, UNKNOWN, name_of
+from siftkit.session.prompt import TOOL_PREFIX
+
+# Pi and sift declare these, though only newer sessions record it.
+_BUILT_IN = frozenset({"read", "bash", "edit", "write", "grep", "find", "ls", "sift_retrieve"})
+
+
+def forget_invented_tools(trace: Trace, entries: Sequence[Json]) -> None:
+    """Replaces the name of each tool that was neither declared nor ever called with success."""
+    real = {UNKNOWN, *_BUILT_IN, *_in_prompt_parts(trace)}
+    for step, entry in zip(trace.steps, entries, strict=True):
+        if step.tool:
+            if step.tool not in real and not message_of(entry).get("isError"):
+                real.add(step.tool)
+        elif step.kind in (kinds.SYSTEM, kinds.COMPACTION):
+            prompt = message_of(entry) or mapping(entry.get("systemMessage"))
+            real |= {
+                name_of(mapping(tool).get("name")) for tool in listed(prompt.get("toolsAdded"))
+            }
+    for step in trace.steps:
+        if step.tool and step.tool not in real:
+            step.tool = NOT_A_NAME
+
+
+def real_tools(trace: Trace) -> set[str]:
+    """Returns the names that may be kept, once `forget_invented_tools` has run on the trace."""
+    return {*_BUILT_IN, *_in_prompt_parts(trace), *(step.tool for step in trace.steps)}
+
+
+def _in_prompt_parts(trace: Trace) -> set[str]:
+    """A stored trace still has the declarations that slim took out of the entries."""
+    parts = (name for step in trace.steps for name in step.parts or ())
+    return {name.removeprefix(TOOL_PREFIX) for name in parts if name.startswith(TOOL_PREFIX)}
