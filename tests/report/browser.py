@@ -37,13 +37,19 @@ class Browser:
         self.driver = webdriver.Chrome(options, webdriver.ChromeService(DRIVER))
         self.run = self.driver.execute_script
 
-    def open(self, path, width=1040, scheme="light"):
+    def open(self, path, width=1040, scheme="light", scripts=True):
+        self.driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": not scripts})
         size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": width < 600}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
         self.use_scheme(scheme)
         self.driver.get("about:blank")
         self.console(), self.requests()  # reading the logs empties them
         self.driver.get(Path(path).resolve().as_uri())
+
+    def point_at(self, x, y):
+        self.driver.execute_cdp_cmd(
+            "Input.dispatchMouseEvent", {"type": "mouseMoved", "x": x, "y": y}
+        )
 
     def use_scheme(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]

@@ -49,7 +49,21 @@ def dollars(text):
 
 
 def chart_data(html):
-    return json.loads(re.search(r'id="chart-data">(.*?)</script>', html)[1])
+    return json.loads(re.search(r'id="chart-data">(.*?)</script>', html)[1])["contexts"]
+
+
+def losing_session():
+    """sift loses money on `zealous`, and less on `abacus`."""
+    built = Builder()
+    built.user()
+    for tool, size in (("abacus", 8), ("read", 20), ("zealous", 60)):
+        text = source_code(size, size)
+        built.tool(tool, {"path": f"{tool}.py"}, text)
+        if tool != "read":
+            needed = text.split("\n")[text.count("\n") * 2 // 3]
+            built.tool("edit", {"path": f"{tool}.py", "oldText": needed, "newText": ""}, "ok")
+    built.reply()
+    return built
 
 
 def session(number=0, *, tool="read", section="rules", turns=2, priced=True, **options):

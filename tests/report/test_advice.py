@@ -52,8 +52,8 @@ def test_tune_and_the_page_give_the_same_steps(seed, monkeypatch):
     assert report["steps"]
     assert_same_advice(html, report)
     assert re.search(r'<section id="(\w+)"', html)[1] == "advice"
-    (chosen,) = re.findall(r'(?s)<tr class="chosen">.*?</tr>', html)
-    assert table_rows(chosen)[0][1] == words.dollars(report["saved_cost_after_retrievals"])
+    (chosen,) = re.findall(r'(?s)<li class="chosen">.*?</li>', html)
+    assert f"It saves {words.dollars(report['saved_cost_after_retrievals'])}." in chosen
     assert not re.search(r"siftkit (replay|tune</code> says)", html)
 
     bill, *changes, cost = waterfall(html).values()

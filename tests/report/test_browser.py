@@ -6,11 +6,12 @@ import re
 
 import pytest
 from pypdf import PdfReader
+from selenium.webdriver import ActionChains, Keys
 
 import siftkit
 from tests.report.browser import CHROMIUM, DRIVER, Browser
-from tests.report.pages import session
-from tests.shared import SAMPLES
+from tests.report.pages import losing_session, session
+from tests.shared import SAMPLES, SHARED, needs_shared
 
 pytestmark = pytest.mark.skipif(
     not (CHROMIUM and DRIVER) and not os.environ.get("CI"),
@@ -23,7 +24,7 @@ ODD_FILE = ("&lt;b&gt;'" if os.name == "nt" else "<img src=x>&lt;'") + "W" * 120
 SCENARIOS = {"</script><iframe src=x>{{ 7 * 7 }}": {"sift": True}}
 # Enough for a table that runs over several sheets.
 MANY_SCENARIOS = {f"keep-{number}": {"mask": True, "mask_keep": number} for number in range(1, 60)}
-PAGES = {"samples": 6, "odd": 1, "unpriced": 1}  # with how many charts
+PAGES = {"samples": 7, "odd": 1, "unpriced": 1}  # with how many charts
 
 # Axes and labels are grey, so pixels of strong colour are data.
 COLOURED_PIXELS = """
@@ -48,7 +49,56 @@ return [...document.querySelectorAll("body *")].filter(sticksOut).map((each) => 
 LABELS = """
 return Object.values(Chart.instances).map((chart) => [chart.width, chart.labels]);
 """
-TEXTS = "return [...document.querySelectorAll(arguments[0])].map((each) => each.textContent)"
+# Each chart is drawn again without its labels and grid. Their places must then hold no strong ink.
+COVERED = """
+return Object.values(Chart.instances).flatMap((chart) => {
+  const { labels, ctx, currentDevicePixelRatio: scale } = chart;
+  chart.options.scales.y.grid.display = false;
+  chart.update();
+  chart.labels = [];
+  chart.draw();
+  const hasInk = ({ x, y, width }) => ctx
+    .getImageData((x + 2) * scale, (y - 5) * scale, (width - 4) * scale, 10 * scale)
+    .data.some((value, at) => at % 4 === 3 && value > 100);
+  return labels.filter(hasInk).map((each) => each.text);
+});
+"""
+BROKEN_WORDS = """
+const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+const [range, broken] = [new Range(), []];
+while (texts.nextNode()) {
+  const node = texts.currentNode;
+  if (!node.parentNode.closest("table") || node.parentNode.closest(".long")) continue;
+  for (const { 0: word, index } of node.data.matchAll(/\\w+/g)) {
+    range.setStart(node, index);
+    range.setEnd(node, index + word.length);
+    if (range.getClientRects().length > 1) broken.push(word);
+  }
+}
+return broken;
+"""
+STATUS = "return document.querySelector('[role=status]').textContent"
+MARKS = """
+const chart = Chart.getChart(arguments[0]);
+chart.canvas.scrollIntoView();
+const { left, top } = chart.canvas.getBoundingClientRect();
+return chart.data.datasets.flatMap((set, number) => set.showLine ? [] : chart
+  .getDatasetMeta(number).data.map(({ x, y }, at) => [left + x, top + y, set.data[at]]));
+"""
+# Chart.js handles the pointer in the next frame.
+TOOLTIP = """
+const [canvas, done] = arguments;
+requestAnimationFrame(() => requestAnimationFrame(() => {
+  const { opacity, title, body, x, width } = Chart.getChart(canvas).tooltip;
+  const fits = x >= 0 && x + width <= canvas.clientWidth;
+  done(opacity && fits ? [...title, ...body.flatMap((each) => each.lines)].join("\\n") : "");
+}));
+"""
+TEXTS = """
+return [...document.querySelectorAll(arguments[0])]
+  .filter((each) => each.checkVisibility())
+  .map((each) => each.textContent);
+"""
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +116,8 @@ def pages(tmp_path_factory):
     made = {
         "samples": siftkit.report(SAMPLES),
         "odd": siftkit.report(odd, SCENARIOS | MANY_SCENARIOS, full_paths=True),
+        "losing": siftkit.report(losing_session().write(folder / "losing.jsonl")),
+        "tiny": siftkit.report(session().write(folder / "tiny.jsonl")),
         "unpriced": siftkit.report(session(priced=False).write(folder / "unpriced.jsonl")),
     }
     for name, html in made.items():
@@ -82,6 +134,8 @@ def test_it_draws_quietly_offline_and_clips_nothing(browser, pages, name, width,
     assert browser.run(CLIPPED) == []
     for room, labels in browser.run(LABELS):
         assert all(0 <= each["x"] <= room - each["width"] for each in labels)
+    assert browser.run(BROKEN_WORDS) == []
+    assert browser.run(COVERED) == []
     assert browser.console() == []
     assert browser.requests() == [pages[name].as_uri()]
 
@@ -107,7 +161,9 @@ def test_it_prints_whole(browser, pages, name, width):
     text = "\n".join(sheet.extract_text() for sheet in sheets)
     printed = re.sub(r"\s", "", text).replace("\ufb01", "fi").replace("\ufb02", "fl")
     printed = printed.replace("\ufb00", "ff")
-    for each in browser.run(TEXTS, "h1, h2, h3, main p, pre, dd, .legend li, tbody tr, tfoot tr"):
+    for each in browser.run(
+        TEXTS, "h1, h2, h3, main p:not(.code p), pre, dd, .legend li, tbody tr, tfoot tr"
+    ):
         assert re.sub(r"\s", "", each) in printed
     assert len(re.findall(r"(?m)^total\b", text)) == len(browser.run(TEXTS, "tfoot"))
     assert all(each["text"] in text for _, labels in browser.run(LABELS) for each in labels[:1])
@@ -141,10 +197,127 @@ def test_a_sessions_name_leads_to_its_chart(browser, pages):
 
 def test_pointing_at_a_chart_gives_its_figures(browser, pages):
     browser.open(pages["samples"])
-    browser.driver.find_element("css selector", "canvas").click()
-    lines = browser.wait_for("return Object.values(Chart.instances)[0].tooltip.body?.at(-1)?.lines")
-    assert re.fullmatch(r"recorded: [\d,]+ tokens", lines[0])
+    canvas = browser.driver.find_element("css selector", "#dearest canvas")
+    browser.run("arguments[0].scrollIntoView()", canvas)
+    bottom = browser.run("return Chart.getChart(arguments[0]).chartArea.bottom", canvas)
+    browser.point_at(canvas.rect["x"] + canvas.rect["width"] - 20, bottom - 2)
+    said = browser.driver.execute_async_script(TOOLTIP, canvas)
+    assert re.fullmatch(r"request \d+\nsimulated: [\d,]+ tokens\nrecorded: [\d,]+ tokens", said)
     assert browser.console() == []
+
+
+@pytest.mark.parametrize("width", [1040, 320])
+def test_pointing_at_any_mark_gives_its_figures(browser, pages, width):
+    browser.open(pages["samples"], width)
+    assert_every_mark_answers(browser, at_least=15)
+
+
+def assert_every_mark_answers(browser, at_least):
+    count = 0
+    for canvas in browser.driver.find_elements("css selector", "canvas"):
+        for x, y, mark in browser.run(MARKS, canvas):
+            browser.point_at(round(x), round(y))
+            said = browser.driver.execute_async_script(TOOLTIP, canvas)
+            assert mark["title"] in said
+            assert mark["detail"] in said
+            count += 1
+    assert count >= at_least
+
+
+def test_the_pointer_snaps_to_the_dearest_miss_from_a_little_way_off(browser, pages):
+    browser.open(pages["samples"])
+    canvas = browser.driver.find_element("css selector", "#dearest canvas")
+    x, y, dearest = browser.run(MARKS, canvas)[0]
+    browser.point_at(x - 6, y + 8)
+    assert dearest["tone"] == "miss"
+    assert dearest["detail"] in browser.driver.execute_async_script(TOOLTIP, canvas)
+
+
+@needs_shared
+def test_the_crowded_charts_of_real_sessions_hide_nothing_on_a_phone(browser, tmp_path):
+    (tmp_path / "real.html").write_bytes(siftkit.report(SHARED / "sessions/real").encode())
+    browser.open(tmp_path / "real.html", 320)
+    assert_every_mark_answers(browser, at_least=60)
+    assert browser.run(COVERED) == []
+
+
+def test_losses_are_marked_and_the_largest_leads(browser, pages):
+    browser.open(pages["losing"])
+    first, second, *others = browser.driver.find_elements("css selector", "#tools tbody tr")
+    names = [row.find_element("css selector", "th") for row in (first, second, others[-1])]
+    assert [name.text for name in names[:2]] == ["zealous", "abacus"]
+    assert [row.text.endswith("loses money") for row in (first, second, others[-1])] == [1, 1, 0]
+    red, also_red, plain = (name.value_of_css_property("color") for name in names)
+    assert red == also_red != plain
+    (said,) = browser.run(TEXTS, "#tools .lead")
+    assert re.search("zealous|abacus", said)[0] == "zealous"
+
+
+def press_copy(browser):
+    """Reach the first Copy button with the keyboard, press it, and give the text above it."""
+    ActionChains(browser.driver).send_keys(Keys.TAB).perform()
+    button = browser.driver.switch_to.active_element
+    assert button.text == "Copy"
+    assert button.accessible_name.startswith("Copy the ")
+    button.send_keys(Keys.ENTER)
+    return browser.run(TEXTS, "pre")[0].strip()
+
+
+def test_the_keyboard_copies_the_settings(browser, pages):
+    browser.open(pages["samples"])
+    assert len(browser.run(TEXTS, "button")) == len(browser.run(TEXTS, "pre"))
+    settings = press_copy(browser)
+    assert browser.wait_for(STATUS) == "Copied."
+    browser.run("document.body.appendChild(document.createElement('textarea')).focus()")
+    field = browser.driver.switch_to.active_element
+    field.send_keys(Keys.SHIFT, Keys.INSERT)
+    assert field.get_property("value") == settings
+
+
+def test_without_a_clipboard_the_settings_are_selected(browser, pages):
+    browser.open(pages["samples"])
+    browser.run("delete Navigator.prototype.clipboard")
+    settings = press_copy(browser)
+    assert "selected" in browser.wait_for(STATUS)
+    assert browser.run("return getSelection().toString()").strip() == settings
+
+
+def test_each_chart_has_its_own_label_for_screen_readers(browser, pages):
+    browser.open(pages["samples"])
+    pace, *labels = (
+        each.accessible_name for each in browser.driver.find_elements("css selector", "canvas")
+    )
+    assert "pace of summaries" in pace
+    for label, name in zip(labels, browser.run(TEXTS, "#dearest figcaption b"), strict=True):
+        assert name in label
+    assert len(set(labels)) == len(labels)
+
+
+def test_the_curve_marks_the_advice_and_is_told_in_words_on_request(browser, pages):
+    browser.open(pages["samples"], 320)
+    assert any(each["text"].startswith("advised") for each in browser.run(LABELS)[0][1])
+    assert browser.run(TEXTS, "#pace details li") == []
+    browser.driver.find_element("css selector", "#pace summary").send_keys(Keys.ENTER)
+    marks = browser.run(MARKS, browser.driver.find_element("css selector", "#pace canvas"))
+    lines = browser.run(TEXTS, "#pace details li")
+    assert sorted(lines) == sorted(
+        f"{mark['title']}: {mark['detail']}".replace("\n", " ") for _, _, mark in marks
+    )
+
+
+@pytest.mark.parametrize("width", [1040, 320])
+def test_without_javascript_there_are_words_and_no_empty_boxes(browser, pages, width):
+    browser.open(pages["samples"], width, scripts=False)
+    assert browser.run(TEXTS, ".chart, canvas, button, .legend.lines") == []
+    assert any("(advised)" in each for each in browser.run(TEXTS, "#pace li"))
+    assert len(browser.run(TEXTS, "#dearest figure .note")) == PAGES["samples"] - 1
+    assert browser.run(CLIPPED) == []
+
+
+def test_a_tiny_session_is_advised_nothing(browser, pages):
+    browser.open(pages["tiny"])
+    assert browser.run(TEXTS, "#advice :is(pre, button, .steps, .waterfall, #pace)") == []
+    assert "No change" in browser.run(TEXTS, "header")[0]
 
 
 def test_the_charts_follow_a_change_of_scheme_and_are_light_on_paper(browser, pages):

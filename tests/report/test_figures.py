@@ -101,7 +101,7 @@ def test_the_dearest_sessions_link_to_their_own_charts(sample_page):
         assert sorted(
             mark["detail"] for mark in chart["marks"] if mark["tone"] == "miss"
         ) == sorted(
-            f"cache miss, {words.dollars(each['cost'])}, {each['cause'].replace('-', ' ')}"
+            f"cache miss, {words.dollars(each['cost'])}\n{each['cause'].replace('-', ' ')}"
             for each in misses
             if each["cause"] != "compaction"
         )

@@ -107,7 +107,8 @@ def _marks(sizes: ContextSizes) -> Iterator[Row]:
                 "y": mark.tokens,
                 "tone": tone,
                 "text": f"{cost} {cause or 'summary'}".strip() * (rank < _LABELLED[tone]),
-                "detail": ", ".join(filter(None, [noun, cost, cause])),
+                "title": f"request {mark.request:,}",
+                "detail": ", ".join(filter(None, [noun, cost])) + f"\n{cause}" * bool(cause),
             }
 
 

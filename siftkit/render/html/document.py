@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from siftkit.render import advice, escape
 from siftkit.render.html import charts
+from siftkit.render.html.pace import pace_chart
 from siftkit.render.html.tables import lay_out
 from siftkit.reports import words
 from siftkit.reports.page.privacy import without_folders
@@ -19,6 +20,8 @@ from siftkit.version import VERSION
 
 # Developer tools would try to fetch the map.
 _SOURCE_MAP = re.compile(r"(?m)^//# sourceMappingURL=.*$")
+# Only such a word may be broken to fit a table's cell.
+_LONG_WORD = re.compile(r"[^\s-]{24}")
 
 
 def as_html(page: PageContent) -> str:
@@ -39,14 +42,17 @@ def as_html(page: PageContent) -> str:
     )
     environment.filters["prose"] = lambda text: _with_code(shown(text))
     environment.filters["sentences"] = _sentences
+    environment.tests["unbroken"] = _LONG_WORD.search
     style = _asset("page.css")
     drawn = list(map(charts.context_chart, page.contexts))
-    scripts = [_SOURCE_MAP.sub("", _asset("vendor/chart.umd.min.js")), _asset("page.js")]
+    own_script = _asset("labels.js") + _asset("page.js")
+    scripts = [_SOURCE_MAP.sub("", _asset("vendor/chart.umd.min.js")), own_script]
     return environment.get_template("page.html.j2").render(
         page=page,
         advice=advice,
         charts=charts,
         drawn=drawn,
+        pace=pace_chart(page.advice.rows) if page.advice else None,
         settings_text=settings_text,
         lay_out=lay_out,
         words=words,

@@ -1,95 +1,53 @@
-// Draws the context charts. Their figures and words come ready from Python.
+// Draws the charts and adds the Copy buttons. All figures and words come ready from Python.
 "use strict";
 
 const data = JSON.parse(document.getElementById("chart-data").textContent);
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const LINE_HEIGHT = 13;
+const SNAP_DISTANCE = 24; // in pixels, like the next
+const SAME_PLACE = 1.5;
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const whole = (number) => number.toLocaleString("en");
-const overlap = (a, b) =>
-  a.x < b.x + b.width && b.x < a.x + a.width && Math.abs(a.y - b.y) < LINE_HEIGHT;
+
+// The pointer picks the nearest mark, with any that lie under it. Far from all, it reads the lines.
+Chart.Interaction.modes.snap = (chart, event) => {
+  const pointer = Chart.helpers.getRelativePosition(event, chart);
+  const points = chart.data.datasets.flatMap((set, datasetIndex) =>
+    chart
+      .getDatasetMeta(datasetIndex)
+      .data.map((element, index) => ({ element, datasetIndex, index, isMark: !set.showLine }))
+      .filter(({ index }) => set.data[index].detail),
+  );
+  function nearest(some, distance, slack) {
+    const least = Math.min(...some.map(distance));
+    return some.filter((each) => distance(each) <= least + slack);
+  }
+  const away = ({ element }) => Math.hypot(element.x - pointer.x, element.y - pointer.y);
+  const across = ({ element }) => Math.abs(element.x - pointer.x);
+  const lines = points.filter((each) => !each.isMark);
+  const marks = points.filter((each) => each.isMark && (!lines[0] || away(each) < SNAP_DISTANCE));
+  return marks[0] ? nearest(marks, away, SAME_PLACE) : nearest(lines, across, 0);
+};
 
 function axis(callback, more) {
   return {
     type: "linear",
     border: { display: false },
     grid: { color: colour("rule"), tickLength: 0 },
-    ticks: {
-      callback,
-      precision: 0,
-      maxTicksLimit: 6,
-      maxRotation: 0,
-      padding: 6,
-      includeBounds: false,
-    },
+    ticks: { callback, maxTicksLimit: 6, maxRotation: 0, padding: 6, includeBounds: false },
     ...more,
   };
 }
 
-// Each label takes the nearest free place. One that finds none is left to the caption.
-function labels({ marks, limits }) {
-  function afterDatasetsDraw(chart) {
-    const { ctx, chartArea: area, scales } = chart;
-    const at = (x, y) => [scales.x.getPixelForValue(x), scales.y.getPixelForValue(y)];
-    const named = marks.filter((mark) => mark.text);
-    const taken = named.map(({ x, y }) => at(x, y)).map(([x, y]) => ({ x: x - 5, y, width: 10 }));
-    chart.labels = [];
-    function place(text, tone, places, from) {
-      const width = ctx.measureText(text).width + 4;
-      const box = places(width)
-        .map(([x, y]) => ({ x: Math.max(area.left, Math.min(x, area.right - width)), y, width }))
-        .filter(({ y }) => y > LINE_HEIGHT / 2 && y < area.bottom - LINE_HEIGHT / 2)
-        .find((each) => !taken.some((other) => overlap(each, other)));
-      if (!box) return;
-      taken.push(box);
-      chart.labels.push({ text, ...box });
-      if (from) {
-        ctx.strokeStyle = colour(tone);
-        ctx.beginPath();
-        ctx.moveTo(...from);
-        ctx.lineTo(from[0], box.y - 6 * Math.sign(box.y - from[1]));
-        ctx.stroke();
-      }
-      ctx.fillStyle = `${colour("card")}e6`; // so that it can be read over a line
-      ctx.fillRect(box.x, box.y - 6, width, 12);
-      ctx.fillStyle = colour(tone);
-      ctx.fillText(text, box.x + 2, box.y);
-    }
-    ctx.save();
-    Object.assign(ctx, { textAlign: "left", textBaseline: "middle", lineWidth: 1 });
-    ctx.font = `600 11px ${Chart.defaults.font.family}`;
-    for (const mark of named) {
-      const [x, y] = at(mark.x, mark.y);
-      const places = (width) =>
-        [-1, 1, -2, 2, -3, 3].flatMap((lines) =>
-          [width / 2, width - 4, 4].map((left) => [x - left, y + lines * (LINE_HEIGHT + 2)]),
-        );
-      place(mark.text, mark.tone === "recorded" ? "muted" : mark.tone, places, [x, y]);
-    }
-    ctx.font = `11px ${Chart.defaults.font.family}`;
-    for (const { text, points } of limits) {
-      const [, y] = at(...points[0]);
-      place(text, "muted", () => [-7, 7].map((down) => [area.left, y + down]));
-    }
-    ctx.restore();
-  }
-  return { id: "labels", afterDatasetsDraw };
+function line(points, tone, more) {
+  const ink = { borderColor: colour(tone), backgroundColor: colour(tone) };
+  return { data: points, showLine: true, borderWidth: 2, pointRadius: 0, ...ink, ...more };
 }
 
-function contextChart(sizes) {
-  const line = (label, pairs, tone, more) => ({
-    data: pairs.map(([x, y]) => ({ x, y, detail: label && `${label}: ${whole(y)} tokens` })),
-    showLine: true,
-    borderColor: colour(tone),
-    backgroundColor: colour(tone),
-    borderWidth: pairs.length < sizes.requests ? 1.25 : 2,
-    pointRadius: 0,
-    ...more,
-  });
-  const isCrowded = sizes.marks.length > 40;
-  const marks = (tone, pointStyle, radius) => ({
-    data: sizes.marks.filter((mark) => mark.tone === tone),
+function marks(chart, tone, pointStyle, radius) {
+  const isCrowded = chart.marks.length > 40;
+  return {
+    data: chart.marks.filter((mark) => mark.tone === tone),
     pointStyle,
     pointRadius: isCrowded ? radius / 2 : radius,
     pointHoverRadius: radius + 1,
@@ -97,58 +55,86 @@ function contextChart(sizes) {
     borderColor: colour("card"),
     borderWidth: isCrowded ? 0 : 1,
     clip: false,
-  });
-  const limit = ({ name, points }) =>
-    line("", points, name === "window" ? "loss" : "muted", {
-      borderDash: name === "window" ? [] : [4, 4],
-      borderWidth: 1,
-      stepped: true,
-      pointHoverRadius: 0,
-    });
+  };
+}
+
+function scatter(chart, datasets, scales) {
   const callbacks = {
-    title: ([item]) => item && `request ${whole(item.parsed.x)}`,
-    label: (item) => item.raw.detail,
+    title: (items) => [...new Set(items.map((item) => item.raw.title))].join(", "),
+    label: (item) => item.raw.detail.split("\n"),
   };
   return {
     type: "scatter",
-    data: {
-      datasets: [
-        marks("miss", "circle", 4),
-        marks("simulated", "rectRot", 6),
-        marks("recorded", "rectRot", 6),
-        line("simulated", sizes.simulated, "simulated"),
-        line("recorded", sizes.recorded, "recorded", {
-          fill: "origin",
-          backgroundColor: `${colour("recorded")}22`,
-        }),
-        ...sizes.limits.map(limit),
-      ],
-    },
+    data: { datasets },
     options: {
       animation: false,
       maintainAspectRatio: false,
       devicePixelRatio: Math.max(2, devicePixelRatio), // sharp on paper too
-      layout: { padding: { right: 6 } },
-      interaction: { mode: "nearest", axis: "x", intersect: false },
-      plugins: {
-        legend: { display: false },
-        tooltip: { callbacks, filter: (item) => item.raw.detail },
-      },
-      scales: {
-        x: axis(whole, { min: 1, max: sizes.requests, grid: { display: false, tickLength: 0 } }),
-        y: axis((value) => compact.format(value).replace("K", "k"), { min: 0, max: sizes.top }),
-      },
+      layout: { padding: { top: 2 * LABEL_HEIGHT, right: 6 } }, // labels are always free to go here
+      interaction: { mode: "snap" },
+      plugins: { legend: { display: false }, tooltip: { callbacks, position: "nearest" } },
+      scales,
     },
-    plugins: [labels(sizes)],
+    plugins: [labelPlugin(chart, colour)],
   };
+}
+
+function contextChart(chart) {
+  const sizes = (name, more) =>
+    line(
+      chart[name].map(([x, y]) => ({
+        x,
+        y,
+        title: `request ${whole(x)}`,
+        detail: `${name}: ${whole(y)} tokens`,
+      })),
+      name,
+      { borderWidth: chart[name].length < chart.requests ? 1.25 : 2, ...more },
+    );
+  const limit = ({ name, points }) =>
+    line(points.map(([x, y]) => ({ x, y })), name === "window" ? "loss" : "muted", {
+      borderDash: name === "window" ? [] : [4, 4],
+      borderWidth: 1,
+      stepped: true,
+    });
+  const datasets = [
+    marks(chart, "miss", "circle", 4),
+    marks(chart, "simulated", "rectRot", 6),
+    marks(chart, "recorded", "rectRot", 6),
+    sizes("simulated"),
+    sizes("recorded", { fill: "origin", backgroundColor: `${colour("recorded")}22` }),
+    ...chart.limits.map(limit),
+  ];
+  const request = (value) => (Number.isInteger(value) ? whole(value) : "");
+  return scatter(chart, datasets, {
+    x: axis(request, { min: 1, max: chart.requests, grid: { display: false, tickLength: 0 } }),
+    y: axis((value) => compact.format(value).replace("K", "k"), { min: 0, max: chart.top }),
+  });
+}
+
+function paceChart(chart) {
+  const datasets = [
+    marks(chart, "gain", "circle", 7),
+    marks(chart, "recorded", "rect", 6),
+    marks(chart, "simulated", "circle", 4),
+    marks(chart, "loss", "triangle", 6),
+    line(chart.curve.map(([x, y]) => ({ x, y })), "simulated"),
+  ];
+  const dollars = (value) => `${value < 0 ? "-" : ""}$${whole(Math.abs(value))}`;
+  const title = { display: true, text: "summaries per 1,000 requests" };
+  return scatter(chart, datasets, {
+    x: axis(whole, { min: 0, grace: "5%", title, grid: { display: false, tickLength: 0 } }),
+    y: axis(dollars, { beginAtZero: true }),
+  });
 }
 
 function drawAll() {
   Chart.defaults.color = colour("muted");
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   for (const canvas of document.querySelectorAll("canvas")) {
+    const { number } = canvas.dataset;
     Chart.getChart(canvas)?.destroy();
-    new Chart(canvas, contextChart(data[canvas.dataset.number]));
+    new Chart(canvas, number ? contextChart(data.contexts[number]) : paceChart(data.pace));
   }
 }
 
@@ -158,6 +144,26 @@ function drawForPaper(isPaper) {
   drawAll();
 }
 
+function enableCopying(box) {
+  const [code, button, status] = ["pre", "button", "[role=status]"].map((each) =>
+    box.querySelector(each),
+  );
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(code.textContent.trim());
+      status.textContent = "Copied.";
+    } catch {
+      // A page that is served over plain HTTP has no clipboard.
+      getSelection().selectAllChildren(code);
+      status.textContent = "The text is selected. Copy it with your keyboard.";
+    }
+  });
+  button.addEventListener("blur", () => (status.textContent = ""));
+}
+
+document.documentElement.classList.add("scripted");
+document.querySelectorAll(".code").forEach(enableCopying);
+document.querySelector("#pace details")?.removeAttribute("open");
 addEventListener("beforeprint", () => drawForPaper(true));
 addEventListener("afterprint", () => drawForPaper(false));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);

@@ -11,7 +11,7 @@ class RowLayout(Struct):
     """This holds the text of one row's cells, and how the row stands out."""
 
     cells: list[str]
-    chosen: bool = False
+    loses: bool = False
     bar: float = 0.0  # in percent of the longest
 
 
@@ -34,7 +34,7 @@ def lay_out(table: Table, bar: str | None = None) -> TableLayout:
     sizes = [max(row.get(bar or "") or 0, 0) for row in table.rows]
     longest = max(sizes, default=0) or 1
     lines = [
-        RowLayout(text, bool(row.get("recommended")), round(100 * size / longest, 1))
+        RowLayout(text, bool(row.get("outcome")), round(100 * size / longest, 1))
         for row, text, size in zip(table.rows, texts, sizes, strict=False)
     ]
     return TableLayout(

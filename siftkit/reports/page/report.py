@@ -161,15 +161,16 @@ def _for_the_page(advice: Report, full_paths: bool) -> Report:
     extra = {name: advice.extra[name] for name in _SHOWN_OF_THE_ADVICE}
     if not full_paths:
         extra["steps"] = list(map(privacy.shareable_step, extra["steps"]))
-    return replace(advice, tables=[tables.trades(advice)], notes=[], extra=extra)
+    return replace(advice, tables=[], notes=[], extra=extra)
 
 
 def _sources(sessions: Sessions, report: Report) -> Report:
-    """Leave out the notes that hold for the whole page."""
+    """Mark the losses, and leave out the notes that hold for the whole page."""
     general = caveats.notes(
         (each.file, replace(each.result.sources.caveats, overflow_lines=[])) for each in sessions
     )
-    return replace(report, notes=[note for note in report.notes if note not in general])
+    notes = [note for note in report.notes if note not in general]
+    return replace(report, tables=[tables.with_losses_marked(report.tables[0])], notes=notes)
 
 
 def _contexts(

@@ -6,9 +6,10 @@ from siftkit.history.history import Surveyed
 from siftkit.reports.page.job import SessionFigures
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio
 from siftkit.reports.savings.by_result import FIXED_COST
-from siftkit.reports.top import topped
+from siftkit.reports.top import REST, topped
 
 _MOST_TOOLS, _MOST_SECTIONS = 8, 8
+_LEAST_SHOWN = 0.00005  # dollars; less is printed as nothing
 _TOOL_COLUMNS = [
     Column("name", "tool"),
     Column("lossy", "results cut", "count"),
@@ -17,39 +18,45 @@ _TOOL_COLUMNS = [
     Column("saved_cost", "saved before loss", "dollars"),
     Column("saved_cost_after_retrievals", "saved after loss", "dollars"),
 ]
-_TRADE_COLUMNS = [
-    Column("label", "settings"),
-    Column("saved_cost_after_retrievals", "saves after loss", "dollars"),
-    Column("requests_per_compaction", "requests to a summary", "count"),
-    Column("ruled_out", "ruled out"),
-]
 _DEAREST_COLUMNS = [
     Column("name", "session"),
     Column("bill", "bill", "dollars"),
-    Column("saved", "saved after loss", "dollars"),
+    Column("saved_cost_after_retrievals", "saved after loss", "dollars"),
     Column("share", "share of its bill", "share"),
     Column("requests", "requests", "count"),
     Column("model", "model"),
 ]
 
 
-def trades(advice: Report) -> Table:
-    return replace(advice.tables[0], columns=_TRADE_COLUMNS)
+def with_losses_marked(table: Table) -> Table:
+    """Add a column that says which rows lose money, so that colour is not the only sign."""
+    rows = [row | {"outcome": _outcome(row)} for row in table.rows]
+    return replace(table, rows=rows, columns=[*table.columns, Column("outcome", "outcome")])
+
+
+def _outcome(row: Row) -> str:
+    if REST in row or row["name"] == FIXED_COST:
+        return ""
+    return "loses money" if row["saved_cost_after_retrievals"] <= -_LEAST_SHOWN else ""
 
 
 def with_top_tools(report: Report) -> Report:
-    """The largest stakes, gain or loss, and one row for all the rest."""
+    """Keep the tools with most at stake, the largest loss first, and one row for all the rest."""
 
     def stake(row: Row) -> tuple[float, int]:
         dollars = max(abs(row["saved_cost"]), abs(row["saved_cost_after_retrievals"]))
         return dollars * (dollars > NOTICEABLE_DOLLARS), abs(row["saved_tokens"])
 
+    def losses_first(row: Row) -> tuple[bool, float]:
+        return row["name"] == FIXED_COST, min(row["saved_cost_after_retrievals"], 0)
+
     table = report.tables[0]
     rows = sorted(table.rows, key=stake, reverse=True)
     count = min(sum(any(stake(row)) for row in rows), _MOST_TOOLS)
-    rows[:count] = sorted(rows[:count], key=lambda row: row["name"] == FIXED_COST)
+    rows[:count] = sorted(rows[:count], key=losses_first)
     whole = Table(table.name, _TOOL_COLUMNS, rows, table.total, top=max(count, 1))
-    return topped(replace(report, tables=[whole]))
+    (kept,) = topped(replace(report, tables=[whole])).tables
+    return replace(report, tables=[with_losses_marked(kept)])
 
 
 def with_top_sections(report: Report) -> Report:
@@ -60,6 +67,7 @@ def with_top_sections(report: Report) -> Report:
 
 
 def dearest(sessions: list[Surveyed[SessionFigures]], savings: list[float]) -> Table:
+    """List the sessions that the page draws, each with its bill and its saving."""
     rows = []
     for session, saved in zip(sessions, savings, strict=True):
         spent = session.result.sources.caveats.spent
@@ -67,11 +75,11 @@ def dearest(sessions: list[Surveyed[SessionFigures]], savings: list[float]) -> T
             {
                 "name": session.file,
                 "bill": spent.cost,
-                "saved": saved,
+                "saved_cost_after_retrievals": saved,
                 "share": ratio(saved, spent.cost),
                 "requests": session.result.requests,
                 "model": session.result.model,
                 "unpriced_tokens": spent.unpriced_tokens * (not spent.cost),
             }
         )
-    return Table("rows", _DEAREST_COLUMNS, rows)
+    return with_losses_marked(Table("rows", _DEAREST_COLUMNS, rows))
