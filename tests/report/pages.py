@@ -56,11 +56,11 @@ def losing_session():
     """sift loses money on `zealous`, and less on `abacus`."""
     built = Builder()
     built.user()
-    for tool, size in (("abacus", 8), ("read", 20), ("zealous", 60)):
-        text = source_code(size, size)
+    for tool, size in (("read", 20), ("abacus", 8), ("zealous", 60)):
+        text = source_code(size, 99)
         built.tool(tool, {"path": f"{tool}.py"}, text)
         if tool != "read":
-            needed = text.split("\n")[text.count("\n") * 2 // 3]
+            needed = text.split("\n")[12 if tool == "abacus" else 500]
             built.tool("edit", {"path": f"{tool}.py", "oldText": needed, "newText": ""}, "ok")
     built.reply()
     return built

@@ -91,7 +91,8 @@ const [canvas, done] = arguments;
 requestAnimationFrame(() => requestAnimationFrame(() => {
   const { opacity, title, body, x, width } = Chart.getChart(canvas).tooltip;
   const fits = x >= 0 && x + width <= canvas.clientWidth;
-  done(opacity && fits ? [...title, ...body.flatMap((each) => each.lines)].join("\\n") : "");
+  const lines = body?.flatMap((each) => [...each.before, ...each.lines]);
+  done(opacity && fits ? [...title, ...lines].join("\\n") : "");
 }));
 """
 TEXTS = """
@@ -135,9 +136,9 @@ def test_it_draws_quietly_offline_and_clips_nothing(browser, pages, name, width,
     for room, labels in browser.run(LABELS):
         assert all(0 <= each["x"] <= room - each["width"] for each in labels)
     assert browser.run(BROKEN_WORDS) == []
-    assert browser.run(COVERED) == []
     assert browser.console() == []
     assert browser.requests() == [pages[name].as_uri()]
+    assert browser.run(COVERED) == []
 
 
 def test_the_first_step_and_its_settings_are_on_the_first_screen(browser, pages):
@@ -237,8 +238,8 @@ def test_the_pointer_snaps_to_the_dearest_miss_from_a_little_way_off(browser, pa
 def test_the_crowded_charts_of_real_sessions_hide_nothing_on_a_phone(browser, tmp_path):
     (tmp_path / "real.html").write_bytes(siftkit.report(SHARED / "sessions/real").encode())
     browser.open(tmp_path / "real.html", 320)
-    assert_every_mark_answers(browser, at_least=60)
     assert browser.run(COVERED) == []
+    assert_every_mark_answers(browser, at_least=60)
 
 
 def test_losses_are_marked_and_the_largest_leads(browser, pages):

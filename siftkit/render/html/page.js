@@ -4,7 +4,8 @@
 const data = JSON.parse(document.getElementById("chart-data").textContent);
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const SNAP_DISTANCE = 24; // in pixels, like the next
-const SAME_PLACE = 1.5;
+const SAME_PLACE = 1;
+const MOST_IN_A_TOOLTIP = 4;
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const whole = (number) => number.toLocaleString("en");
@@ -20,7 +21,8 @@ Chart.Interaction.modes.snap = (chart, event) => {
   );
   function nearest(some, distance, slack) {
     const least = Math.min(...some.map(distance));
-    return some.filter((each) => distance(each) <= least + slack);
+    const near = some.filter((each) => distance(each) <= least + slack);
+    return near.sort((a, b) => distance(a) - distance(b)).slice(0, MOST_IN_A_TOOLTIP);
   }
   const away = ({ element }) => Math.hypot(element.x - pointer.x, element.y - pointer.y);
   const across = ({ element }) => Math.abs(element.x - pointer.x);
@@ -59,8 +61,13 @@ function marks(chart, tone, pointStyle, radius) {
 }
 
 function scatter(chart, datasets, scales) {
+  // Marks of neighbouring requests may be shown together, each under its own title.
   const callbacks = {
-    title: (items) => [...new Set(items.map((item) => item.raw.title))].join(", "),
+    title: ([first]) => first?.raw.title,
+    beforeLabel(item) {
+      const before = this.dataPoints[this.dataPoints.indexOf(item) - 1] ?? item;
+      return before.raw.title === item.raw.title ? undefined : item.raw.title;
+    },
     label: (item) => item.raw.detail.split("\n"),
   };
   return {
