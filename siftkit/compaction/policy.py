@@ -13,6 +13,7 @@ class Decision(Struct, frozen=True, gc=False):
     cut: Depth | None = None  # of the first step to keep; None is not to compact
     from_hook: bool = False  # an extension chose the cut, and leaves out what was kept before
     is_cached: bool = False  # its summary request carries cache marks
+    cancels: bool = False  # the agent was about to compact, and an extension stopped it
 
 
 class Policy:

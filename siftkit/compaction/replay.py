@@ -6,6 +6,7 @@ import numpy as np
 
 from siftkit.compaction.branch import RUN_END, Branch, Checkpoint
 from siftkit.compaction.context import Amendment, Amendments, Context
+from siftkit.compaction.dropping import drop_previous_tail
 from siftkit.compaction.editing import Editor, NextRequest, apply_edit, break_cache
 from siftkit.compaction.policy import Decision, Policy, context_tokens, estimate_between
 from siftkit.compaction.summaries import SummarySize, predicted_summary_request, summary_cost
@@ -52,7 +53,8 @@ class _Loop:
         self.compactions: list[Compaction] = []
         self.edits: dict[Position, list[Edit]] = {}  # the editors'
         self.rereads: list[Reread] = []
-        self.reused: dict[Position, str] = {}  # recorded compactions that the policy made, and why
+        self.cancelled: list[Position] = []
+        self.reused: dict[Position, Decision] = {}  # recorded compactions that the policy made
         self.awaited: Depth = -1  # of the latest of those
         self.written: set[Depth] = set()  # compactions whose tail some branch has cached
 
@@ -62,7 +64,7 @@ class _Loop:
         checks = policy.checks_run_ends or policy.checks_runs or self.observer
         points = self.branch.checkpoints_at(policy.checks_runs) if checks else {}
         usages = self.branch.usages if checks else {}
-        uses = ledger.evidence.by_reply if self.charge else {}
+        charge, uses = self.charge, ledger.evidence.by_reply if self.charge else {}
         before = {*timeline.resizes, *changes.edits, *changes.cache_resets}
         after = {*timeline.summarised, *changes.summaries}
         rows, idle_up_to = list[float](), policy.idle_up_to
@@ -85,8 +87,8 @@ class _Loop:
                 )
                 context.readable, context.after_recorded = UNBROKEN, False
                 context.request, context.sent = request_at[position], depths[position]
-                if position in uses:
-                    self._read_again(position, context)
+                if charge and (position in uses or charge.cautious or context.view.dropped):
+                    self._read_again(position, context, charge)
             if position in usages:
                 total, valid, surplus = usages[position]
                 growth = 0 if surplus is None else round(surplus + context.offset)
@@ -107,7 +109,9 @@ class _Loop:
         kept, dropped, summary, readable, added, recorded = np.array(rows, float).reshape(-1, 6).T
         contexts = Contexts(kept.astype(int), dropped, summary, readable, added, recorded > 0)
         edits = {position: tuple(made) for position, made in self.edits.items()}
-        return Replay(timeline, contexts, self.compactions, edits, self.rereads, self.charge)
+        return Replay(
+            timeline, contexts, self.compactions, edits, self.rereads, charge, self.cancelled
+        )
 
     def _before_step(self, position: Position, context: Context) -> None:
         step = self.ledger.steps[position]
@@ -138,11 +142,19 @@ class _Loop:
             break_cache(self.timeline, context, context.changed_from, position)
             context.changed_from = None
 
-    def _read_again(self, reply: Position, context: Context) -> None:
+    def _read_again(self, reply: Position, context: Context, charge: Charge) -> None:
         """What is read again stays in the context, with the message before the reply."""
-        assert self.charge
-        for each in self.ledger.evidence.rereads(reply, context.kept, context.view, self.charge):
-            size, times = self.ledger.steps[each.message].size, self.charge.times
+        ledger, kept, view = self.ledger, context.kept, context.view
+        rereads = ledger.evidence.rereads(reply, kept, view, charge)
+        if charge.cautious:
+            cut = ledger.first_sight.read_again(reply, self.changes, self.edits.get(reply, ()))
+            rereads += [
+                ledger.evidence.reread(reply, result, [], kept, view, charge)
+                for result in cut
+                if result not in view.reread and self.depths[result] >= kept
+            ]
+        for each in rereads:
+            size, times = ledger.steps[each.message].size, charge.times
             by_pi, in_summary = estimate(size.chars) + CALL_TOKENS, size.in_summary + CALL_TOKENS
             depth = self.depths[reply] - 1
             context.amendments.add(
@@ -172,12 +184,14 @@ class _Loop:
         decision = self.policy.check(point, context)
         if self.observer and (point.kind == RUN_END or decision.cut is not None):
             self.observer(point, context, decision)
+        if decision.cancels:
+            self.cancelled.append(point.position)
         if decision.cut is None:
             return
         if (same := self._same_as_recorded(point, context, decision.cut)) is not None:
-            self.reused[same], self.awaited = decision.reason, self.depths[same]
+            self.reused[same], self.awaited = decision, self.depths[same]
         else:
-            self._apply(self._simulated(point, context, decision), context)
+            self._apply(self._simulated(point, context, decision), context, decision.from_hook)
 
     def _same_as_recorded(self, point: Checkpoint, context: Context, cut: Depth) -> Position | None:
         """The recorded compaction that does just this, whose real size and cost are known."""
@@ -258,6 +272,7 @@ class _Loop:
                 self.timeline, position, context.summary, amended
             )
             cost = summary_cost(ledger, request, tokens, output, step.from_hook)
+        decision = self.reused.get(position) or Decision("recorded")
         compaction = Compaction(
             after=position,
             first_kept=first_kept,
@@ -268,11 +283,13 @@ class _Loop:
             output_tokens=output,
             cost=cost,
             estimated=billed is None,
-            reason=self.reused.get(position, "recorded"),
+            reason=decision.reason,
         )
-        self._apply(compaction, context)
+        self._apply(compaction, context, decision.from_hook)
 
-    def _apply(self, compaction: Compaction, context: Context) -> None:
+    def _apply(self, compaction: Compaction, context: Context, drops_tail: bool = False) -> None:
+        if drops_tail:
+            drop_previous_tail(self.branch, compaction, context)
         now, cut = self.depths[compaction.after], self.depths[compaction.first_kept]
         if self.ledger.tree.is_active(compaction.after):
             branch, start = self.branch, min(context.kept, cut)

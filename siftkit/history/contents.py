@@ -39,13 +39,6 @@ def content_of(path: str) -> Content:
     return Content(state, digest_of(path, state[2]), had_settled and _CHANGES_LEAVE_A_MARK)
 
 
-def starts_with(path: str, content: Content) -> bool:
-    """As whole lines."""
-    with open(path, "rb") as file:
-        file.seek(content.size - 1)
-        return file.read(1) == b"\n" and digest_of(path, content.size) == content.digest
-
-
 def digest_of(path: str, size: int) -> bytes:
     """Of the file's first bytes."""
     hasher, buffer = blake3(), memoryview(bytearray(2**18))

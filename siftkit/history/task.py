@@ -1,17 +1,16 @@
 """A job's work on one input file, which may run in a worker process."""
 
 import gc
-import os
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from siftkit.history.cache import Cache
-from siftkit.history.contents import Content, content_of, starts_with, state_of
+from siftkit.history.contents import Content, content_of, state_of
 from siftkit.history.headings import Bookmark, bookmark
 from siftkit.history.help import Help
 from siftkit.history.job import Case, Job
@@ -24,15 +23,14 @@ from siftkit.ledger.trace import Trace
 from siftkit.measure.outline import lies_with_a_relative
 from siftkit.pipe.staging import Staging
 from siftkit.scenario.choices import Choices, Scenario
-from siftkit.scenario.prepare import Prepared, find_uses, grew_from, inspect, prepare
+from siftkit.scenario.prepare import Prepared, find_uses, inspect, prepare
 from siftkit.session.entries import blocks, message_of
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
-from siftkit.stages.stage import Notes, Stage, Tally
+from siftkit.stages.stage import Notes, Stage
 
 encode = msgspec.msgpack.encode
 _MANY_STEPS = 30_000
-_LEAST_BYTES_TO_FOLLOW = 2**18  # a smaller file that has grown is quickly read anew
 
 
 class Assignment(Struct, frozen=True, dict=True):
@@ -63,16 +61,14 @@ class Assignment(Struct, frozen=True, dict=True):
         """The stages of each scenario that the job will price."""
         return list(dict.fromkeys(each.stages for each in self.job.scenarios(own)))
 
-    def fingerprints(self) -> list[object] | None:
-        """Of the stages that are not just siftkit's own code; None if one cannot be known."""
-        found: dict[str, object] = {}
-        for stack in self.usual_stacks:
-            for stage in stack:
-                if (fingerprint := stage.fingerprint()) is None:
-                    return None
-                if fingerprint:
-                    found[stage.label] = stage.label, fingerprint, asdict(stage)
-        return list(found.values())
+    @property
+    def is_cacheable(self) -> bool:
+        """Other people's code may depend on anything, so its figures are never cached."""
+        return all(
+            type(stage).__module__.startswith("siftkit.") and stage.fingerprint() is not None
+            for stack in self.usual_stacks
+            for stage in stack
+        )
 
     def prepare(self, session: Session, sizes: bool = True) -> tuple[Session, Prepared]:
         given = self.choices.options if session.staged else self.choices.given
@@ -84,7 +80,6 @@ class Kept(Struct):
 
     trace: bytes
     notes: bytes
-    tallies: bytes
     is_wanted: bool
     bookmark: Bookmark
     staging: Staging | None = None
@@ -119,13 +114,13 @@ class Keys(Struct, frozen=True):
 
     @classmethod
     def of(cls, assignment: Assignment, cache: Cache | None) -> "Keys | None":
-        if cache is None or (stages := assignment.fingerprints()) is None:
+        if cache is None or not assignment.is_cacheable:
             return None
         tokenizer, scope = assignment.choices.given.get("tokenizer"), assignment.scope
         return cls(
             cache,
-            cache.key(stages, type(assignment.job).__name__, assignment),
-            cache.key(stages, tokenizer, assignment.catalogue, scope.of_sessions),
+            cache.key(type(assignment.job).__name__, assignment),
+            cache.key(tokenizer, assignment.catalogue, scope.of_sessions),
         )
 
     def findings(self, task: "Task", content: Content) -> str:
@@ -133,12 +128,6 @@ class Keys(Struct, frozen=True):
 
     def traces(self, source: Source, content: Content) -> str:
         return self._key(self.of_traces, source, content.digest)
-
-    def latest(self, source: Source) -> str:
-        """Of the content that the file last had."""
-        return self._key(
-            self.of_traces, source, "latest", os.fsencode(os.path.abspath(source.path))
-        )
 
     def _key(self, kind: str, source: Source, *parts: object) -> str:
         return self.cache.key(kind, lies_with_a_relative(source.path), parts)
@@ -220,19 +209,18 @@ class _Work:
             yield from numbers
             return
         same = (prepared for prepared, _, _ in numbers)
-        shorter = map(_decoded, self._before_it_grew() if key and not known else ())
         for session in sessions_in(task.source, on_read=self.given.has_read):
             self._check_unchanged()
             is_wanted = self.scope.has_session(session.header)
             mark = bookmark(session, task.source)
-            before = (next(same, None), next(shorter, None)) if self.content else (None, None)
-            prepared = self._measured(session, is_wanted, *before)
-            del before
+            prepared = self._measured(
+                session, is_wanted, next(same, None) if self.content else None
+            )
             is_long = self.job.needs_sizes and len(prepared.trace.steps) > _MANY_STEPS
             if is_long:
                 self.given.make_room()
             if key or self.holds or is_long:
-                parts = encode(prepared.trace), encode(prepared.notes), encode(prepared.tallies)
+                parts = encode(prepared.trace), encode(prepared.notes)
                 self.kept.append(Kept(*parts, is_wanted, mark, prepared.staging))
             if is_long:  # its numbers lie scattered through the text's memory, and so hold it all
                 del prepared
@@ -241,18 +229,6 @@ class _Work:
             yield prepared, is_wanted, mark
         if keys and key and not any(each.staging for each in self.kept):
             self.records[key] = encode(self.kept)
-            if self.content and self.content.size >= _LEAST_BYTES_TO_FOLLOW:
-                self.records[keys.latest(task.source)] = encode(self.content)
-
-    def _before_it_grew(self) -> list[Kept]:
-        """The file's numbers when it was last read, if lines have only been added since."""
-        keys, source = self.task.keys, self.task.source
-        if not (keys and (stored := keys.cache.get(keys.latest(source)))):
-            return []
-        content = msgspec.msgpack.decode(stored, type=Content)
-        with opened(source):
-            has_grown = starts_with(source.path, content)
-        return self._cached(keys.traces(source, content)) if has_grown else []
 
     def _check_unchanged(self) -> None:
         """Pi may be writing to it."""
@@ -261,24 +237,19 @@ class _Work:
                 if state_of(self.task.source.path) != self.content.state:
                     self.content = None
 
-    def _measured(
-        self, read: Session, is_wanted: bool, same: Prepared | None, shorter: Prepared | None
-    ) -> Prepared:
+    def _measured(self, read: Session, is_wanted: bool, same: Prepared | None) -> Prepared:
         """What another command has measured and noted stands, and is added to."""
         if same and not (read.staged or self._lacks_uses(same)):
             session, prepared = read, same
         else:
             session, prepared = self.assignment.prepare(read, is_wanted and self.job.needs_sizes)
         stacks = self._stacks(prepared) if is_wanted else []
-        if stacks and shorter and not read.staged and grew_from(shorter.trace, prepared.trace):
-            prepared.earlier = shorter
-        if len(session.entries) > _MANY_STEPS and stacks and self.assignment.fingerprints() == []:
+        if len(session.entries) > _MANY_STEPS and stacks and self.assignment.is_cacheable:
             _keep_only_text(session)
         for stack in stacks:
             if self.job.needs_uses:
                 find_uses(session, prepared)
             inspect(session, prepared, stack, self.given.map)
-        prepared.earlier = None
         if self.job.needs_sizes:  # the reader still holds the text, and the replays need the room
             for each in (read.entries, read.positions, read.usages, read.lines, read.parents):
                 each.clear()
@@ -321,5 +292,4 @@ def _decoded(kept: Kept) -> Prepared:
         msgspec.msgpack.decode(kept.trace, type=Trace),
         msgspec.msgpack.decode(kept.notes, type=dict[str, Notes]),
         kept.staging,
-        msgspec.msgpack.decode(kept.tallies, type=dict[str, dict[int, Tally]]),
     )

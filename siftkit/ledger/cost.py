@@ -107,6 +107,10 @@ class Compaction(Struct):
     kept_estimate: int = 0
     summarised_estimate: int = 0
     summarised_tokens: float = 0.0
+    # What it removed without showing it to the model that wrote the summary:
+    dropped_prompts: int = 0
+    dropped_tokens: int = 0
+    wiped_summary: bool = False  # the summary before it
 
 
 class Replay:
@@ -120,7 +124,9 @@ class Replay:
         edits: dict[Position, tuple[Edit, ...]],
         rereads: list[Reread],
         charge: Charge | None,
+        cancelled: list[Position],
     ) -> None:
+        self.cancelled = cancelled  # the steps after which an extension cancelled a compaction
         self.timeline, self.ledger, self.contexts = timeline, timeline.ledger, contexts
         self.compactions, self.edits, self.rereads = compactions, edits, rereads
         self.priced = price_rows(timeline, slice(None), contexts)

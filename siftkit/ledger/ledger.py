@@ -13,6 +13,7 @@ from siftkit.ledger.bill import GivenPrice, Prices
 from siftkit.ledger.cache_rules import LONG, RULES, CacheRule
 from siftkit.ledger.changes import FROM_THE_START
 from siftkit.ledger.counter import counter_of, readers
+from siftkit.ledger.first_sight import FirstSight
 from siftkit.ledger.loss import Evidence
 from siftkit.ledger.prices import dollars, long_writes, rates_of
 from siftkit.ledger.trace import Counter, Model, Part, Position, Request, Step, Tier, Trace
@@ -188,6 +189,10 @@ class Ledger:
     @cached_property
     def evidence(self) -> Evidence:
         return Evidence(self.trace, self.tree)
+
+    @cached_property
+    def first_sight(self) -> FirstSight:
+        return FirstSight(self.trace)
 
     def typical(self, request: Request) -> Request:
         """A recent request on the model's usual terms, for pricing one that a scenario adds."""

@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import NEW_CONTEXTS, Depth, PieceId, Position, Trace, Use
+from siftkit.ledger.trace import NEW_CONTEXTS, REPLY, Depth, PieceId, Position, Trace, Use
 from siftkit.session.model import Tree
 
 CALL_TOKENS = 60  # to ask for one message again
@@ -45,13 +45,17 @@ class View(Struct):
     edited: dict[Position, frozenset[PieceId]] = {}  # and edited ones
     reread: dict[Position, Depth] = {}  # where a message stands again, in full
     summary: frozenset[PieceId] = frozenset()
+    dropped: tuple[range, ...] = ()  # the depths that were neither kept nor summarised
 
     @classmethod
     def under(cls, changes: Changes) -> "View":
         return cls({at: new.keeps for at, new in changes.rewrites.items() if new.keeps is not None})
 
     def fork(self) -> "View":
-        return View(self.lasting, dict(self.edited), dict(self.reread), self.summary)
+        return View(self.lasting, dict(self.edited), dict(self.reread), self.summary, self.dropped)
+
+    def has_dropped(self, depth: Depth) -> bool:
+        return any(depth in span for span in self.dropped)
 
     def forget_before(self, depth: Depth, depths: list[Depth]) -> None:
         self.edited = {at: kept for at, kept in self.edited.items() if depths[at] >= depth}
@@ -83,7 +87,7 @@ class Evidence:
     def rereads(self, reply: Position, kept: Depth, view: View, charge: Charge) -> list[Reread]:
         """For each lost piece, the newest message that held it. They are noted in the view."""
         found, depths = [], self._tree.depths
-        for newest, uses in self.by_reply[reply]:
+        for newest, uses in self.by_reply.get(reply, ()):
             if newest in view.reread or (
                 depths[newest] >= kept and newest not in view.lasting and newest not in view.edited
             ):
@@ -95,10 +99,43 @@ class Evidence:
                 and not self.is_shown(use, reply, kept, view)
             ]
             if lost:
-                view.reread[newest] = depths[reply] - 1
-                tokens = charge.times * (self._steps[newest].size.tokens + CALL_TOKENS)
-                found.append(Reread(reply, newest, tokens, lost, kept))
+                found.append(self.reread(reply, newest, lost, kept, view, charge))
+        for use in self._steps[reply].prompt_uses if view.dropped else ():
+            if not (charge.edits_only and use.edit is None):
+                message = self._dropped_holder(use, reply, kept, view)
+                if message is not None:
+                    found.append(self.reread(reply, message, [use], kept, view, charge))
         return found
+
+    def reread(
+        self,
+        reply: Position,
+        message: Position,
+        uses: list[Use],
+        kept: Depth,
+        view: View,
+        charge: Charge,
+    ) -> Reread:
+        """Fetch the message again before this reply, and note that in the view."""
+        view.reread[message] = self._tree.depths[reply] - 1
+        tokens = charge.times * (self._steps[message].size.tokens + CALL_TOKENS)
+        return Reread(reply, message, tokens, uses, kept)
+
+    def _dropped_holder(
+        self, use: Use, reply: Position, kept: Depth, view: View
+    ) -> Position | None:
+        """Return the newest message that held the user's words, if no summary could keep them."""
+        tree, prompts = self._tree, self._pieces[use.piece].prompts
+        prompts = tuple(at for at in prompts if at < reply and tree.is_ancestor(at, reply))
+        if any(at in view.reread or not view.has_dropped(tree.depths[at]) for at in prompts):
+            return None
+        if self.is_shown(use, reply, kept, view):
+            return None
+        holders = list(self.holders(use, reply))
+        repeated = (at for at in holders if use.edit is None and self._steps[at].kind == REPLY)
+        if not all(view.has_dropped(tree.depths[at]) for at in repeated):
+            return None  # the model had written them itself, and a summary saw that
+        return max((*prompts, *holders), default=None)
 
     def hidden_uses(self, changes: Changes) -> Iterator[tuple[Position, Use, Position]]:
         """Those that rewrites alone hide, had nothing been read again: reply, use and message."""

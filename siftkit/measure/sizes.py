@@ -20,6 +20,7 @@ _MOST_IMAGE_TOKENS = 6000
 _ROUNDING = 0.5
 _LEAST_PER_MESSAGE = 0.005  # sizes are kept to a hundredth of a token
 _BLIP_SHARE = 0.5
+_LONGEST_PLACEHOLDER, _LEAST_UNSEEN_SUMMARY = 300, 1000  # tokens
 _MOST_REGROWTH = 4  # times the messages; more would swell those that never shrank
 
 
@@ -188,6 +189,8 @@ class _Measurer:
         residual = usage.prompt - path.overhead - path.summary - path.held
         if path.compaction and path.compaction.predicted_prompt is None and previous:
             path.compaction.predicted_prompt = round(usage.prompt - residual, 2)
+            if previous.model == step.model:
+                residual -= _size_placeholder(path, path.compaction, residual)
         if abs(residual) > _ROUNDING:
             self._explain(path, step, residual)
         path.sent, path.edited = len(path.sizes), False
@@ -292,3 +295,15 @@ class _Measurer:
                 uncached -= path.sizes[depth]
             step.reach, step.overreach = depth, round(uncached, 3)
         return step.overhead
+
+
+def _size_placeholder(path: _Path, compaction: Step, residual: float) -> float:
+    """Size a summary whose text only stands for it by the next prompt, and return what it gained.
+
+    Some extensions have the provider keep the real summary, and store a line in its place.
+    """
+    unseen = round(residual - (path.prompt_change or 0.0), 2)
+    if compaction.summary > _LONGEST_PLACEHOLDER or unseen < _LEAST_UNSEEN_SUMMARY:
+        return 0.0
+    path.summary = compaction.summary = round(compaction.summary + unseen, 2)
+    return unseen

@@ -7,10 +7,11 @@ from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from operator import attrgetter, itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.trace import Piece, PieceId, Position, Step, Trace, Use
+from siftkit.ledger.trace import Piece, Position, Step, Trace, Use
 from siftkit.measure.quotes import Quotes, Sought, call_text, encoded, quotes_of
 from siftkit.session.entries import blocks, message_of, string
 from siftkit.session.jsontext import Json
@@ -19,52 +20,22 @@ from siftkit.session.prompt import DOCS, prompt_patch
 
 _CAN_BE_READ_AGAIN = (kinds.RESULT, kinds.REPLY)
 _MESSAGES_SEARCHED = 200  # for an edit that starts or ends inside a line
-_NOTHING_SOUGHT = b"\n"  # stands for a text that holds none of what is sought
-_FEW_TEXTS = 40  # for more, looking for each in turn is slower than splitting the text
+_PROMPTS = kinds.MESSAGES - {*_CAN_BE_READ_AGAIN, kinds.BRANCH_SUMMARY, kinds.SUMMARY_MESSAGE}
 
 
-def find_uses(session: Session, trace: Trace, earlier: Trace | None = None) -> None:
-    """Set the trace's `pieces` and each reply's `uses`. `earlier` is of its first entries."""
-    finder, steps = _Finder(session, trace), trace.steps
-    known, pieces = 0, []
-    if earlier and earlier.pieces is not None and all(each.length for each in earlier.pieces):
-        known, pieces = len(earlier.steps), earlier.pieces[:]
-        for step, old in zip(steps, earlier.steps, strict=False):
-            step.uses = old.uses
-        found = _find_later_uses(finder, known)
-    else:
-        found = finder.scan(finder.texts(0, len(steps)), finder.quotes(range(len(steps))))
-    places = {(each.reply, each.start, each.length): at for at, each in enumerate(pieces)}
-    numbers: dict[bytes, PieceId] = {}
-    for text, piece in finder.pieces(found).items():
-        number = numbers[text] = places.get((piece.reply, piece.start, piece.length), len(pieces))
-        pieces[number : number + 1] = [piece]
-    for reply, uses in groupby(found.uses, itemgetter(0)):
-        if reply >= known:
-            steps[reply].uses = tuple([Use(numbers[text], edit) for _, text, edit in uses])
-    trace.pieces = pieces
-
-
-def _find_later_uses(finder: "_Finder", known: int) -> "_Found":
-    """Their own context shows what the new replies may have used. Only that is sought before."""
-    end = len(finder.steps)
-    new = finder.quotes(range(known, end))
-    quoted = {text for each in new.values() for text in each.texts}
-    first = min((finder.starts[reply] for reply in new), default=end)
-    near = finder.scan(finder.texts(first, end), finder.quotes(range(first, known)) | new, quoted)
-    used = near.ends.union(text for reply, text, _ in near.uses if reply >= known)
-    if first == 0 or not used:
-        return near if first == 0 else _Found()
-    texts = (
-        [
-            (at, text if not text or any(map(text.__contains__, used)) else _NOTHING_SOUGHT)
-            for at, text in finder.texts(0, end)
-        ]
-        if len(used) <= _FEW_TEXTS
-        else list(finder.texts(0, end))
-    )
-    quotes = finder.quotes(at for at, text in texts if text != _NOTHING_SOUGHT)
-    return finder.scan(texts, quotes, used)
+def find_uses(session: Session, trace: Trace) -> None:
+    """Set the trace's `pieces`, and each reply's `uses` and `prompt_uses`."""
+    finder = _Finder(session, trace)
+    found = finder.scan()
+    pieces = finder.pieces(found)
+    numbers = {text: number for number, text in enumerate(pieces)}
+    for (reply, of_prompts), uses in groupby(found.uses, attrgetter("reply", "of_a_prompt")):
+        own = tuple([Use(numbers[each.text], each.edit) for each in uses])
+        if of_prompts:
+            trace.steps[reply].prompt_uses = own
+        else:
+            trace.steps[reply].uses = own
+    trace.pieces = list(pieces.values())
 
 
 def piece_texts(session: Session, trace: Trace) -> list[bytes]:
@@ -93,12 +64,18 @@ def sent_text(entry: Json, step: Step) -> bytes:
     return text + b"\n" + call_text(holder) if step.kind == kinds.REPLY else text
 
 
+class _TextUse(NamedTuple):
+    reply: Position
+    of_a_prompt: bool
+    text: bytes
+    edit: int | None
+
+
 class _Found:
     def __init__(self) -> None:
         self.holders: defaultdict[bytes, list[Position]] = defaultdict(list)
         self.pinned: defaultdict[bytes, list[Position]] = defaultdict(list)  # by users, summaries
-        self.ends: set[bytes] = set()  # that were found inside lines
-        self.uses: list[tuple[Position, bytes, int | None]] = []  # reply, text and edit
+        self.uses: list[_TextUse] = []
 
 
 class _Finder:
@@ -116,28 +93,17 @@ class _Finder:
             for edit in step.edits:
                 self.edited.setdefault(edit.target, []).append(position)
 
-    def quotes(self, positions: Iterable[Position]) -> dict[Position, Quotes]:
-        steps, entries = self.steps, self.session.entries
-        return {
-            at: quotes_of(message_of(entries[at]))
-            for at in positions
-            if steps[at].kind == kinds.REPLY and steps[at].call_share
-        }
-
-    def texts(self, first: Position, end: Position) -> Iterator[tuple[Position, bytes]]:
+    def scan(self) -> _Found:
         entries = self.session.entries
-        return ((at, sent_text(entries[at], self.steps[at])) for at in range(first, end))
-
-    def scan(
-        self,
-        texts: Iterable[tuple[Position, bytes]],
-        quotes: dict[Position, Quotes],
-        only: set[bytes] | None = None,
-    ) -> _Found:
+        quotes = {
+            position: quotes_of(message_of(entries[position]))
+            for position, step in enumerate(self.steps)
+            if step.kind == kinds.REPLY and step.call_share
+        }
         last_quoted = {text: at for at, each in quotes.items() for text in each.texts}
-        sought, found = Sought(last_quoted.keys() if only is None else only), _Found()
+        sought, found = Sought(last_quoted), _Found()
         recent: deque[tuple[Position, bytes]] = deque(maxlen=_MESSAGES_SEARCHED)
-        for position, text in texts:
+        for position, step in enumerate(self.steps):
             if quoted := quotes.pop(position, None):
                 self._find_ends(found, filter(sought.texts.__contains__, quoted.old_ends), recent)
                 self._find_uses(found, position, quoted)
@@ -146,12 +112,10 @@ class _Finder:
                         sought.texts.discard(each)
             if not quotes:
                 break
-            if text:
-                kind = self.steps[position].kind
-                index = found.holders if kind in _CAN_BE_READ_AGAIN else found.pinned
-                if text != _NOTHING_SOUGHT:
-                    for each in sought.held_by(text, kind == kinds.RESULT):
-                        index[each].append(position)
+            if text := sent_text(entries[position], step):
+                index = found.holders if step.kind in _CAN_BE_READ_AGAIN else found.pinned
+                for each in sought.held_by(text, step.kind == kinds.RESULT):
+                    index[each].append(position)
                 recent.append((position, text))
         return found
 
@@ -164,13 +128,24 @@ class _Finder:
                     if end in text:
                         again = self.steps[position].kind in _CAN_BE_READ_AGAIN
                         (found.holders if again else found.pinned)[end].append(position)
-                        found.ends.add(end)
 
     def _find_uses(self, found: _Found, reply: Position, quotes: Quotes) -> None:
         for text in sorted(filter(found.holders.__contains__, quotes.texts)):
             edit = quotes.old_lines.get(text)
             if self._can_be_lost(found, text, reply, edit is not None):
-                found.uses.append((reply, text, edit))
+                found.uses.append(_TextUse(reply, False, text, edit))
+        for text in sorted(filter(found.pinned.__contains__, quotes.texts)):
+            keepers = {self.steps[at].kind for at in self._pinning(found, text, reply)}
+            if keepers and keepers <= _PROMPTS:
+                found.uses.append(_TextUse(reply, True, text, quotes.old_lines.get(text)))
+
+    def _pinning(self, found: _Found, text: bytes, reply: Position) -> Iterator[Position]:
+        """Yield the prompts and summaries in this reply's recorded context that hold the text."""
+        start = self.starts[reply]
+        for holder in reversed(found.pinned.get(text, ())):
+            is_there = holder >= start or self.steps[holder].kind == kinds.SYSTEM
+            if is_there and self.tree.is_ancestor(holder, reply):
+                yield holder
 
     def _can_be_lost(self, found: _Found, text: bytes, reply: Position, is_edit: bool) -> bool:
         """It stood in the recorded context, and only where a summary would not keep it."""
@@ -188,20 +163,21 @@ class _Finder:
             stood = True
             if is_edit:
                 break
-        return stood and not any(
-            (holder >= start or steps[holder].kind == kinds.SYSTEM) and is_ancestor(holder, reply)
-            for holder in reversed(found.pinned.get(text, ()))
-        )
+        return stood and next(self._pinning(found, text, reply), None) is None
 
     def pieces(self, found: _Found) -> dict[bytes, Piece]:
         """In the order of first use."""
-        last_uses = {text: reply for reply, text, _ in found.uses}
+        last_uses = {each.text: each.reply for each in found.uses}
+        of_prompts = {each.text for each in found.uses if each.of_a_prompt}
         pieces, calls, calls_of = {}, b"", -1
-        for reply, text, _ in found.uses:
+        for reply, _, text, _ in found.uses:
             if text not in pieces:
                 if reply != calls_of:
                     calls, calls_of = call_text(message_of(self.session.entries[reply])), reply
                 holders, start = found.holders[text], calls.find(text)
                 earlier = tuple(holders[: bisect_left(holders, last_uses[text])])
-                pieces[text] = Piece(earlier, reply, max(start, 0), len(text) * (start >= 0))
+                pinned = found.pinned[text] if text in of_prompts else ()
+                prompts = tuple(at for at in pinned if self.steps[at].kind in _PROMPTS)
+                length = len(text) * (start >= 0)
+                pieces[text] = Piece(earlier, reply, max(start, 0), length, prompts)
         return pieces

@@ -14,6 +14,7 @@ ALL_THREE: Values = {"sift": True, "slim": True, "policy": "dp"}
 # Beside the settings, values may hold stages that have no switch, and the labels of those that
 # have already run, in their order.
 STAGES, RAN = "stages", "ran"
+FROM_PI = "from_pi"  # and the sizes that came from Pi's settings
 _OF_SETTINGS = frozenset(Settings.__struct_fields__)
 
 
@@ -102,7 +103,7 @@ class Choices(Struct, frozen=True):
         pi = {
             name: size for name, size in self.pi.items() if name.removeprefix("model_") not in given
         }
-        values = defaults | pi | with_policy(self.ambient)
+        values = defaults | pi | {FROM_PI: pi} | with_policy(self.ambient)
         if staged is not None:
             values |= switched_off() | staged
             options = options | {STAGES: staged.get(STAGES, ()) + options.get(STAGES, ())}

@@ -2,26 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from blake3 import blake3
 from msgspec import Struct
-from msgspec.structs import replace
 
 from siftkit.errors import InputError, SettingError
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Position, Step, Trace
+from siftkit.ledger.trace import Trace
 from siftkit.measure.models import list_again
 from siftkit.measure.outline import outline
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import Session
 from siftkit.settings.table import as_typed
 from siftkit.stages.carried import Carried
-from siftkit.stages.stage import Notes, Phase, Stage, Tally, values_of
+from siftkit.stages.stage import Notes, Phase, Stage, values_of
 
 if TYPE_CHECKING:
-    from siftkit.stages.inspection import Inspection, Mapper, Recall
+    from siftkit.stages.inspection import Inspection, Mapper
 
 # The imports inside functions wait because `stats` needs neither numpy nor the pipe format.
 
@@ -32,8 +31,6 @@ class Prepared(Struct):
     trace: Trace
     notes: dict[str, Notes] = {}  # by `notes_key`
     staging: Staging | None = None
-    tallies: dict[str, dict[Position, Tally]] = {}  # of the notes' rewrites
-    earlier: "Prepared | None" = None  # the same session before it grew, while its text is read
 
     def has(self, stages: Sequence[Stage]) -> bool:
         return not self.missing(stages)
@@ -53,16 +50,25 @@ class Prepared(Struct):
 
 
 def notes_key(stages: Sequence[Stage], stage: Stage) -> str:
-    """A stage that works on results reads what those before it made of them."""
+    """Name a stage's notes after all that they depend on, besides the session.
+
+    That is its own options, and for a stage that works on results, the stages before it.
+    """
+    own = stage.label if stage.notes_fit_any_options else _with_options(stage)
     if stage.phase != Phase.RESULT or isinstance(stage, Carried):
+        return own
+    return " after ".join([own, *map(_with_options, stages[: stages.index(stage)])])
+
+
+def _with_options(stage: Stage) -> str:
+    if isinstance(stage, Carried):
         return stage.label
-    earlier = [
-        " ".join([each.label, *(t for v in values_of(each).values() for t in as_typed(v))])
-        if not each.travels_as_changes
-        else each.label
-        for each in stages[: stages.index(stage)]
-    ]
-    return " after ".join([stage.label, *earlier])
+    if stage.notes_fit_any_options:  # these keys are stored, so they are spelt as options are
+        options = (text for value in values_of(stage).values() for text in as_typed(value))
+        return " ".join([stage.label, *options])
+    # A hash, as the options of other people's tools may hold secrets.
+    described = f"{type(stage).__module__}.{stage!r}".encode(errors="backslashreplace")
+    return f"{stage.label} {blake3(described).hexdigest(8)}"
 
 
 def prepare(
@@ -102,8 +108,7 @@ def find_uses(session: Session, prepared: Prepared) -> None:
     if prepared.trace.pieces is None:
         from siftkit.measure import uses
 
-        earlier = prepared.earlier.trace if prepared.earlier else None
-        uses.find_uses(session, prepared.trace, earlier)
+        uses.find_uses(session, prepared.trace)
 
 
 def inspect(
@@ -138,11 +143,7 @@ def inspections(
         if stage in waiting or stage not in ran:
             if stage.phase == Phase.RESULT:
                 _check_text_is_there(ran, stages[: stages.index(stage)], stage)
-            key = notes_key(stages, stage)
-            if prepared.earlier and not (feeds_another or so_far):  # else the texts are needed
-                look.recall = _recall(prepared.earlier, prepared.trace, key)
-            prepared.notes[key] = stage.inspect(look)
-            prepared.tallies[key] = look.tallies
+            prepared.notes[notes_key(stages, stage)] = stage.inspect(look)
         if stage in waiting:
             waiting.remove(stage)
             yield stage, look
@@ -154,39 +155,6 @@ def inspections(
             session.entries = session.entries[:]
             look.write_results(changes.rewrites)
             so_far += changes
-
-
-def grew_from(earlier: Trace, trace: Trace) -> bool:
-    """Whether the later entries have left the reading of the earlier ones as it was."""
-
-    def reading(step: Step) -> object:
-        edited = [each.target for each in step.edits]
-        return step.line, step.kind, step.size.chars, step.first_kept, bool(step.call_share), edited
-
-    pairs = zip(earlier.steps, trace.steps, strict=False)
-    is_longer = len(earlier.steps) <= len(trace.steps)
-    return is_longer and all(reading(was) == reading(now) for was, now in pairs)
-
-
-def _recall(earlier: Prepared, trace: Trace, key: str) -> "Recall":
-    """A cut result must be seen again if a new reply has used some of its text."""
-    from siftkit.stages.inspection import Recall
-
-    if key not in earlier.notes or earlier.trace.pieces is None or trace.pieces is None:
-        return Recall()
-    notes, tallies = earlier.notes[key], earlier.tallies[key]
-    rewrites, unsure = notes.changes.rewrites, set[Position]()
-    for now, was in zip_longest(trace.pieces, earlier.trace.pieces):
-        if was and not (now and replace(now, holders=was.holders) == was):
-            return Recall()  # the pieces are numbered anew
-        if now != was:
-            unsure |= set(now.holders) ^ set(was.holders if was else ())
-    unsure = {at for at in unsure if at in rewrites and rewrites[at].keeps is not None}
-    return Recall(
-        {at: each for at, each in notes.remarks.items() if at not in unsure},
-        rewrites,
-        {at: each for at, each in tallies.items() if at not in unsure},
-    )
 
 
 def _check_text_is_there(ran: list[Stage], before: Sequence[Stage], stage: Stage) -> None:

@@ -15,9 +15,9 @@ from siftkit.ledger.ledger import Ledger
 from siftkit.ledger.loss import FULL, Charge
 from siftkit.ledger.timeline import Timeline
 from siftkit.ledger.windows import DEFAULT_WINDOW
-from siftkit.scenario.choices import Scenario
+from siftkit.scenario.choices import FROM_PI, Scenario
 from siftkit.scenario.prepare import Prepared
-from siftkit.settings.model import Settings, check_fit
+from siftkit.settings.model import SIZES_BELOW_THE_WINDOW, Settings, check_fit
 from siftkit.stages.stage import Notes, Stage
 
 _STEPS_HELD = 200_000  # over all branches; each step of one takes most of a kilobyte
@@ -42,17 +42,21 @@ class Simulation:
         self._acts: dict[object, Acts] = {}  # they outlast the replays
         self._as_recorded = scenario.only()
         self.ledger = self._ledger(self._as_recorded.settings)
-        self._check_fit()
+        self._check_fit(scenario)
 
-    def _check_fit(self) -> None:
-        settings, usual = self.scenario.settings, Settings()
-        fields = usual.__struct_fields__
-        changed = {name for name in fields if getattr(settings, name) != getattr(usual, name)}
-        if settings.reserve_tokens == dict(settings.pi_reserves).get(""):
-            return  # Pi's own, which may be meant for a larger model than this session's
+    def _check_fit(self, scenario: Scenario) -> None:
+        settings, usual = scenario.settings, Settings()
+        # Pi's own sizes may be meant for a larger model than this session's.
+        of_pi = {"reserve_tokens": dict(settings.pi_reserves).get("")}
+        of_pi |= scenario.values.get(FROM_PI, {})
+        sizes = {
+            name: getattr(usual if getattr(settings, name) == of_pi.get(name) else settings, name)
+            for name in SIZES_BELOW_THE_WINDOW
+        }
+        changed = {name for name, size in sizes.items() if size != getattr(usual, name)}
         # One session on a small model must not end a run over a whole history.
         largest = max([DEFAULT_WINDOW, *(each.tokens for each in self.ledger.windows.values())])
-        check_fit(settings, changed, largest)
+        check_fit(replace(settings, **sizes), changed, largest)
 
     @property
     def recorded(self) -> Replay:
@@ -64,6 +68,10 @@ class Simulation:
         A re-read that happens to bring on a useful compaction earns nothing: no session, and no
         part of one, is cheaper for its loss.
         """
+        if charge and charge.cautious:
+            by_quotes = replace(charge, cautious=False)
+            costs, run = self.costs(scenario, by_quotes), self.replay(scenario, charge)
+            return costs if run is self.replay(scenario, by_quotes) else with_loss(costs, run.costs)
         after, before = self.replay(scenario, charge), self.replay(scenario)
         return before.costs if after is before else with_loss(before.costs, after.costs)
 
@@ -71,6 +79,11 @@ class Simulation:
         """Without a charge, the model never misses what was hidden."""
         self.branch(scenario)  # first, as making it may forget replays
         runs = self._replays.setdefault(key := self.key(scenario), {})
+        if charge and charge.cautious and charge not in runs:
+            by_quotes = self.replay(scenario, replace(charge, cautious=False))
+            changes = self.changes(scenario.stages)
+            if not self.ledger.first_sight.reads_any_again(changes, by_quotes.edits):
+                runs[charge] = by_quotes
         if charge not in runs:
             run = runs[charge] = self.observe(scenario, charge)
             if charge and not run.rereads and not self._recovery(scenario):
@@ -79,6 +92,10 @@ class Simulation:
                 compacts = any(not each.recorded for each in run.compactions)
                 self._acts[key] = Acts(bool(run.edits), compacts)
         return runs[charge]
+
+    def knows_cautious(self, scenario: Scenario) -> bool:
+        """Say whether the session holds what the cautious rule needs for this scenario."""
+        return self.ledger.first_sight.is_known(self.changes(scenario.stages))
 
     def acts(self, scenario: Scenario) -> Acts:
         if (key := self.key(scenario)) not in self._acts:
@@ -99,6 +116,7 @@ class Simulation:
         self, scenario: Scenario, charge: Charge | None = None, observer: Observer | None = None
     ) -> Replay:
         """A replay of its own, which is not kept."""
+        self._check_fit(scenario)
         branch, changes = self.branch(scenario), self.changes(scenario.stages)
         if charge:
             changes += self._recovery(scenario)

@@ -7,6 +7,7 @@ from siftkit.errors import SettingError
 from siftkit.ledger.bill import GivenPrice
 
 Values = dict[str, Any]
+SIZES_BELOW_THE_WINDOW = ("reserve_tokens", "keep_recent_tokens", "summary_tokens")
 
 
 class Settings(Parameters, frozen=True, kw_only=True):
@@ -23,7 +24,7 @@ def check_fit(settings: Settings, named: set[str], window: int | None = None) ->
     """Refuse sizes that the window cannot hold. A default counts only where it is used."""
     window = settings.window if isinstance(settings.window, int) else window
     used = {"reserve_tokens"} if settings.policy in ("pi", "dp+pi") else set()
-    for name in ("reserve_tokens", "keep_recent_tokens", "summary_tokens"):
+    for name in SIZES_BELOW_THE_WINDOW:
         value = getattr(settings, name)
         if window and value is not None and value >= window and name in named | used:
             option = "--" + name.replace("_", "-")

@@ -5,6 +5,7 @@ from siftkit.stages.stage import Phase, Stage
 
 class Carried(Stage, frozen=True, kw_only=True):
     name = "carried"
+    notes_fit_any_options = True
 
     ran_as: str
     ran_in: Phase

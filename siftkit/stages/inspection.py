@@ -5,21 +5,19 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.changes import Changes, Rewrite
 from siftkit.ledger.counter import billed_tokens, counter_of, message_size, readers
 from siftkit.ledger.trace import PieceId, Position, Size, Trace
 from siftkit.measure.counts import SUMMARY_RESULT_CHARS
+from siftkit.measure.phrases import hidden_share
 from siftkit.measure.quotes import encoded
 from siftkit.measure.uses import piece_texts, sent_text
 from siftkit.session.entries import blocks, mapping, message_of, string, text_of, tool_calls
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
-from siftkit.stages.stage import Notes, Remark, Tally
 from siftkit.tokens import local
 from siftkit.tokens.pi import Content
 
@@ -38,14 +36,6 @@ class ToolResult(Struct, frozen=True):
         return text_of(self.message.get("content"))
 
 
-class Recall(Struct, frozen=True):
-    """What the stage found before the session grew, at the results where that still stands."""
-
-    remarks: dict[Position, Remark] = {}
-    rewrites: dict[Position, Rewrite] = {}
-    tallies: dict[Position, Tally] = {}
-
-
 class Inspection:
     """The session as the stages before left it, whose changes are `so_far`."""
 
@@ -58,8 +48,6 @@ class Inspection:
         self.edited_texts: dict[Position, str] = {}  # what a message's first edit leaves
         self.added: dict[Position, list[Json]] = {}  # entries of the stage's own, after that one
         self.details: dict[Position, Json] = {}  # new `details` to write with those
-        self.recall = Recall()
-        self.tallies: dict[Position, Tally] = {}  # of what has been measured
 
     def results(self) -> list[ToolResult]:
         found = []
@@ -94,31 +82,19 @@ class Inspection:
         self.texts |= texts
         return Changes(rewrites=self.measure(texts, lossless))
 
-    def recalled(self, notes: Notes) -> Notes:
-        """With those of `recall`, for a stage whose answer depends on nothing after the result.
-
-        Sizes are worked out anew, as each request teaches more of how the provider counts.
-        """
-        recall, rewrites = self.recall, dict(notes.changes.rewrites)
-        self.tallies |= recall.tallies
-        for position, tally in recall.tallies.items():
-            rewrites[position] = Rewrite(
-                self._size(position, tally), recall.rewrites[position].keeps
-            )
-        remarks = dict(sorted((recall.remarks | notes.remarks).items()))
-        return Notes(replace(notes.changes, rewrites=dict(sorted(rewrites.items()))), remarks)
-
     def measure(
         self, texts: Mapping[Position, str], lossless: Collection[Position] = ()
     ) -> dict[Position, Rewrite]:
         """What these results would be with this text."""
         rewrites, waiting = dict[Position, Rewrite](), iter(texts)
         while some := {at: self._with_text(at, texts[at]) for at in islice(waiting, _AT_ONCE)}:
-            rewrites |= self.measure_contents(some)
-        return rewrites | {at: Rewrite(rewrites[at].size, None) for at in lossless}
+            rewrites |= self.measure_contents(some, lossless)
+        return rewrites
 
-    def measure_contents(self, contents: Mapping[Position, list[Json]]) -> dict[Position, Rewrite]:
-        """A new size is the measured size times the ratio of local counts."""
+    def measure_contents(
+        self, contents: Mapping[Position, list[Json]], lossless: Collection[Position] = ()
+    ) -> dict[Position, Rewrite]:
+        """Work out the size that these messages would have with this content, and what it hides."""
         steps, texts, pairs = self.trace.steps, list[str](), []
         for position, content in contents.items():
             old, new = Content(self._holder(position)), Content({"content": content})
@@ -129,22 +105,25 @@ class Inspection:
         features = local.features(texts, self.trace.tokenizer).reshape(-1, 3, local.FEATURES)
         rewrites = {}
         for position, (old, new), rows in zip(contents, pairs, features, strict=True):
-            tally = Tally(
-                rows.tobytes(), new.chars, old.images, new.images, _thinking_left(old, new)
-            )
-            self.tallies[position] = tally
-            text = sent_text({"content": contents[position]}, steps[position])
-            keeps = self._pieces_in(text, self._held.get(position, ()))
-            rewrites[position] = Rewrite(self._size(position, tally), keeps)
+            size, step = self._size(position, old, new, rows), steps[position]
+            if position in lossless:
+                rewrites[position] = Rewrite(size, None)
+                continue
+            text = sent_text({"content": contents[position]}, step)
+            keeps, hidden = self._pieces_in(text, self._held.get(position, ())), None
+            if step.kind == kinds.RESULT:
+                was, now = "\n".join(old.texts), "\n".join(new.texts)
+                hidden = hidden_share(was, now, old.images, new.images)
+            rewrites[position] = Rewrite(size, keeps, hidden)
         return rewrites
 
-    def _size(self, position: Position, tally: Tally) -> Size:
+    def _size(self, position: Position, old: Content, new: Content, counts: local.Floats) -> Size:
+        """Scale the measured size by the ratio of the local counts of the new and the old text."""
         counter = counter_of(self.trace, self._readers[position])
-        rows = np.frombuffer(tally.features).reshape(3, local.FEATURES)
-        was, now, in_summary = billed_tokens(counter, rows).tolist()
-        size = message_size(counter, now, in_summary, tally.chars, tally.images)
-        ratio = size.tokens / (message_size(counter, was, 0, 0, tally.old_images).tokens or 1)
-        ratio += self.trace.steps[position].thinking_share * (tally.thinking_left - ratio)
+        was, now, in_summary = billed_tokens(counter, counts).tolist()
+        size = message_size(counter, now, in_summary, new.chars, new.images)
+        ratio = size.tokens / (message_size(counter, was, 0, 0, old.images).tokens or 1)
+        ratio += self.trace.steps[position].thinking_share * (_thinking_left(old, new) - ratio)
         return Size(round(self.size_of(position).tokens * ratio, 2), size.chars, size.in_summary)
 
     def size_of(self, position: Position) -> Size:

@@ -43,6 +43,7 @@ class Sift(Stage, frozen=True, kw_only=True):
     switch_aliases = ("sift_enabled",)
     package = "npm:@agent-context/pi-sift"
     travels_as_changes = False
+    notes_fit_any_options = True
 
     sift_min_length: Annotated[
         float, option(parse.number(1), "BYTES", "Smallest result that sift is offered.")
@@ -72,8 +73,7 @@ class Sift(Stage, frozen=True, kw_only=True):
         except stash.StashError as error:
             raise SettingError(f"--stash: {error}") from None
         texts, lossless = {}, set()
-        known = remarks.keys() | session.recall.remarks
-        fresh = [each for each in results if each.position not in known]
+        fresh = [each for each in results if each.position not in remarks]
         for result, outcome in offered(session, fresh, str(folder) if folder else None):
             position, text = result.position, result.text
             counts: dict[str, float] = {"bytes": len(text.encode(errors="surrogatepass"))}
@@ -93,7 +93,7 @@ class Sift(Stage, frozen=True, kw_only=True):
             tool = session.trace.steps[position].tool
             if folder and outcome.stashed and self._label(remark, tool) == outcome.label:
                 stash.store(folder, outcome.stashed)
-        return session.recalled(Notes(session.shorten(texts, lossless), remarks))
+        return Notes(session.shorten(texts, lossless), dict(sorted(remarks.items())))
 
     def _label(self, remark: Remark, tool: str) -> str:
         """In the extension's order of rules."""

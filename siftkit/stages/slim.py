@@ -46,6 +46,7 @@ class Slim(Stage, frozen=True, kw_only=True):
     help = "Drop the docs section as pi-docs-slim would."
     package = "npm:@ssk_dev/pi-docs-slim"
     travels_as_changes = False
+    notes_fit_any_options = True
 
     sections: Annotated[
         tuple[str, ...],

@@ -49,16 +49,6 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     findings: Findings | None = None
 
 
-class Tally(Struct, frozen=True, array_like=True, gc=False):
-    """The local counts from which a rewritten message's size follows."""
-
-    features: bytes  # floats: of the old text, the new, and the new in a summary request
-    chars: int
-    old_images: int
-    images: int
-    thinking_left: float
-
-
 class Stage(Struct, frozen=True, kw_only=True):
     """A stage's fields are its options.
 
@@ -73,6 +63,8 @@ class Stage(Struct, frozen=True, kw_only=True):
     placeholder: ClassVar[str] = ""  # the text of its editor's edits, in a staged session
     # Down a pipe it is then only its changes, and no later command needs or runs its code.
     travels_as_changes: ClassVar[bool] = True
+    # Its options apply only after `inspect`, so one look at the text serves all of them.
+    notes_fit_any_options: ClassVar[bool] = False
 
     @property
     def phase(self) -> Phase:
@@ -94,10 +86,7 @@ class Stage(Struct, frozen=True, kw_only=True):
         return ()
 
     def fingerprint(self) -> bytes | None:
-        """Covers all that `inspect` depends on, besides the session and siftkit's own code.
-
-        With None, nothing that involves this stage is cached.
-        """
+        """Return None unless the figures may be cached, which only built-in stages' are."""
         return None
 
     def inspect(self, session: "Inspection") -> Notes:

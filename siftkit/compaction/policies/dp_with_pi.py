@@ -28,5 +28,5 @@ class DynamicWithPi(DynamicPolicy):
         if verdict is None:
             return by_pi
         if verdict.cut is None:
-            return verdict
+            return Decision(verdict.reason, cancels=True)
         return Decision(by_pi.reason, verdict.cut, from_hook=True, is_cached=True)

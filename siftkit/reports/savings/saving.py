@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from siftkit.history.job import Case
-from siftkit.ledger.loss import EDITS_ONLY
+from siftkit.ledger.loss import CAUTIOUS, EDITS_ONLY
 from siftkit.scenario.choices import Scenario
 
 if TYPE_CHECKING:  # a cached run needs no numpy
@@ -18,6 +18,8 @@ class Saving(Struct, array_like=True, gc=False):
     before_loss: float = 0.0
     after_loss: float = 0.0
     after_edits: float = 0.0  # with only the loss that edits prove
+    cautious: float = 0.0  # also after going back for results that were cut unseen
+    cautious_unknown: int = 0  # sessions that lack the evidence, and give `after_loss` for it
     achieved: float | None = None  # by an extension that was really on
     bill: float = 0.0  # of a group that has one
     unpriced: int = 0  # tokens, likewise
@@ -26,10 +28,10 @@ class Saving(Struct, array_like=True, gc=False):
 
 def saved_by_step(
     case: Case, scenario: Scenario, edit_loss: bool = True
-) -> "tuple[Floats, Floats, Floats, Floats]":
-    """Against the recording: the first four fields of a `Saving`.
+) -> "tuple[Floats, Floats, Floats, Floats, Floats]":
+    """Against the recording: the first five fields of a `Saving`.
 
-    The last takes a replay of its own. Without `edit_loss` it is given the full charge.
+    The fourth takes a replay of its own. Without `edit_loss` it is given the full charge.
     """
     simulation, recorded = case.simulation, case.simulation.recorded
     after, before = simulation.costs(scenario), simulation.replay(scenario)
@@ -39,12 +41,15 @@ def saved_by_step(
         proven = (simulation.costs(scenario, EDITS_ONLY) - before.costs).sum()
         by_edits = min(proven / loss.sum(), 1.0)
     saved = recorded.costs - before.costs
-    return recorded.tokens - before.tokens, saved, saved - loss, saved - by_edits * loss
+    cautious = saved - (simulation.costs(scenario, CAUTIOUS) - before.costs)
+    return recorded.tokens - before.tokens, saved, saved - loss, saved - by_edits * loss, cautious
 
 
 def saving_of(case: Case, scenario: Scenario, edit_loss: bool = True) -> Saving:
-    tokens, before, after, edits = map(case.total, saved_by_step(case, scenario, edit_loss))
-    return Saving(tokens, before, after, edits)
+    sums = map(case.total, saved_by_step(case, scenario, edit_loss))
+    tokens, before, after, edits, cautious = sums
+    unknown = not case.simulation.knows_cautious(scenario)
+    return Saving(tokens, before, after, edits, cautious, int(unknown))
 
 
 def stacked(case: Case, start: Scenario, scenarios: list[Scenario]) -> list[Saving]:
@@ -56,6 +61,8 @@ def stacked(case: Case, start: Scenario, scenarios: list[Scenario]) -> list[Savi
             now.before_loss - was.before_loss,
             now.after_loss - was.after_loss,
             now.after_edits - was.after_edits,
+            now.cautious - was.cautious,
+            now.cautious_unknown,
         )
         for was, now in pairwise(sums)
     ]
