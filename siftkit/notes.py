@@ -15,22 +15,26 @@ class Rank(IntEnum):
     CONTEXT = 1  # on how to read it
     FIGURES = 2  # it moves a figure
     MISSING = 3  # something is left out of it
+    WARNING = 4  # it is probably wrong
 
 
 class Note(str):
     """The whole text. Where that is too long for a line, `brief` stands in.
 
     Notes with the same `brief` are of one kind and share a line: `{n}` in it becomes the sum of
-    their counts, and `{s}` an "s" unless that is 1.
+    their counts, and `{s}` an "s" unless that is 1. `paste` ends both forms, and is never folded.
     """
 
     brief: str
     rank: Rank
     number: int
+    paste: str
 
-    def __new__(cls, text: str, brief: str = "", rank: Rank = Rank.CONTEXT, count: int = 1) -> Self:
+    def __new__(
+        cls, text: str, brief: str = "", rank: Rank = Rank.CONTEXT, count: int = 1, paste: str = ""
+    ) -> Self:
         note = super().__new__(cls, text)
-        note.brief, note.rank, note.number = brief, rank, count
+        note.brief, note.rank, note.number, note.paste = brief, rank, count, paste
         return note
 
 
@@ -46,7 +50,7 @@ def digest(labelled: Iterable[tuple[str, str]], width: int, most: int = MOST_LIN
     if (spare := most - sum(map(len, blocks))) >= 0:
         for at, kind in enumerate(ranked):
             if kind[0][0] == "warning" and len(kind) <= most:  # whole, it says where
-                whole = [line for each in kind for line in _wrapped(": ".join(each), width)]
+                whole = [line for each in kind for line in wrapped(": ".join(each), width)]
                 if len(whole) - len(blocks[at]) <= spare:
                     spare -= len(whole) - len(blocks[at])
                     blocks[at] = whole
@@ -68,10 +72,16 @@ def _lines(kind: list[tuple[str, Note]], width: int) -> list[str]:
         count = sum(note.number for _, note in kind)
         brief = first.brief.replace("{n}", f"{count:,}").replace("{s}", "s" * (count != 1))
         text = f"{label}: {brief}"
-    return _wrapped(text, width)
+    return wrapped(text, width, first.paste)
 
 
-def _wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(
-        text, width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+def wrapped(text: str, width: int, paste: str = "") -> list[str]:
+    """Fold a message into lines. What is to be pasted gets a line of its own."""
+    lines = textwrap.wrap(
+        text.removesuffix(paste),
+        width,
+        subsequent_indent="  ",
+        break_on_hyphens=False,
+        break_long_words=False,
     )
+    return [*lines, f"  {paste}"] if paste else lines

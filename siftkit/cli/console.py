@@ -2,7 +2,6 @@
 
 import os
 import sys
-import textwrap
 import threading
 import time
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from typing import Self, TextIO
 
-from siftkit.notes import MOST_LINES, Note, digest
+from siftkit.notes import MOST_LINES, Note, Rank, digest, wrapped
 from siftkit.render import escape
 from siftkit.render.text import WIDTH
 
@@ -36,13 +35,8 @@ def tell(kind: str, message: str) -> None:
     """One line for each message in a log; folded on a terminal."""
     text = f"{kind}: {escape.visible(message)}"
     if is_terminal(sys.stderr):
-        text = textwrap.fill(
-            text,
-            columns(sys.stderr),
-            subsequent_indent="  ",
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
+        paste = escape.visible(message.paste) if isinstance(message, Note) else ""
+        text = "\n".join(wrapped(text, columns(sys.stderr), paste))
     write_error(text)
 
 
@@ -60,7 +54,8 @@ class Messages:
         self._add("warning", message)
 
     def note(self, message: str) -> None:
-        self._add("note", message)
+        is_warning = isinstance(message, Note) and message.rank == Rank.WARNING
+        self._add("warning" if is_warning else "note", message)
 
     @contextmanager
     def while_waiting(self, message: str) -> Iterator[None]:
@@ -112,7 +107,8 @@ class Messages:
 def _visible(note: str) -> str:
     if not isinstance(note, Note):
         return escape.visible(note)
-    return Note(escape.visible(note), escape.visible(note.brief), note.rank, note.number)
+    text, brief, paste = map(escape.visible, (note, note.brief, note.paste))
+    return Note(text, brief, note.rank, note.number, paste)
 
 
 def write_error(text: str) -> None:

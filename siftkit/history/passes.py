@@ -9,7 +9,7 @@ from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Job, Result
 from siftkit.history.task import Keys
 from siftkit.history.workers import Workers
-from siftkit.measure.outline import lies_with_a_relative
+from siftkit.session.dialects import lies_with_a_relative
 
 
 class Passes:

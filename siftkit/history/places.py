@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from siftkit.errors import InputError
 from siftkit.notes import Note, Rank
 from siftkit.session import find
+from siftkit.session.dialects import RELATIVES_SESSIONS
 
 
 def pi_sessions(
@@ -12,7 +13,7 @@ def pi_sessions(
 ) -> list[str]:
     folder = find.session_folder(environ)
     if or_relatives and (others := find.relatives_instead_of(folder)):
-        homes = [home for home in (".omp", ".openclaw") if any(home in each for each in others)]
+        homes = [home for home in RELATIVES_SESSIONS if any(home in each for each in others)]
         brief = "Pi has no sessions, so these are from ~/" + " and ~/".join(homes)
         tell(
             Note(

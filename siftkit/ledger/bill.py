@@ -2,12 +2,14 @@
 
 from typing import Literal
 
+from siftkit.errors import SettingError
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.prices import price_usage
+from siftkit.ledger.prices import RATE_NAMES, price_usage, rates_used
 from siftkit.ledger.trace import Step, Tier, Trace, Value
 from siftkit.session.usage import Usage
 
 TOOLS_AND_SUMMARIES = "Tools/summaries"
+END_OF_NAME = "$"
 
 Basis = Literal["recorded", "list", "given", "unpriced"]
 
@@ -15,20 +17,48 @@ Basis = Literal["recorded", "list", "given", "unpriced"]
 class GivenPrice(Value, frozen=True):
     rates: Tier
     model: str = ""  # for the models whose provider/id holds this text
+    missing: tuple[str, ...] = ()  # rates that were left out, and so stand at the input rate
+
+    def covers(self, model: str) -> bool:
+        """Say whether it is for this model. A tool's own usage may name none."""
+        wanted = self.model.lower()
+        if wanted.endswith(END_OF_NAME) or (wanted and not model):
+            return wanted.removesuffix(END_OF_NAME) == (model or TOOLS_AND_SUMMARIES).lower()
+        return wanted in model.lower()
 
 
 class Prices:
     """The rates for a session: its own, but for the models whose rates are given."""
 
     def __init__(self, trace: Trace, given: tuple[GivenPrice, ...]) -> None:
-        self._models = trace.models
+        self._trace, self._models = trace, trace.models
         self._given = sorted(given, key=lambda price: -len(price.model))  # the closest match wins
+        if any(price.missing for price in given):
+            self._refuse_missing_rates()
+
+    def _refuse_missing_rates(self) -> None:
+        for model, used in self.rates_used().items():
+            price = self._closest(model)
+            if price and (lacking := [name for name in price.missing if name in used]):
+                raise SettingError(
+                    f"--price lacks {', '.join(lacking)}, which {model or TOOLS_AND_SUMMARIES}"
+                    " uses; give each in dollars per million tokens, or as 0 if it is free"
+                )
+
+    def rates_used(self) -> dict[str, list[str]]:
+        """Name the rates that each model's usage needs."""
+        used: dict[str, set[str]] = {}
+        for step in self._trace.steps:
+            if step.usage:
+                used.setdefault(step.model, set()).update(rates_used(step.usage))
+        return {model: [name for name in RATE_NAMES if name in own] for model, own in used.items()}
+
+    def _closest(self, model: str) -> GivenPrice | None:
+        return next((price for price in self._given if price.covers(model)), None)
 
     def given(self, model: str) -> Tier | None:
-        for price in self._given:
-            if price.model.lower() in model.lower():
-                return price.rates
-        return None
+        price = self._closest(model) if self._given else None
+        return price.rates if price else None
 
     def tiers(self, model: str) -> tuple[Tier, ...]:
         if given := self.given(model):

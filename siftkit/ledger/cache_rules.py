@@ -28,11 +28,23 @@ RULES = {
     "half-hour": CacheRule(seconds=1800, long_seconds=1800),
 }
 
+_ANTHROPIC_API = "anthropic-messages"
+_CLAUDE = r"(?i)claude|\b(?:opus|sonnet|haiku)\b"
+_MARK_CLAUDE_IN_ANY_API = ("amazon-bedrock", "openrouter")
+# For a reply that does not name its API.
+_SPEAK_ANTHROPIC_TO_CLAUDE = (
+    "opencode",
+    "github-copilot",
+    "vercel-ai-gateway",
+    "cloudflare-ai-gateway",
+)
 
-def route_of(provider: str, model_id: str) -> str:
-    """The key of this model's rule."""
-    resells_claude = provider in ("amazon-bedrock", "openrouter") and "claude" in model_id.lower()
-    if provider == "anthropic" or resells_claude:
+
+def route_of(provider: str, model_id: str, api: str = "") -> str:
+    """Give the key of this model's rule."""
+    is_anthropic_api = api == _ANTHROPIC_API if api else provider in _SPEAK_ANTHROPIC_TO_CLAUDE
+    has_marks = is_anthropic_api or provider in _MARK_CLAUDE_IN_ANY_API
+    if provider == "anthropic" or (has_marks and re.search(_CLAUDE, model_id)):
         return "anthropic"
     if provider == "openai":
         version = re.match(r"gpt-(\d+)(?:\.(\d+))?", model_id)

@@ -36,7 +36,7 @@ class Listing(Struct, rename="camel", frozen=True, gc=False):
 
     provider: str
     id: str
-    context_window: Annotated[int, Meta(gt=0, le=10**12)] = _CUSTOM_MODEL_WINDOW
+    context_window: Annotated[int, Meta(gt=0, le=10**12)] | None = _CUSTOM_MODEL_WINDOW
     cost: _Rates = _Rates()
 
     @property
@@ -68,14 +68,15 @@ class Catalogue(Struct, frozen=True):
             # A provider that no catalogue knows may be a local server, with no price at all.
             sells = _is_bundled(provider) or _is_bundled(maker)
             prices = [each.cost for each in listings if each.tiers and sells] or [_Rates()]
-            windows = [each.context_window for each in listings]
-            usual_window = Counter(sorted(windows)).most_common(1)[0][0]
+            windows = [each.context_window for each in listings if each.context_window]
+            usual_window = Counter(sorted(windows)).most_common(1)[0][0] if windows else None
             return Listing(provider, ids[0], usual_window, Counter(prices).most_common(1)[0][0])
         return None
 
     def lists(self, listing: Listing) -> bool:
         """Whether it is a catalogue's own, not put together from other providers'."""
-        return any(listing is each for each in (*self.own, *_bundled(listing.id)))
+        listings = *self.own, *_bundled(listing.id)
+        return bool(listing.context_window) and any(listing is each for each in listings)
 
     def _own_named(self, name: str) -> list[Listing]:
         """The latest first. The name may have lost its folders or its account number."""
@@ -115,11 +116,11 @@ def user_catalogue(agent_folder: Path) -> tuple[Catalogue, list[str]]:
     for provider, entry in mapping(found.read(custom).get("providers")).items():
         found.add_models(custom, provider, mapping(entry))
         for model_id, override in mapping(mapping(entry).get("modelOverrides")).items():
-            if base := Catalogue(tuple(found.listings)).find(provider, (model_id,)):
-                fields = msgspec.to_builtins(base)
-                cost = fields["cost"] | mapping(mapping(override).get("cost"))
-                merged = fields | mapping(override) | {"id": model_id, "cost": cost}
-                found.add(custom, provider, merged)
+            # An extension may provide the model, which is then in no catalogue.
+            base = Catalogue(tuple(found.listings)).find(provider, (model_id,))
+            fields = msgspec.to_builtins(base or Listing(provider, model_id, None))
+            cost = fields["cost"] | mapping(mapping(override).get("cost"))
+            found.add(custom, provider, fields | mapping(override) | {"id": model_id, "cost": cost})
     return Catalogue(tuple(found.listings)), found.faults
 
 

@@ -34,14 +34,15 @@ def every_miss(trace: Trace, prices: Prices) -> Iterator[Miss]:
     previous, previous_prompt, caches = 0, 0, False
     level = previous_level = trace.thinking_level
     for position, step in enumerate(steps):
-        usage = step.usage
+        usage = step.usage and step.usage.request
         if step.thinking_level:
             level = step.thinking_level
         elif usage and step.kind in (kinds.REPLY, kinds.WARM) and (prompt := usage.prompt):
             caches = caches or prompt > usage.input
             reusable = min(previous_prompt, prompt)
             missed = reusable - usage.cache_read
-            if missed > _NOISE_TOKENS and caches and step.kind == kinds.REPLY:
+            is_summed = step.usage and step.usage.last_prompt  # which hides what each request read
+            if missed > _NOISE_TOKENS and caches and step.kind == kinds.REPLY and not is_summed:
                 gap = step.time - steps[previous].time
                 cause = _recorded_cause(steps[previous : position + 1], level != previous_level)
                 if not cause and prompt < previous_prompt:

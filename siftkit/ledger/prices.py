@@ -43,13 +43,20 @@ def long_writes(usage: Usage) -> int:
     return min(usage.cache_write_1h, usage.cache_write)
 
 
+def rates_used(usage: Usage) -> list[str]:
+    long = long_writes(usage)  # which are priced from the input rate
+    tokens = usage.input + long, usage.output, usage.cache_read, usage.cache_write - long
+    return [name for name, count in zip(RATE_NAMES, tokens, strict=True) if count]
+
+
 def tier_for(tiers: Sequence[Tier], prompt: int) -> Tier:
     return next((tier for tier in reversed(tiers) if prompt > tier.above), tiers[0])
 
 
 def price_usage(tiers: Sequence[Tier], usage: Usage) -> float:
-    rates = rates_of(tier_for(tiers, usage.prompt))
-    buckets = usage.input, usage.output, usage.cache_read, usage.cache_write, long_writes(usage)
+    rates = rates_of(tier_for(tiers, usage.request.prompt))
+    plain = max(usage.input - usage.repeated_input, 0)
+    buckets = plain, usage.output, usage.cache_read, usage.cache_write, long_writes(usage)
     return float(dollars(rates, *buckets))
 
 
@@ -64,7 +71,9 @@ def learn_tiers(
     ceilings = [*floors[1:], float("inf")]
     seen = [
         _observed(
-            paid if len(floors) == 1 else [each for each in paid if low < each.prompt <= high]
+            paid
+            if len(floors) == 1
+            else [each for each in paid if low < each.request.prompt <= high]
         )
         for low, high in zip(floors, ceilings, strict=True)
     ]

@@ -136,9 +136,9 @@ class Step(Record):
     from_hook: bool = False
     tokens_before: int = 0
     predicted_prompt: float | None = None
-    # A tool result:
+    # A tool result, or an extension's own entry:
     subagents: tuple[Subagent, ...] = ()
-    outside_pi_total: bool = False  # its usage stood only in its details
+    outside_pi_total: bool = False  # its usage stood where Pi does not add it up
 
     def kept_from(self, own_position: Position) -> Position:
         """Where the context starts after this compaction: at itself, if it kept nothing."""
@@ -204,3 +204,4 @@ class Trace(Struct, omit_defaults=True):
     lacks_hidden_shares: bool = False  # it was stored before those of cut results were measured
     is_redacted: bool = False  # its text is gone
     link: str = ""  # how a parent names it, if that is not by its present path
+    parent_link: str = ""  # of the session that its header names as its parent

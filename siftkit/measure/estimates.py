@@ -24,7 +24,7 @@ def learn_counters(trace: Trace, counts: TextCounts) -> None:
     growths: dict[str, list[Growth]] = {name: [] for name in trace.models}
     replies: dict[str, list[tuple[float, int, int]]] = {name: [] for name in trace.models}
     for position, step in enumerate(trace.steps):
-        if step.is_request and step.usage:
+        if step.is_request and step.usage and not step.usage.last_prompt:
             counted = counts.messages[position]
             if not (counted.thinks or step.failed):
                 sample = _visible(counts, counted), counted.call_count, step.usage.output
@@ -57,10 +57,10 @@ def _growth_before(request: Step, steps: list[Step], counts: TextCounts) -> Grow
         return None
     if previous.failed or previous.model != request.model:
         return None
-    output = previous.usage.output
+    output = previous.usage.request.output
     # Thinking is sent again by some providers and dropped by others.
     doubt = 0.3 * max(0.0, output - _visible(counts, counted)) if counted.thinks else 0.0
-    tokens = request.usage.prompt - previous.usage.prompt - output
+    tokens = request.usage.request.prompt - previous.usage.request.prompt - output
     features = counts.features[rows[0]] if len(rows) == 1 else counts.features[rows].sum(axis=0)
     return Growth(features, len(rows), tokens, doubt)
 
@@ -127,7 +127,7 @@ def _estimate_reply(step: Step, counted: Counted, counter: Counter, counts: Text
         return 0.0
     calls += counter.per_call * counted.call_count
     visible = text + calls
-    output = step.usage.output if step.usage else 0
+    output = step.usage.request.output if step.usage else 0
     tokens = float(output) if output > visible / 2 else visible + thinking
     step.size = Size(round(tokens, 2), counted.chars, in_summary)
     if counted.thinks and tokens > visible:

@@ -13,7 +13,7 @@ class Models:
     def __init__(self) -> None:
         self._last_raw: object = None  # the model seldom changes
         self._key = NO_MODEL
-        self._names: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._names: dict[str, tuple[str, tuple[str, ...], str]] = {}
         self._usages: dict[str, list[Usage]] = {}
 
     def note(self, holder: Json, usage: Usage | None) -> str:
@@ -21,7 +21,8 @@ class Models:
         if raw != self._last_raw:
             provider, ids = name_of(raw[0]), (string(raw[1]) or string(raw[2]), string(raw[2]))
             self._last_raw, self._key = raw, f"{provider}/{model_name(ids[0])}"
-            self._names.setdefault(self._key, (provider, tuple(map(well_formed, ids))))
+            api = string(holder.get("api"))
+            self._names.setdefault(self._key, (provider, tuple(map(well_formed, ids)), api))
             self._usages.setdefault(self._key, [])
         if usage is not None:
             self._usages[self._key].append(usage)
@@ -30,7 +31,7 @@ class Models:
     def priced(self, catalogue: Catalogue) -> dict[str, Model]:
         models = {}
         for key, usages in self._usages.items():
-            provider, ids = self._names[key]
+            provider, ids, api = self._names[key]
             # The names without folders are all that a redacted session has, and must find the same.
             listing = catalogue.find(provider, ids) or catalogue.find(
                 provider, tuple(map(model_name, ids))
@@ -41,7 +42,7 @@ class Models:
                 window=listing.context_window if listing else None,
                 is_listed=listing is not None and catalogue.lists(listing),
                 asked_for=asked_for if ids[1] and asked_for != key else "",
-                route=route_of(provider, ids[0]),
+                route=route_of(provider, ids[0], api),
                 long_cache=any(usage.cache_write_1h for usage in usages),
             )
         return models
@@ -62,3 +63,4 @@ def list_again(trace: Trace, catalogue: Catalogue) -> None:
         (listed,) = models.priced(catalogue).values()
         facts.tiers, facts.assumed_rates = listed.tiers, listed.assumed_rates
         facts.window, facts.is_listed = listed.window, listed.is_listed
+        facts.route = facts.route or listed.route  # earlier releases knew fewer

@@ -1,13 +1,15 @@
 """The first, cheap pass: a session's steps with their usage and prices, but no sizes."""
 
-import os
 from zlib import crc32
 
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.trace import NO_MODEL, Step, Trace
+from siftkit.ledger.trace import NO_MODEL, Step, Subagent, Trace
 from siftkit.measure.models import Models
-from siftkit.measure.subagents import subagents_in, total_usage
+from siftkit.measure.subagents import link_to
+from siftkit.session import dialects
+from siftkit.session.dialects import Dialect, Meaning
+from siftkit.session.dialects import lies_with_a_relative as lies_with_a_relative
 from siftkit.session.entries import epoch_seconds, name_of, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
@@ -29,19 +31,12 @@ _TYPES = {
     "compaction": kinds.COMPACTION,
     "context_edit": kinds.EDIT,
     "usage": kinds.USAGE,
-    "model_usage": kinds.USAGE,
-    "reset_boundary": kinds.RESET,
+    dialects.SIDE_REQUEST: kinds.USAGE,
+    dialects.CLEARED: kinds.RESET,
 }
 _SUMMARIES = (kinds.COMPACTION, kinds.BRANCH_SUMMARY)
 _STOPS = ("toolUse", "stop", "length", "error", "aborted", "deferred")
 _LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
-_RELATIVES_TYPES = frozenset({"title", "model_usage", "reset_boundary"})
-_RELATIVES_PROVIDER = "openclaw"
-_RELATIVES_FOLDERS = frozenset({".omp", ".openclaw"})
-
-
-def lies_with_a_relative(path: str) -> bool:
-    return not _RELATIVES_FOLDERS.isdisjoint(os.path.abspath(path).split(os.sep))
 
 
 def outline(session: Session, catalogue: Catalogue) -> Trace:
@@ -49,33 +44,34 @@ def outline(session: Session, catalogue: Catalogue) -> Trace:
     time = epoch_seconds(header.get("timestamp"))
     trace = Trace([], session.leaf, {}, time, session.problems)
     trace.thinking_level, trace.is_fork = _level(header), "parentSession" in header
-    trace.is_relative = lies_with_a_relative(session.file)
+    if parent_file := string(header.get("parentSession")):
+        trace.parent_link = link_to(parent_file)
+    dialect = Dialect(session)
+    trace.is_relative, meanings = dialect.is_relative, dialect.meanings
     steps, usages, without_id = trace.steps, session.usages, session.without_id
     responses: set[str] = set()
     rows = zip(session.entries, session.lines, session.parents, strict=True)
     for position, (entry, line, parent) in enumerate(rows):
         holder, usage = entry.get("message"), usages.get(position)
         if entry["type"] != "message":
-            holder, kind = entry, _kind_of_entry(entry, trace)
+            holder, kind = entry, _kind_of_entry(entry)
             if usage is None and kind == kinds.USAGE:
                 usage = parse_usage(entry.get("usage"))[0]
         elif type(holder) is dict and type(role := holder.get("role")) is str:
             kind = _ROLES.get(role, kinds.METADATA)
-            if holder.get("provider") == _RELATIVES_PROVIDER:
-                trace.is_relative = True
-                if not (usage and usage.tokens):  # its own bookkeeping, which no model saw
-                    kind, usage = kinds.METADATA, None
         else:
             holder, kind = {}, kinds.METADATA
+        if meaning := meanings.get(position):
+            usage = meaning.usage or usage
+            if meaning.is_bookkeeping:
+                kind, usage = kinds.METADATA, None
         sent = epoch_seconds(holder.get("timestamp"))
         time = sent or epoch_seconds(entry.get("timestamp")) or time
         step = Step(kind, line, parent, time, usage=usage)
         if kind == kinds.RESULT:
             step.tool = name_of(holder.get("toolName"))
-            if type(details := holder.get("details")) is dict and "results" in details:
-                _note_subagents(step, details["results"], models)
         elif kind in kinds.OWN_REQUESTS:
-            step.model = models.note(holder, usage)
+            step.model = models.note((meaning and meaning.model) or holder, usage)
             if kind == kinds.REPLY:
                 stop = holder.get("stopReason")
                 step.stop = stop if stop in _STOPS else "stop"
@@ -83,6 +79,8 @@ def outline(session: Session, catalogue: Catalogue) -> Trace:
             step.model = _model_before(steps, parent)
         elif entry["type"] == "thinking_level_change":
             step.thinking_level = _level(entry)
+        if meaning and kind != kinds.REPLY:
+            _note_others_spend(step, meaning, steps, models)
         if step.usage is not None or kind in (kinds.COMPACTION, kinds.REPLY):
             if sent:
                 step.stamp = str(round(1000 * sent))
@@ -109,29 +107,25 @@ def _level(holder: Json) -> str:
     return level if level in _LEVELS else "other"
 
 
-def _kind_of_entry(entry: Json, trace: Trace) -> str:
+def _kind_of_entry(entry: Json) -> str:
     kind = entry["type"]
-    if kind in _RELATIVES_TYPES or "retainedTail" in entry:
-        trace.is_relative = True
-    elif kind == "usage" and entry.get("kind") == "cache_warm":
+    if kind == "usage" and entry.get("kind") == "cache_warm":
         return kinds.WARM
-    elif kind == "custom":
-        custom = string(entry.get("customType"))
-        trace.is_relative |= custom.startswith(_RELATIVES_PROVIDER)
-        return kinds.PI_DOCS if custom == "pi-docs" else kinds.METADATA
+    if kind == "custom" and entry.get("customType") == "pi-docs":
+        return kinds.PI_DOCS
     return _TYPES.get(kind, kinds.METADATA)
 
 
-def _note_subagents(step: Step, results: object, models: Models) -> None:
-    step.subagents, model = subagents_in(results)
-    if not step.subagents:
-        return
-    provider, _, model_id = model.partition("/")
-    if model_id:  # for its list price, should the usage be at $0
-        step.model = models.note({"provider": provider, "model": model_id}, None)
-    if not (step.usage and step.usage.tokens):
-        step.usage = total_usage(child.usage for child in step.subagents)
-        step.outside_pi_total = True
+def _note_others_spend(step: Step, meaning: Meaning, steps: list[Step], models: Models) -> None:
+    """Note what a subagent or an extension spent. The model gives a price to usage at $0."""
+    step.outside_pi_total = meaning.outside_pi_total
+    step.subagents = tuple(
+        Subagent(child.usage, child.path and link_to(child.path)) for child in meaning.children
+    )
+    if meaning.model:
+        step.model = models.note(meaning.model, None)
+    elif step.usage and step.kind == kinds.METADATA:  # by default they use the session's model
+        step.model = _model_before(steps, step.parent)
 
 
 def _model_before(steps: list[Step], position: int) -> str:

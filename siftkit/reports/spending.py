@@ -1,20 +1,23 @@
 """What was really spent, summed by group."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from siftkit.history.calendar import Zone
 from siftkit.history.job import Case
-from siftkit.ledger.bill import model_label
+from siftkit.ledger.bill import END_OF_NAME, TOOLS_AND_SUMMARIES, GivenPrice, model_label
 from siftkit.ledger.misses import cache_misses
+from siftkit.ledger.prices import RATE_NAMES
 from siftkit.ledger.trace import Position, Step
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.report import Row, Table
+from siftkit.settings import values
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -24,6 +27,15 @@ GROUPS: dict[str, Callable[[Step, Zone], str]] = {
     "day": lambda step, zone: zone.day(step.time),
     "month": lambda step, zone: zone.month(step.time),
 }
+_EXAMPLE_RATES = values.price(values.PRICE_EXAMPLE).rates
+_ONLY_FOR_NOTES = ("summed_replies", "overcharge", "priced", "unpriced")
+
+
+class Unpriced(Struct, array_like=True, gc=False):
+    """A model's tokens without a price, and in how many sessions it uses each rate."""
+
+    tokens: int = 0
+    rates: dict[str, int] = {}
 
 
 class Spending(Struct, array_like=True, gc=False):
@@ -42,10 +54,30 @@ class Spending(Struct, array_like=True, gc=False):
     cache_misses: int = 0
     missed_tokens: int = 0
     missed_cost: float = 0.0
+    summed_replies: int = 0  # whose usage is that of a whole turn
+    overcharge: float = 0.0  # for cached tokens that were recorded as input too
+    priced: dict[str, int] = {}  # requests, by model
+    unpriced: dict[str, Unpriced] = {}  # by model
 
     @property
     def prompt_tokens(self) -> int:
         return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+    @property
+    def is_mostly_unpriced(self) -> bool:
+        return 2 * self.unpriced_tokens > self.tokens
+
+    @property
+    def is_unknown(self) -> bool:
+        """Say whether there are replies, but no usage to give them a cost."""
+        return bool(self.replies_without_usage) and not (self.cost or self.tokens)
+
+    def fields(self) -> Row:
+        return {name: each for name, each in asdict(self).items() if name not in _ONLY_FOR_NOTES}
 
 
 def spending(case: Case, by: str = "session") -> dict[str, Spending]:
@@ -57,6 +89,7 @@ def spending(case: Case, by: str = "session") -> dict[str, Spending]:
 def spending_by(case: Case, group_of: Callable[[Position], Key]) -> dict[Key, Spending]:
     trace, prices = case.trace, case.prices
     groups: defaultdict[Key, Spending] = defaultdict(Spending)
+    rates_used: dict[str, list[str]] = {}
     for position, (step, counted) in enumerate(zip(trace.steps, case.counted, strict=True)):
         usage = step.usage
         if counted and not (usage and usage.output) and step.lacks_usage:
@@ -74,12 +107,24 @@ def spending_by(case: Case, group_of: Callable[[Position], Key]) -> dict[Key, Sp
             if step.subagents:
                 sums.subagent_cost += cost
             sums.cost += cost
+            if usage.last_prompt:
+                sums.summed_replies += 1
+            elif usage.repeated_input and basis == "recorded":
+                sums.overcharge += cost - usage.request.cost.billed
+            if basis != "unpriced" and usage.tokens:
+                sums.priced[step.model] = sums.priced.get(step.model, 0) + 1
             if basis == "list":
                 sums.list_priced_tokens += usage.tokens
             elif basis == "given":
                 sums.repriced_tokens += usage.tokens
             elif basis == "unpriced":
                 sums.unpriced_tokens += usage.tokens
+                if step.model not in sums.unpriced:
+                    rates_used = rates_used or prices.rates_used()
+                    sums.unpriced[step.model] = Unpriced(
+                        0, dict.fromkeys(rates_used[step.model], 1)
+                    )
+                sums.unpriced[step.model].tokens += usage.tokens
     for miss in cache_misses(trace, prices):
         if case.counted[miss.position]:
             sums = groups[group_of(miss.position)]
@@ -119,7 +164,41 @@ def of_the_bill(amount: float, spent: Spending) -> str:
     if spent.replies_without_usage:
         replies = words.counted(spent.replies_without_usage, "reply", "replies")
         said += f". The cost of {replies} without usage is unknown"
-    return said + "."
+    return f"{said}.{mostly_unpriced(spent)}"
+
+
+def mostly_unpriced(spent: Spending) -> str:
+    """Give a sentence to follow a verdict whose dollars cover the smaller part of the usage."""
+    if not (spent.is_mostly_unpriced and spent.cost):
+        return ""
+    share = f"{words.tokens(spent.unpriced_tokens)} of {words.tokens(spent.tokens)} tokens"
+    return f" Most of the usage ({share}) is unpriced, so these dollars leave it out."
+
+
+def unpriced_models(spent: Spending) -> list[str]:
+    """Name the models without a price, the most used first."""
+    return [model or TOOLS_AND_SUMMARIES for model in _most_used_first(spent)]
+
+
+def _most_used_first(spent: Spending) -> list[str]:
+    return sorted(spent.unpriced, key=lambda model: (-spent.unpriced[model].tokens, model))
+
+
+def price_options(spent: Spending) -> str:
+    """Give the options that price the unpriced models and no other, with example rates."""
+    used: dict[str, tuple[str, set[str]]] = {}  # --price pays no heed to letter case
+    for model, name in zip(_most_used_first(spent), unpriced_models(spent), strict=True):
+        if any(map(GivenPrice(_EXAMPLE_RATES, name).covers, spent.priced.keys() - {model})):
+            name += END_OF_NAME
+        rates = used.setdefault(name.lower(), (name, {"input", "output"}))[1]
+        rates.update(spent.unpriced[model].rates)
+    return " ".join(
+        f"--price {shlex.quote(f'{name}:{_example(own)}')}" for name, own in used.values()
+    )
+
+
+def _example(rates: set[str]) -> str:
+    return ",".join(f"{at}={getattr(_EXAMPLE_RATES, at):g}" for at in RATE_NAMES if at in rates)
 
 
 def pricing_notes(total: Spending) -> list[str]:
@@ -130,10 +209,27 @@ def pricing_notes(total: Spending) -> list[str]:
             Note(text, "{n} tokens recorded at $0 are priced at list", Rank.FIGURES, count)
         )
     if count := total.unpriced_tokens:
+        models, paste = unpriced_models(total), price_options(total)
+        how = "add this, with your own dollars per million tokens:"
         text = (
-            f"{count:,} tokens are unpriced: they were recorded at $0 and have no list price."
-            " They are left out of the dollars; --price gives them one."
+            f"{count:,} tokens of {words.listed(models)} are unpriced: they were recorded at $0 and"
+            f" have no list price, so the dollars leave them out. To price them, {how} {paste}"
         )
-        brief = "{n} tokens are unpriced and left out; --price gives them a price"
-        notes.append(Note(text, brief, Rank.MISSING, count))
+        brief = f"{{n}} tokens of {words.some(models, 2)} are unpriced; {how}"
+        notes.append(Note(text, brief, Rank.MISSING, count, paste))
+    if total.overcharge > 0:
+        text = (
+            f"The recorded {words.dollars(total.cost)} is probably"
+            f" {words.dollars(total.cost - total.overcharge)}: a provider counted its cached tokens"
+            " as input too, so Pi charged for them twice."
+        )
+        notes.append(Note(text, rank=Rank.WARNING))
+    if count := total.summed_replies:
+        text = (
+            f"Usage is summed over a whole turn in {words.counted(count, 'reply', 'replies')}."
+            " All of it is billed, but cache misses cannot be seen there, and a simulation changes"
+            " only the last request of each turn."
+        )
+        brief = "{n} turn{s} with summed usage: only the last request of each is simulated"
+        notes.append(Note(text, brief, Rank.FIGURES, count))
     return notes

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 from glob import escape, glob
 from pathlib import Path
 
+from siftkit.session.dialects import RELATIVES_SESSIONS, RELATIVES_SETTINGS
+
 _FILES = (
     *("settings.json", "models.json", "models-store.json", "auth.json", "oauth.json"),
     *("trust.json", "mcp.json", "mcp-auth.json", "keybindings.json", "crashes.json"),
     *("SYSTEM.md", "APPEND_SYSTEM.md", "AGENTS.md", "AGENTS.override.md", "CLAUDE.md"),
-    *("config.yml", "models.yml", "agent.db", "openclaw.json"),  # of Pi's relatives
+    *RELATIVES_SETTINGS,
 )
 _FOLDERS = ("extensions", "skills", "prompts", "themes", "tools", "bin", "npm", "git", "sift")
-_HOMES = (".pi", ".omp", ".openclaw")
+_HOMES = (".pi", *RELATIVES_SESSIONS)
 
 
 def is_pi_file(path: str, agent_folders: Iterable[Path]) -> bool:

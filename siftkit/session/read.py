@@ -7,6 +7,7 @@ from itertools import islice
 from siftkit.errors import InputError, NotASession, SideFile
 from siftkit.session.assemble import PREVIOUS, Assembler
 from siftkit.session.carriers import LEAF_MARK, records
+from siftkit.session.dialects import SIDE_FILE_BY_KEY, TITLE
 from siftkit.session.entries import mapping, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import STAGED_KEY, Problem, Session
@@ -67,7 +68,7 @@ def read_sessions(
 def _started(file: str, line: int, header: Json, keep_images: bool) -> Assembler:
     started = Assembler(file, header, keep_images)
     if "title" in header and STAGED_KEY not in header:  # an entry that only oh-my-pi writes
-        started.add(line, {"type": "title"})
+        started.add(line, {"type": TITLE})
     return started
 
 
@@ -84,7 +85,7 @@ def first_header(stream: io.BufferedIOBase) -> Json:
 
 def _title(record: Json) -> Json:
     """oh-my-pi writes it on a line before the header."""
-    is_title = record.get("type") == "title" and "id" not in record
+    is_title = record.get("type") == TITLE and "id" not in record
     return {"title": string(record.get("title"))} if is_title else {}
 
 
@@ -130,7 +131,7 @@ def _repeats(header: Json, earlier: Json) -> bool:
 
 
 def _opens_session(record: Json) -> bool:
-    if "traceSchema" in record:
+    if not SIDE_FILE_BY_KEY.keys().isdisjoint(record):
         return False
     if record.get("type") in ("message", "message_end"):
         return "role" in mapping(record.get("message"))
@@ -145,14 +146,9 @@ def _made_up_header(first: Json) -> Json:
 
 def _what_it_seems(objects: list[Json]) -> NotASession:
     keys = {key for item in objects for key in item}
-    if "traceSchema" in keys:
-        return SideFile(
-            "it seems to be an OpenClaw trajectory, the trace that lies beside a session"
-        )
-    if "recordType" in keys:
-        return SideFile(
-            "it seems to be a subagent's copy of messages that its parent session holds"
-        )
+    for key, side_file in SIDE_FILE_BY_KEY.items():
+        if key in keys:
+            return SideFile(f"it seems to be {side_file}")
     if keys & {"parentUuid", "sessionId", "leafUuid"}:
         return NotASession("it seems to be a Claude Code transcript")
     if keys & {"payload", "record_type"}:

@@ -1,5 +1,6 @@
 """The usage that Pi records for one request."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import msgspec
@@ -9,6 +10,7 @@ Count = Annotated[int, Meta(ge=0, le=10**12)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 
 _BUCKETS = ("input", "output", "cacheRead", "cacheWrite")
+_FIELDS = ("input", "output", "cache_read", "cache_write")
 
 
 class Cost(Struct, rename="camel", gc=False):
@@ -33,6 +35,10 @@ class Usage(Struct, rename="camel", omit_defaults=True, gc=False):
     cache_write_1h: Count = msgspec.field(default=0, name="cacheWrite1h")
     total_tokens: Count | None = None
     cost: Cost = msgspec.field(default_factory=Cost)
+    # What siftkit has found out about a usage that is not simply one request's:
+    last_prompt: Count = 0  # of the last request, where several are summed
+    last_output: Count = 0
+    repeated_input: Count = 0  # tokens of `input` that are counted as cached too
 
     @property
     def prompt(self) -> int:
@@ -41,6 +47,44 @@ class Usage(Struct, rename="camel", omit_defaults=True, gc=False):
     @property
     def tokens(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.output
+
+    @property
+    def request(self) -> "Usage":
+        """Give the one request whose prompt was the context. Usually that is all of this usage."""
+        if not (self.last_prompt or self.repeated_input):
+            return self
+        plain, output = max(self.input - self.repeated_input, 0), self.output
+        read, write, long = self.cache_read, self.cache_write, self.cache_write_1h
+        if 0 < self.last_prompt < self.prompt:  # nothing says how it differed from the others
+            share, output = self.last_prompt / self.prompt, min(self.last_output, output)
+            plain, write, long = int(share * plain), int(share * write), int(share * long)
+            read = self.last_prompt - plain - write
+        return self._part(Usage(plain, output, read, write, long))
+
+    def _part(self, part: "Usage") -> "Usage":
+        """Give some of these tokens their share of the cost."""
+        costs = [
+            getattr(self.cost, name) * getattr(part, name) / (getattr(self, name) or 1)
+            for name in _FIELDS
+        ]
+        whole = sum(getattr(self.cost, name) for name in _FIELDS)
+        share = sum(costs) / whole if whole else part.tokens / (self.tokens or 1)
+        costs.append(self.cost.billed * share)
+        part.cost = Cost(*costs)
+        return part
+
+
+def total_usage(added: Iterable[Usage], less: Iterable[Usage] = ()) -> Usage:
+    """Add up usages and take others away. No figure falls below zero."""
+    sums = [0.0] * 10
+    for sign, usages in ((1, added), (-1, less)):
+        for usage in usages:
+            tokens = [getattr(usage, name) for name in (*_FIELDS, "cache_write_1h")]
+            costs = [getattr(usage.cost, name) for name in (*_FIELDS, "billed")]
+            sums = [total + sign * own for total, own in zip(sums, tokens + costs, strict=True)]
+    plain, output, read, write, long = (max(int(count), 0) for count in sums[:5])
+    cost = Cost(*(max(round(amount, 12), 0.0) for amount in sums[5:]))
+    return Usage(plain, output, read, write, long, cost=cost)
 
 
 def parse_usage(raw: object) -> tuple[Usage | None, str | None]:

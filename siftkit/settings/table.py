@@ -53,7 +53,8 @@ def as_typed(value: object) -> list[str]:
 
 
 def _price_text(price: GivenPrice) -> str:
-    rates = ",".join(f"{name}={as_typed(getattr(price.rates, name))[0]}" for name in RATE_NAMES)
+    given = (name for name in RATE_NAMES if name not in price.missing)
+    rates = ",".join(f"{name}={as_typed(getattr(price.rates, name))[0]}" for name in given)
     return f"{price.model}:{rates}" if price.model else rates
 
 
@@ -75,7 +76,7 @@ def _prices(value: object) -> tuple[GivenPrice, ...]:
             items.append(("", each))
     if len(items) > 1 and all(not model and str(rates).count("=") == 1 for model, rates in items):
         items = [("", [rates for _, rates in items])]  # one list of rates
-    prices = {model.lower(): GivenPrice(parse.price(rates), model) for model, rates in items}
+    prices = {model.lower(): parse.price(rates, model) for model, rates in items}
     if len(prices) < len(items):
         raise ValueError("is given twice for one model")
     return tuple(prices.values())
@@ -107,7 +108,8 @@ PRICE = Setting(
     "price",
     _prices,
     "[MODEL:]RATES",
-    f"Reprice all models, or those whose provider/id holds MODEL: {parse.PRICE_EXAMPLE}.",
+    f"Reprice all models, or those whose provider/id holds MODEL: {parse.PRICE_EXAMPLE}."
+    " Unused rates can be left out. With $ after it, MODEL is the whole name.",
 )
 TOKENIZER = Setting(
     "tokenizer", parse.text, "NAME", "Count with this tiktoken encoding, e.g. o200k_base."

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable
 
+from siftkit.ledger.bill import GivenPrice
 from siftkit.ledger.prices import RATE_NAMES
 from siftkit.ledger.trace import Tier
 from siftkit.session.jsontext import well_formed
@@ -158,22 +159,25 @@ def pairs(value: object) -> dict[str, object]:
     return found
 
 
-def price(value: object) -> Tier:
-    """Four rates, named as siftkit or as Pi names them."""
+def price(value: object, model: str = "") -> GivenPrice:
+    """Read up to four rates, named as siftkit or as Pi names them."""
     written_as_pairs = isinstance(value, dict) or "=" in str(value)
     rates: dict[str, object] = {}
     for written, rate in (pairs(value) if written_as_pairs else {}).items():
         name = re.sub(r"^cache[-_ ]?", "cache_", written.lower())
         if rates.setdefault(name, rate) != rate:
             raise ValueError(f"has two values for {name}")
-    if set(rates) != set(RATE_NAMES):
-        missing = ", ".join(name for name in RATE_NAMES if name not in rates)
-        fault = f"lacks {missing}" if missing else "has an unknown rate"
-        raise ValueError(f"{fault}; give all four, in dollars per million tokens: {PRICE_EXAMPLE}")
-    parsed = []
-    for name in RATE_NAMES:
+    if not rates or not set(rates) <= set(RATE_NAMES):
+        fault = "has an unknown rate" if rates else "names no rate"
+        raise ValueError(f"{fault}; write dollars per million tokens, as in {PRICE_EXAMPLE}")
+    parsed = {}
+    for name, rate in rates.items():
         try:
-            parsed.append(number(most=1e9, unit="$")(rates[name]))
+            parsed[name] = number(most=1e9, unit="$")(rate)
         except ValueError as error:
             raise ValueError(f"rate {name} {error}") from None
-    return Tier(parsed[0], parsed[1], parsed[2], parsed[3])
+    # A scenario may use a rate that the recording never did, and that must not be free.
+    stand_in = parsed.get("input", max(parsed.values()))
+    plain, output, read, write = (parsed.get(name, stand_in) for name in RATE_NAMES)
+    missing = tuple(name for name in RATE_NAMES if name not in parsed)
+    return GivenPrice(Tier(plain, output, read, write), model, missing)

@@ -4,15 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec.structs import asdict
-
 from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
-from siftkit.reports.spending import Spending, known, pricing_notes, spending, spending_by
+from siftkit.reports.spending import (
+    Spending,
+    known,
+    mostly_unpriced,
+    pricing_notes,
+    spending,
+    spending_by,
+)
 from siftkit.reports.top import REST
 
 STAGED_NOTE = Note(
@@ -133,7 +138,7 @@ def _rank(sums: Spending) -> tuple[float, int]:
 
 
 def spending_row(sums: Spending) -> Row:
-    return asdict(sums) | {
+    return sums.fields() | {
         "prompt_tokens": sums.prompt_tokens,
         "cache_hit_rate": ratio(sums.cache_read_tokens, sums.prompt_tokens),
     }
@@ -158,11 +163,11 @@ def verdict_on(total: Spending, sessions: list[Surveyed[Any]]) -> str:
         sentence += " at the prices given"
     if total.replies_without_usage:
         sentence += f" plus the unknown cost of {unknown} without usage"
-    if total.unpriced_tokens:
+    if total.unpriced_tokens and not total.is_mostly_unpriced:
         sentence += f" plus {total.unpriced_tokens:,} unpriced tokens"
     if total.missed_cost:
         misses = words.counted(total.cache_misses, "cache miss", "cache misses")
         sentence += f", of which {words.dollars(total.missed_cost)} was lost to {misses}"
     if total.subagent_cost:
         sentence += f". Subagents spent {words.dollars(total.subagent_cost)} of the whole"
-    return sentence + "."
+    return f"{sentence}.{mostly_unpriced(total)}"

@@ -63,13 +63,14 @@ class TurnsJob(Job[list[Turn]], frozen=True):
 
 def _turn(number: int, first: Step, steps: list[Step], events: list[str], spent: Spending) -> Turn:
     ended = max((step.time for step in steps if step.tool or step.kind == kinds.REPLY), default=0)
+    prompts = (step.usage.request.prompt for step in steps if step.usage and step.is_request)
     return Turn(
         number,
         first.line,
         first.time,
         round(max(ended - first.time, 0.0), 3) if first.time else 0.0,
         dict(Counter(step.tool for step in steps if step.kind == kinds.RESULT).most_common()),
-        max((step.usage.prompt for step in steps if step.usage and step.is_request), default=0),
+        max(prompts, default=0),
         events,
         spent,
     )
@@ -91,8 +92,8 @@ def _events(case: Case, steps: list[Step]) -> Iterator[str]:
         elif step.lacks_usage:
             yield "no usage"
         tiers = case.prices.tiers(step.model) if step.is_request else ()
-        if step.usage and tiers and tier_for(tiers, step.usage.prompt) is not tiers[0]:
-            yield "dearer tier"
+        if step.usage and tiers and tier_for(tiers, step.usage.request.prompt) is not tiers[0]:
+            yield "higher price tier"
 
 
 def turns(history: History) -> Report:
