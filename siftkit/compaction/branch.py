@@ -115,7 +115,7 @@ class Branch:
         timeline's whole history exceeds its prompt."""
         timeline, found = self.timeline, {}
         for position, step in zip(self.positions, self.steps, strict=True):
-            if step.kind == kinds.REPLY and (usage := step.usage):
+            if step.kind == kinds.REPLY and (usage := step.usage and step.usage.request):
                 total = usage.tokens if usage.total_tokens is None else usage.total_tokens
                 head = timeline.heads.get(position)
                 surplus = None if head is None else head + timeline.before[position] - usage.prompt

@@ -77,7 +77,7 @@ class Ledger:
         rows = []
         for position in self.requests:
             step = self.steps[position]
-            if usage := step.usage:
+            if usage := step.usage and step.usage.request:
                 buckets = usage.input, usage.output, usage.cache_read, usage.cache_write
                 cost = self.prices.charge(step.model, usage)[0]
                 rows.append((numbers[step.model], *buckets, long_writes(usage), cost))
@@ -213,11 +213,15 @@ class Ledger:
 
     @cached_property
     def other_charges(self) -> Floats:
-        """By step, the dollars that no scenario changes: tools' own usage, branch summaries."""
+        """By step, the dollars that no scenario changes: tools' own usage, branch summaries,
+        and what a reply's usage holds beside its own request."""
         costs = np.zeros(len(self.steps))
         for position, step in enumerate(self.steps):
             if step.usage and step.overhead is None and step.kind != kinds.COMPACTION:
                 costs[position] = self.prices.charge(step.model, step.usage)[0]
+            elif step.usage and step.overhead is not None and step.usage.request is not step.usage:
+                whole = self.prices.charge(step.model, step.usage)[0]
+                costs[position] = whole - self.cost[self.request_at[position]]
         return costs
 
     @cached_property

@@ -199,7 +199,7 @@ class Timeline:
         unsent = sum(sizes[path.sent :]) if step.kind == kinds.WARM else 0.0
         head = self.heads[position] = overhead + path.head
         if reach == kinds.FRONT:
-            read = usage.cache_read
+            read = usage.request.cache_read
             share = 1.0 if read >= overhead else read / overhead
             tail, front = 0.0, max(read + path.head * share, 0.0) if read else 0.0
         else:

@@ -81,8 +81,8 @@ class _Measurer:
             if step.edits:
                 self._edit(path, step)
             if step.usage and step.is_request:
-                if not self._is_blip(path, position, step.usage):
-                    self._request(path, step, step.usage)
+                if not self._is_blip(path, position, step.usage.request):
+                    self._request(path, step, step.usage.request)
             elif step.kind == kinds.WARM and step.usage:
                 self._warm(path, step, step.usage)
             elif step.kind in kinds.NEW_CONTEXTS:
@@ -108,7 +108,8 @@ class _Measurer:
             return self.steps[position].failed
         next_usage = self.steps[following].usage
         return (
-            bool(next_usage and next_usage.prompt >= 0.9 * expected) or self.steps[position].failed
+            bool(next_usage and next_usage.request.prompt >= 0.9 * expected)
+            or self.steps[position].failed
         )
 
     def _depth_on(self, path: _Path, position: int) -> int | None:
@@ -153,7 +154,7 @@ class _Measurer:
         for later in range(position + 1, len(self.steps)):
             step = self.steps[later]
             if step.usage and step.is_request:
-                tail += step.usage.prompt
+                tail += step.usage.request.prompt
                 break
             tail -= step.size.tokens
         best, best_error = kinds.NOTHING_KEPT, abs(tail)

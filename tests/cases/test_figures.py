@@ -86,3 +86,32 @@ def test_a_command_as_a_tools_name_is_stored_nowhere():
     written = [*Path().iterdir(), *Path(os.environ["SIFTKIT_CACHE_DIR"]).iterdir()]
     assert len(written) > 2
     assert not [path for path in written if b"madeup123" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("case", ["subagent-unlinked", "child-attributed", "pruner-spend"])
+@pytest.mark.parametrize("command, field", [("stats", "cost"), ("savings", "bill")])
+def test_the_spend_of_extensions(case, command, field):
+    found = document(command, CASES / case)["total"][field]
+    assert found == pytest.approx(right(case)[0], abs=1e-6)
+
+
+def test_a_price_under_model_overrides():
+    found = total("override-price/sessions", "--agent-dir", CASES / "override-price/agent")
+    assert found["cost"] == pytest.approx(right("override-price")[0], abs=1e-6)
+
+
+def test_a_model_named_only_in_a_snapshot():
+    (row,) = rows("stats", "--by-model", CASES / "model-in-snapshot")
+    assert row["model"] == "anthropic/claude-sonnet-4-6"
+
+
+def test_usage_summed_over_a_turn():
+    last = rows("stats", "--by-turn", CASES / "turn-total-usage")[-1]
+    assert last["context_tokens"] == right("turn-total-usage")[0]
+
+
+def test_cached_tokens_counted_twice():
+    recorded, probable = right("cached-twice")
+    assert total("cached-twice")["cache_misses"] == 0
+    said = run("stats", CASES / "cached-twice").err
+    assert f"warning: The recorded ${recorded} is probably ${probable}" in said

@@ -29,10 +29,37 @@ def turns(provider, count=4, results=1, **options):
         ("openai", "gpt-5.10", "half-hour"),
         ("openai-codex", "gpt-5.5", "half-hour"),
         ("local", "claude", ""),
+        ("opencode", "claude-opus-4-6", "anthropic"),
     ],
 )
 def test_routes(provider, model, route):
     assert route_of(provider, model) == route
+
+
+def cost_with_long_retention(provider, model, api):
+    session = Builder(provider=provider, model=model)
+    for _ in range(3):
+        session.user()
+        session.reply(api=api, read=0)
+        session.now += 900
+    options = "--policy", "none", "--cache-retention", "long"
+    total = document("replay", *options, stdin=pipe(session.write(), ["redact"]))["total"]
+    return total["cost"] / total["bill"]
+
+
+@pytest.mark.parametrize(
+    "provider",
+    ["opencode", "github-copilot", "vercel-ai-gateway", "cloudflare-ai-gateway", "my-proxy"],
+)
+def test_claude_has_its_own_rule_wherever_pi_speaks_its_api(provider):
+    direct = cost_with_long_retention("anthropic", "claude-sonnet-4-5", "anthropic-messages")
+    assert direct < 0.9
+    for model, api, share in [
+        ("claude-sonnet-4-5", "anthropic-messages", direct),
+        ("claude-sonnet-4-5", "openai-completions", 1),
+        ("minimax-m2", "anthropic-messages", 1),
+    ]:
+        assert cost_with_long_retention(provider, model, api) == pytest.approx(share)
 
 
 @pytest.mark.parametrize(("provider", "is_warm"), [("test", False), ("openai-codex", True)])
