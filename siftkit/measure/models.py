@@ -63,4 +63,5 @@ def list_again(trace: Trace, catalogue: Catalogue) -> None:
         (listed,) = models.priced(catalogue).values()
         facts.tiers, facts.assumed_rates = listed.tiers, listed.assumed_rates
         facts.window, facts.is_listed = listed.window, listed.is_listed
-        facts.route = facts.route or listed.route  # earlier releases knew fewer
+        if trace.lacks_hidden_shares:  # as in formats 1 and 2, whose writers knew fewer routes
+            facts.route = facts.route or listed.route
