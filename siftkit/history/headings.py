@@ -11,6 +11,7 @@ import orjson
 from msgspec import Struct
 
 from siftkit.errors import InputError
+from siftkit.history.projects import project_in
 from siftkit.history.reading import opened, sessions_in
 from siftkit.session.entries import mapping, string
 from siftkit.session.find import Source
@@ -56,7 +57,7 @@ def _heading(header: Json, naming: Json) -> Heading:
     name = string(naming.get("name") if naming else header.get("title"))
     return Heading(
         "" if own_id == ID_WITHOUT_HEADER and "cwd" not in header else well_formed(own_id),
-        well_formed(string(header.get("cwd"))),
+        well_formed(project_in(header)),
         well_formed(" ".join(name[:_LONGEST_NAME].split())),
     )
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from siftkit.errors import SettingError
 from siftkit.history.calendar import LOCAL, Zone, period, zone_named
+from siftkit.history.projects import project_in
 from siftkit.ledger.trace import RESULT, Step, Trace
 from siftkit.session.entries import epoch_seconds, string
 from siftkit.session.jsontext import Json, dumps, well_formed
@@ -57,7 +58,7 @@ class Scope(Struct, frozen=True):
         return bool(self.session or self.exactly)
 
     def has_session(self, header: Json) -> bool:
-        return self._has_id(header) and self._has_project(string(header.get("cwd")))
+        return self._has_id(header) and self._has_project(project_in(header))
 
     def _has_id(self, header: Json) -> bool:
         own = well_formed(string(header.get("id")))

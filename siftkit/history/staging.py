@@ -1,10 +1,13 @@
 """Running one step of a pipe over a history, emitting each session as it is done."""
 
+import re
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import islice
 
 from siftkit.history.history import History, NoJob
+from siftkit.history.projects import REDACTED_PROJECT, project_in
 from siftkit.history.scope import is_staged
 from siftkit.measure.subagents import link_by_start, link_to
 from siftkit.scenario.prepare import Prepared
@@ -20,10 +23,43 @@ _ENTRIES_PER_WRITE = 64
 
 
 def run_stage(history: History, what: str | Stage) -> Generator[bytes, None, None]:
+    """Yields the stage's output for every session, in pieces of whole lines."""
+    if what == REDACT:
+        with closing(redacted_sessions(history)) as sessions:
+            yield from (data for _, data in sessions)
+    else:
+        leave_out_simulated(history)
+        visitor = partial(_chunks, PipeStep(what, history.choices))
+        yield from history.visit(visitor, keep_images=True, in_workers=True)
+
+
+def redacted_sessions(history: History) -> Generator[tuple[str, bytes], None, None]:
+    """Yields a name for each session's file, and its redacted lines.
+
+    Projects are numbered in the order in which they turn up. A hash of the folder would be the
+    same in every run, but would confirm a guess at its name.
+    """
     leave_out_simulated(history)
-    step = Redaction(_stand_ins(history)) if what == REDACT else PipeStep(what, history.choices)
-    visitor = partial(_chunks, step)
-    yield from history.visit(visitor, keep_images=what != REDACT, in_workers=True)
+    visitor = partial(_redacted, Redaction(_stand_ins(history)))
+    numbers: dict[str, int] = {}
+    with closing(history.visit(visitor, in_workers=True)) as sessions:
+        for name, project, header, body in sessions:
+            if project:
+                number = numbers.setdefault(project, len(numbers) + 1)
+                header[REDACTED_PROJECT] = f"/project-{number:03}"
+            yield name, json_lines([header]) + body
+
+
+def _redacted(
+    step: Redaction, session: Session, prepared: Prepared, mapper: Mapper
+) -> Iterator[tuple[str, str, Json, bytes]]:
+    entries = step.apply(session, prepared, mapper)
+    header = next(entries)
+    # The name is like Pi's own. An id that was made up is left out, for it changes as a file grows.
+    name = re.sub("[:.]", "-", header["timestamp"])
+    if header["id"] == session.header["id"]:
+        name += f"_{header['id']}"
+    yield name, project_in(session.header), header, b"".join(in_chunks(entries))
 
 
 def _stand_ins(history: History) -> dict[str, str]:
@@ -35,7 +71,7 @@ def _stand_ins(history: History) -> dict[str, str]:
 
 
 def _chunks(
-    step: PipeStep | Redaction, session: Session, prepared: Prepared, mapper: Mapper
+    step: PipeStep, session: Session, prepared: Prepared, mapper: Mapper
 ) -> Iterator[bytes]:
     return in_chunks(step.apply(session, prepared, mapper))
 
