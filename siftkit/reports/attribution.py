@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from siftkit.history.job import Case
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.arrays import Floats, Ints
+from siftkit.ledger.arrays import Floats
 from siftkit.ledger.cost import Replay
 from siftkit.ledger.ledger import Ledger
 from siftkit.ledger.trace import Depth, Position, Step
@@ -27,6 +27,7 @@ _KINDS = {
     kinds.PI_DOCS: PROMPT,
 }
 _EVERY = slice(None)
+_MOST_SCALE = 1000  # sums of sizes at scales further apart would lose precision
 
 
 class Share(Struct, gc=False):
@@ -118,12 +119,25 @@ def _summary_sums(recorded: Replay, rates: Rates) -> Floats:
     return np.array([np.bincount(made_by, each, len(ledger.steps)) for each in columns], float)
 
 
+class _Saved(Struct, gc=False):
+    """What a step changed, to be put back when the walk leaves its branch."""
+
+    depth: Depth
+    kept: Depth
+    scale: float
+    sizes: list[tuple[Depth, Floats]]
+
+
 class _MessageSums:
-    """Walks the tree with the sizes of one branch, and settles the requests so far whenever a size
-    that they saw is about to change."""
+    """Walks the tree with the sizes of one branch, and charges each message for its requests.
+
+    A request is noted only at the depths where its prompt starts and ends. A message is charged
+    when its size is about to change or the walk leaves it, so a side branch costs its own length
+    and not that of all that it shares.
+    """
 
     def __init__(self, recorded: Replay, rates: Rates) -> None:
-        self.timeline, self.ledger, self.rates = recorded.timeline, recorded.ledger, rates
+        self.ledger, self.rates = recorded.ledger, rates
         ledger, count = self.ledger, len(recorded.ledger.steps)
         requests = [ledger.steps[position] for position in ledger.requests]
         # A cache warm repeats the request of the reply before it.
@@ -134,48 +148,87 @@ class _MessageSums:
         self.reach = np.clip(np.array([each.reach for each in requests], int), self.start, self.end)
         self.overreach = np.array([each.overreach for each in requests]) * (self.reach > self.start)
         self.positions, self.sizes = np.zeros(count, int), np.zeros(count)  # by depth
-        self.sums = np.zeros((3, count))
-        self.settled = 0
+        self.length: Depth = 0  # of the branch
+        self.kept: Depth = 0  # where the context starts; sizes from there on count `scale` times
+        self.scale = 1.0
+        self.saved: list[_Saved] = []
+        self.scales: list[float] = []  # of the requests that are not yet noted
+        self.noted = 0
+        # The sum of these past a depth is what its message owes: requests, and tokens and dollars
+        # for each token of its size.
+        self.owed = np.zeros((count + 1, 3), order="F")
+        self.sums = np.zeros((count, 3))
 
     def by_step(self) -> Floats:
-        """Requests, tokens and dollars."""
-        ledger, resizes, sizes = self.ledger, self.timeline.resizes, self.sizes
-        undo: list[tuple[Depth, Floats]] = []
-        made, previous = 0, -1
-        needed_from = [*np.minimum.accumulate(self.start[::-1])[::-1].tolist(), len(sizes)]
+        """Returns the requests, tokens and dollars of each step."""
+        ledger = self.ledger
         for position in ledger.tree.order:
             step, depth = ledger.steps[position], ledger.tree.depths[position]
-            if step.parent != previous or position in resizes:
-                self._settle(made)
-            while undo and undo[-1][0] >= depth:
-                end, old = undo.pop()
-                sizes[end - len(old) : end] = old
-            if position in resizes:
-                first = min(needed_from[made], depth)
-                undo.append((depth, old := sizes[first:depth].copy()))
-                deltas = np.diff(resizes[position].before(np.arange(first, depth + 1)))
-                sizes[first:depth] = (old + deltas).round(6)
-            self.positions[depth], sizes[depth] = position, step.size.tokens
-            made, previous = made + (position in ledger.request_at), position
-        self._settle(made)
-        return self.sums
+            if depth < self.length:
+                self._return_to(depth)
+            if step.edits or step.rescale != 1.0 or step.kind in kinds.NEW_CONTEXTS:
+                self._change_context(position, step)
+            self.positions[depth], self.sizes[depth] = position, step.size.tokens / self.scale
+            self.length = depth + 1
+            if position in ledger.request_at:
+                self.scales.append(self.scale)
+        self._charge(0, self.length)
+        return self.sums.T
 
-    def _settle(self, made: int) -> None:
-        due, self.settled = slice(self.settled, made), made
-        if due.start == made:
+    def _return_to(self, depth: Depth) -> None:
+        self._charge(depth, self.length)
+        while self.saved and self.saved[-1].depth >= depth:
+            saved = self.saved.pop()
+            self.kept, self.scale = saved.kept, saved.scale
+            for first, sizes in reversed(saved.sizes):
+                self._charge(first, first + len(sizes))
+                self.sizes[first : first + len(sizes)] = sizes
+        self.length = depth
+
+    def _change_context(self, position: Position, step: Step) -> None:
+        depths = self.ledger.tree.depths
+        self.saved.append(_Saved(self.length, self.kept, self.scale, []))
+        self.scale *= step.rescale
+        if step.rescale != 1.0 and step.recount != 1.0:
+            self._resize(0, self.sizes[: self.kept] * step.recount)
+        is_new = step.kind in kinds.NEW_CONTEXTS
+        if self.scale != 1.0 and (is_new or not 1 / _MOST_SCALE < self.scale < _MOST_SCALE):
+            self._resize(self.kept, self.sizes[self.kept : self.length] * self.scale)
+            self.scale = 1.0
+        for edit in step.edits:
+            self._resize(depths[edit.target], np.array([edit.size.tokens / self.scale]))
+        if is_new:
+            self.kept = depths[step.kept_from(position)]
+
+    def _resize(self, first: Depth, sizes: Floats) -> None:
+        end = first + len(sizes)
+        self._charge(first, end)
+        self.saved[-1].sizes.append((first, self.sizes[first:end].copy()))
+        self.sizes[first:end] = sizes
+
+    def _charge(self, first: Depth, end: Depth) -> None:
+        """Charges the messages at these depths for the requests so far, at their present sizes."""
+        self._note_requests()
+        if first == end:
             return
-        rates, start, reach, end = self.rates, self.start[due], self.reach[due], self.end[due]
-        first, last = int(start.min()), int(end.max())
-        sizes = self.sizes[first:last]
+        owed, sizes = self.owed, self.sizes[first:end]
+        beyond = owed[end + 1 : self.length + 1].sum(axis=0)
+        due = np.cumsum(owed[end:first:-1], axis=0)[::-1] + beyond
+        self.sums[self.positions[first:end]] += due * np.column_stack([sizes > 0, sizes, sizes])
+        owed[first] += due[0]
+        owed[first + 1 : end], owed[end] = 0.0, -beyond
 
-        def at(depths: Ints, amounts: Floats) -> Floats:
-            return np.bincount(depths - first, amounts, last - first + 1).astype(float)
-
-        def since(depths: Ints, amounts: Floats) -> Floats:
-            return np.cumsum(at(depths, amounts) - at(end, amounts))[:-1]
-
-        premium = rates.uncached[due] - rates.read[due]
-        requests = since(start, rates.counted[due]) * (sizes > 0)
-        cost = sizes * (since(start, rates.read[due]) + since(reach, premium))
-        cost += at(reach, premium * self.overreach[due])[1:]  # the cache ended inside the message
-        self.sums[:, self.positions[first:last]] += requests, requests * sizes, cost
+    def _note_requests(self) -> None:
+        if not self.scales:
+            return
+        rates, scales = self.rates, np.array(self.scales)
+        new = slice(self.noted, self.noted + len(scales))
+        self.noted, self.scales = new.stop, []
+        counted, premium = rates.counted[new], rates.uncached[new] - rates.read[new]
+        as_if_cached = np.column_stack([counted, counted * scales, rates.read[new] * scales])
+        np.add.at(self.owed, self.end[new], as_if_cached)
+        np.subtract.at(self.owed, self.start[new], as_if_cached)
+        np.add.at(self.owed[:, 2], self.end[new], premium * scales)
+        np.subtract.at(self.owed[:, 2], self.reach[new], premium * scales)
+        partly_cached = self.positions[self.reach[new] - 1]  # the cache ended inside the message
+        np.add.at(self.sums[:, 2], partly_cached, premium * self.overreach[new])
