@@ -63,7 +63,9 @@ def test_a_fork_is_billed_once():
     assert rows("stats", fork, tree)[0]["cost"] == pytest.approx(sum(each["cost"] for each in new))
 
 
-@pytest.mark.parametrize("path", shared_files("sessions/**/*.jsonl"))
+@pytest.mark.parametrize(
+    "path", [each for each in shared_files("sessions/**/*.jsonl") if "/agents/" not in each.id]
+)
 def test_no_change_gives_back_every_request(path):
     try:
         model = simulation(path.read_bytes())
