@@ -21,6 +21,7 @@ from siftkit.ledger.windows import (
     DEFAULT_RESERVE,
     DEFAULT_WINDOW,
     LISTED,
+    TODAY,
     Window,
     forced_sizes,
     infer_window,
@@ -150,11 +151,15 @@ class Ledger:
         for (name, model), prompt in zip(self.trace.models.items(), largest, strict=True):
             usual = self._reserves.get("", DEFAULT_RESERVE)
             reserve = self._reserves.get(self.settings_key(name), usual)
-            self.windows[name] = (
-                Window(given, "given")
-                if isinstance(given, int)
-                else infer_window(model.window, int(prompt), compacted_at.get(name, []), reserve)
-            )
+            if isinstance(given, int):
+                window = Window(given, "given")
+            elif given == TODAY and model.is_listed and model.window:
+                window = Window(model.window, "catalogue")
+            else:
+                window = infer_window(
+                    model.window, int(prompt), compacted_at.get(name, []), reserve
+                )
+            self.windows[name] = window
         sizes = np.array([each.tokens for each in self.windows.values()], float)
         self.window: Floats = sizes[self.model]
 

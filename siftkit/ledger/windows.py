@@ -14,6 +14,7 @@ DEFAULT_WINDOW = 200_000
 DEFAULT_RESERVE = 16_384
 LISTED: Final = "listed"  # as --window: early compactions are no sign of a smaller window
 
+TODAY: Final = "today"  # as --window: a model that is listed has just the window that is listed
 # The commonest first, as neighbours can explain the same compactions.
 _USUAL_WINDOWS = (
     *(200_000, 128_000, 272_000, 400_000, 1_000_000, 262_144, 256_000, 131_072),
