@@ -10,7 +10,7 @@ from siftkit.errors import SettingError
 from siftkit.ledger.bill import GivenPrice
 from siftkit.ledger.cache_rules import LONG, SHORT
 from siftkit.ledger.prices import RATE_NAMES
-from siftkit.ledger.windows import LISTED
+from siftkit.ledger.windows import LISTED, TODAY
 from siftkit.settings import values as parse
 from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import model_key
@@ -83,7 +83,8 @@ def _prices(value: object) -> tuple[GivenPrice, ...]:
 
 
 def _window(value: object) -> int | str:
-    return LISTED if str(value).strip().lower() == LISTED else parse.whole(1)(value)
+    word = str(value).strip().lower()
+    return word if word in (LISTED, TODAY) else parse.whole(1)(value)
 
 
 def _by_model(value: object) -> ByModel:
@@ -102,7 +103,8 @@ WINDOW = Setting(
     "window",
     _window,
     "TOKENS",
-    "Context window, or 'listed' for the catalogue's. By default, inferred from each session.",
+    "Context window; 'listed' for the catalogue's unless a prompt was larger, or 'today' for just"
+    " what is listed. By default, inferred from each session.",
 )
 PRICE = Setting(
     "price",
