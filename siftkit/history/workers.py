@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from threading import Thread
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from siftkit.errors import SiftkitError
@@ -30,10 +31,23 @@ def default_jobs() -> int:
     return min(cores or 1, _MOST_BY_DEFAULT)
 
 
+def _end_with_parent() -> None:
+    """End this worker once the main process is gone, even in the middle of a task.
+
+    A worker holds the pipes whose closing stops other people's tools, so it must not linger.
+    """
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _serve(pipe: "Connection", other_end: "Connection") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
     sys.stdout = sys.stderr  # a user's stage may print
-    other_end.close()  # so that this worker ends if the main process dies
+    other_end.close()
+    Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
             function, batch = pipe.recv()

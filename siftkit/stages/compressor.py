@@ -13,14 +13,10 @@ class Compress(Stage, frozen=True, kw_only=True):
 
     called: str
     compressor: Compressor
-    code: bytes | None = None
 
     @property
     def label(self) -> str:
         return self.called
-
-    def fingerprint(self) -> bytes | None:
-        return self.code
 
     def inspect(self, session: Inspection) -> Notes:
         offered = {

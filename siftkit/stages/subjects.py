@@ -20,7 +20,6 @@ from siftkit.stages.compressor import Compress
 from siftkit.stages.stage import Stage, registered
 from siftkit.subjects import serve
 from siftkit.subjects.compressors import Function, running
-from siftkit.subjects.fingerprint import python_fingerprint
 from siftkit.subjects.processes import scratch_folder
 
 PythonSubject = str | Callable[[serve.Result], str | None] | Stage | type[Stage]
@@ -109,13 +108,12 @@ class _Starter:
             return Compress(called=self.name(name), compressor=Function(subject))
         if (place := serve.split_target(subject)[0]).endswith(".py") and not os.path.isfile(place):
             raise SettingError(f"--python {place}: no such file")
-        limit, code = self.subjects.time_limit, python_fingerprint(subject)
+        limit = self.subjects.time_limit
         compressor = self.stack.enter_context(running(serve.PYTHON, subject, limit))
         if compressor.is_class:
             with redirect_stdout(sys.stderr):
                 return self._own_stage(serve.load(subject))
-        name = self.name(os.path.basename(subject))
-        return Compress(called=name, compressor=compressor, code=code and code + b"%r" % limit)
+        return Compress(called=self.name(os.path.basename(subject)), compressor=compressor)
 
     def _own_stage(self, subject: Stage | type[Stage]) -> Stage:
         kind = subject if isinstance(subject, type) else type(subject)

@@ -8,9 +8,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from copy import deepcopy
-from dataclasses import dataclass
 from hashlib import blake2b
-from tempfile import mkdtemp
+from tempfile import gettempdir, mkdtemp
 from typing import Protocol
 
 from siftkit.errors import SettingError, SiftkitError
@@ -19,6 +18,7 @@ from siftkit.subjects.processes import require_posix
 from siftkit.subjects.serve import COMMAND, Answer, Result, call
 
 SECONDS_FOR_A_RESULT = 30.0
+_LONGEST_SOCKET_FOLDER = 80  # bytes; a socket's whole path may have only about 100
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _BROKER = (
     "import sys; sys.path.append(sys.argv.pop(1));"
@@ -35,7 +35,6 @@ def _key(*seen: object) -> bytes:
     return blake2b(dumps(seen, sort_keys=True), digest_size=20).digest()
 
 
-@dataclass(eq=False, init=False)  # with no fields, so that its address enters no cache key
 class Running:
     """A compressor in processes of its own. Any worker may use a copy of this."""
 
@@ -61,7 +60,9 @@ class Running:
 @contextmanager
 def running(kind: str, target: str, seconds: float | None = None) -> Iterator[Running]:
     require_posix()
-    address = os.path.join(mkdtemp(prefix="siftkit-"), "s")  # only this user can enter
+    fits = len(os.fsencode(gettempdir())) <= _LONGEST_SOCKET_FOLDER
+    private_folder = mkdtemp(prefix="siftkit-", dir=None if fits else "/tmp")
+    address = os.path.join(private_folder, "s")
     limit = str(seconds or SECONDS_FOR_A_RESULT)
     with subprocess.Popen(
         [sys.executable, "-SPc", _BROKER, _ROOT, address, kind, target, limit],

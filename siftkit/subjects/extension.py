@@ -2,11 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from select import select
 from tempfile import TemporaryDirectory
 from time import monotonic
 
@@ -17,11 +16,12 @@ from siftkit.session.entries import message_of, string
 from siftkit.session.jsontext import Json, dumps
 from siftkit.session.model import Session
 from siftkit.subjects.pi_install import HOST, Pi
-from siftkit.subjects.processes import Group
+from siftkit.subjects.processes import Group, OutputTooLongError, output_of
 from siftkit.subjects.script import script_of, tools_called
 from siftkit.subjects.troubles import Findings, Trouble
 
 SECONDS_FOR_A_SESSION = 300.0
+_MOST_OUTPUT_GROWTH, _SPARE_OUTPUT_BYTES = 10, 128 * 2**20
 _MARK, _STARTED = "siftkit-run:", "siftkit-extension-starts"
 _SCRATCH_IN_TEXT = b"/tmp/siftkit"  # so that no figure depends on a random name
 _STAND_IN_LINE = "Summary.\n"
@@ -193,13 +193,11 @@ def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
             process = group.start(
                 command, env=variables, cwd=places["cwd"], stderr=subprocess.STDOUT
             )
-            output, finished = _output(process, dumps(job | places), extension.seconds)
-    stopped = _Stopped("crash", f"status {process.returncode}")
-    if not finished:
-        stopped = _Stopped("slow", f"over {extension.seconds:g} s; see --time-limit")
+            output, cut_short = _output(process, dumps(job | places), extension.seconds)
+    stopped = cut_short or _Stopped("crash", f"status {process.returncode}")
     text = output.replace(os.fsencode(scratch), _SCRATCH_IN_TEXT).decode(errors="replace")
     lines = [line for line in text.split("\n") if line not in ("", _STARTED)]
-    if stopped.kind == "crash" and lines and not lines[-1].startswith(_MARK):
+    if not cut_short and lines and not lines[-1].startswith(_MARK):
         stopped.why += f": {lines[-1]}"
     # Not orjson, which refuses the half of a surrogate pair that `slice` can leave.
     printed = [json.loads(line[len(_MARK) :]) for line in lines if line.startswith(_MARK)]
@@ -210,22 +208,30 @@ def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
         return sound, _Stopped("crash", f"it made a malformed message: {error}")
 
 
-def _output(process: "subprocess.Popen[bytes]", job: bytes, seconds: float) -> tuple[bytes, bool]:
-    """Its whole lines, and whether it ended in time. The limit starts with the extension."""
-    assert process.stdin and process.stdout
-    with suppress(BrokenPipeError), process.stdin:
-        process.stdin.write(job)
+def _output(
+    process: "subprocess.Popen[bytes]", job: bytes, seconds: float
+) -> tuple[bytes, _Stopped | None]:
+    """Return the host's whole lines, and the limit that stopped it, if one did.
+
+    The time limit starts with the extension, after the replay without it.
+    """
     output, has_started = bytearray(), False
     deadline = monotonic() + max(seconds, SECONDS_FOR_A_SESSION)
-    while (left := deadline - monotonic()) > 0 and select([process.stdout], [], [], left)[0]:
-        if not (data := os.read(process.stdout.fileno(), 2**20)):
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(left)
-            return bytes(output), True
-        output += data
-        if not has_started and _STARTED.encode() in output[-len(data) - len(_STARTED) :]:
-            has_started, deadline = True, monotonic() + seconds
-    return bytes(output.rpartition(b"\n")[0]), False
+    most_bytes = _MOST_OUTPUT_GROWTH * len(job) + _SPARE_OUTPUT_BYTES
+    printed = output_of(process, job, lambda: deadline, most_bytes)
+    try:
+        for data in printed:
+            output += data
+            if not has_started and _STARTED.encode() in output[-len(data) - len(_STARTED) :]:
+                has_started, deadline = True, monotonic() + seconds
+    except TimeoutError:
+        stopped = _Stopped("slow", f"over {seconds:g} s; see --time-limit")
+    except OutputTooLongError:
+        stopped = _Stopped("crash", f"it printed more than {most_bytes // 2**20} MB")
+    else:
+        return bytes(output), None
+    # Only the host's own lines are kept, as the rest may be millions of short ones.
+    return b"".join(re.findall(rb"(?m)^%b.*\n" % _MARK.encode(), output)), stopped
 
 
 def _furnish(scratch: Path, extension: Extension) -> tuple[Json, dict[str, str]]:

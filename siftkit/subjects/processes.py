@@ -3,9 +3,11 @@
 import os
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from select import select
 from tempfile import TemporaryDirectory
+from time import monotonic
 from typing import Any, Self
 
 from siftkit.errors import SiftkitError
@@ -16,6 +18,10 @@ read -r _
 [ -z "$1" ] || rm -rf -- "$1"
 kill -KILL 0
 """
+
+
+class OutputTooLongError(Exception):
+    """A process printed more than it was allowed to."""
 
 
 def require_posix() -> None:
@@ -69,3 +75,37 @@ class Group:
         for process in filter(None, (self._latest, self._guard)):
             with suppress(BrokenPipeError), process:  # closes its pipes and waits for it
                 process.kill()
+
+
+def output_of(
+    process: "subprocess.Popen[bytes]", given: bytes, deadline: Callable[[], float], most_bytes: int
+) -> Iterator[bytes]:
+    """Give a process its input, and yield what it prints until it ends.
+
+    Raises `TimeoutError` once `monotonic()` passes the deadline, which may move meanwhile, and
+    `OutputTooLongError` after `most_bytes`. The caller must then stop the process.
+    """
+    assert process.stdin and process.stdout
+    os.set_blocking(process.stdin.fileno(), False)
+    unsent, readers, writers = memoryview(given), [process.stdout], [process.stdin]
+    while readers or writers:
+        if (seconds_left := deadline() - monotonic()) <= 0:
+            raise TimeoutError
+        readable, writable, _ = select(readers, writers, [], seconds_left)
+        if writable:
+            try:
+                unsent = unsent[os.write(process.stdin.fileno(), unsent) :]
+            except BrokenPipeError:  # it need not read all of its input
+                unsent = unsent[:0]
+            if not unsent:
+                writers.pop().close()
+        if readable:
+            if not (data := os.read(process.stdout.fileno(), 2**16)):
+                readers.pop().close()
+            if (most_bytes := most_bytes - len(data)) < 0:
+                raise OutputTooLongError
+            yield data
+    try:
+        process.wait(deadline() - monotonic())
+    except subprocess.TimeoutExpired:
+        raise TimeoutError from None

@@ -3,13 +3,13 @@
 import os
 import pickle
 import select
-import subprocess
 import sys
+from time import monotonic
 from typing import Any, Protocol
 
 from siftkit.errors import SettingError
 from siftkit.subjects import serve
-from siftkit.subjects.processes import Group
+from siftkit.subjects.processes import Group, OutputTooLongError, output_of
 from siftkit.subjects.serve import EXCEPTION, NOT_TEXT, STATUS, TIMEOUT, Answer, Result
 
 _SECONDS_TO_LOAD = 300
@@ -75,12 +75,14 @@ class CommandRunner:
         tool = result.tool.encode(errors="replace").replace(b"\0", b"")
         variables = os.environb | {b"SIFTKIT_TOOL": tool}
         process = self._group.start(["/bin/sh", "-c", self._command], env=variables)
+        deadline, most_bytes = monotonic() + self._seconds, serve.longest_answer(len(given))
         try:
-            output, _ = process.communicate(given, self._seconds)
-        except subprocess.TimeoutExpired:
+            output = b"".join(output_of(process, given, lambda: deadline, most_bytes))
+        except (TimeoutError, OutputTooLongError) as error:
             self._group.kill()
             self._group = Group()
-            return _timed_out(self._seconds)
+            is_late = isinstance(error, TimeoutError)
+            return _timed_out(self._seconds) if is_late else serve.TOO_LONG_ANSWER
         if process.returncode:
             return Answer(None, STATUS, f"status {process.returncode}")
         if output == given:

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 PYTHON, COMMAND = "python", "command"
 DEFAULT_FUNCTION = "compress"
 EXCEPTION, STATUS, TIMEOUT, NOT_TEXT = "exception", "status", "timeout", "not_text"
+TOO_LONG = "too_long"
+_MOST_GROWTH, _SPARE_LENGTH = 10, 100_000
 
 
 class Result(NamedTuple):
@@ -29,7 +31,15 @@ class Result(NamedTuple):
 class Answer(NamedTuple):
     text: str | None = None  # None leaves the result alone
     failure: str = ""  # its kind
-    where: str = ""  # says how it failed without quoting the transcript, so it may be cached
+    where: str = ""  # says how it failed without quoting the transcript
+
+
+TOO_LONG_ANSWER = Answer(None, TOO_LONG, f"over {_MOST_GROWTH} times the original's length")
+
+
+def longest_answer(given_length: int) -> int:
+    """Return how long a compressor's answer may be, so that a runaway cannot fill the memory."""
+    return _MOST_GROWTH * given_length + _SPARE_LENGTH
 
 
 def split_target(target: str) -> tuple[str, str]:
@@ -67,6 +77,8 @@ def call(function: Callable[[Result], object], result: Result) -> Answer:
         text = function(result)
     except (Exception, SystemExit) as error:
         return Answer(None, EXCEPTION, _where(error))
+    if isinstance(text, str) and len(text) > longest_answer(len(result.text)):
+        return TOO_LONG_ANSWER
     if text is None or isinstance(text, str):
         return Answer(None if text is None else "".join([text, ""]))  # not a subclass
     return Answer(None, NOT_TEXT, f"it returned {type(text).__name__}")

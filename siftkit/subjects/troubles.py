@@ -7,7 +7,7 @@ from typing import Self
 from msgspec import Struct
 
 PRICED, PARTLY, CANNOT, UNCHANGED = "priced", "partly", "cannot", "unchanged"
-FAILURES = ("exception", "status", "timeout", "not_text")
+FAILURES = ("exception", "status", "timeout", "not_text", "too_long")
 ONLY_INSTRUCTS = "instructions"
 
 # By the best verdict that it leaves, each kind's sentence. `{n:call}` is "1 call" or "2 calls".
@@ -45,6 +45,7 @@ _SENTENCES = {
         "status": "failed on {n:result}{such}",
         "timeout": "timed out on {n:result}{such}",
         "not_text": "gave other than text for {n:result}{such}",
+        "too_long": "gave too much text for {n:result}{such}",
     },
     PRICED: {
         "setup": "was given a set-up step that it lacks{such}",

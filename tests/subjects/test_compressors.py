@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import siftkit
-from siftkit.subjects.fingerprint import python_fingerprint
 from tests.build import Builder, prose
 from tests.cli import document, rows, run, spawn
 from tests.subjects.hosted import TOOLS, python, tried, working_session
@@ -115,6 +114,7 @@ def test_command_failures_leave_the_result_alone_and_are_counted():
     ("option", "subject", "message"),
     [
         ("--command", "exit 7", "failed on 9 results (status 7)"),
+        ("--command", "yes", "gave too much text for 9 results"),
         ("--python", "def compress(r):\n raise OSError('boom')", "OSError at mine.py:2: boom"),
         ("--python", "def compress(:", "SyntaxError"),
         ("--python", "compress = 3", "not a function"),
@@ -192,16 +192,14 @@ def test_unpriced_usage_is_not_a_saving_of_nothing():
     assert row["saved_tokens"] > 0
 
 
-def test_figures_are_cached_only_under_the_code():
-    path, talking = (
-        working_session().write(),
-        HALVE.replace("    return", "    print('ran')\n    return"),
-    )
-    subject = python(talking)
-    first, again = (spawn("try", path, "--python", subject) for _ in range(2))
-    assert ("ran" in first.err, "ran" in again.err, again.out) == (True, False, first.out)
-    python(talking.replace("2", "3"))
-    assert spawn("try", path, "--python", subject).out != first.out
+def test_a_compressor_is_never_answered_from_the_cache(monkeypatch):
+    path = working_session().write()
+    code = "from shlex import os\ndef compress(r):\n    return r.text[: int(os.environ['KEEP'])]\n"
+    subject, removed = python(code), []
+    for keep in ("1000", "2000"):
+        monkeypatch.setenv("KEEP", keep)
+        removed.append(tried(path, "--python", subject)["removed_chars"])
+    assert removed == [9 * 11_000, 9 * 10_000]
 
 
 def test_a_time_out_is_not_cached():
@@ -221,12 +219,32 @@ def test_an_edited_helper_is_never_answered_from_the_cache():
     assert removed == [9 * 11_000, 9 * 10_000]
 
 
-@pytest.mark.parametrize(
-    "start", ["import os", "from . import x", "rules = open('rules').read()", "import json.x, yaml"]
-)
-def test_code_that_can_reach_outside_its_file_has_no_fingerprint(start):
-    assert python_fingerprint(python(f"import re\n{HALVE}"))
-    assert python_fingerprint(python(f"{start}\n{HALVE}")) is None
+def test_endless_output_is_stopped_and_counted():
+    script = "case $(cat) in flood) yes;; *) echo short;; esac"
+    row = tried(with_results("flood", prose(500)).write(), "--command", script)
+    assert (row["verdict"], row["changed"], row["failed_too_long"]) == ("partly", 1, 1)
+
+
+def test_a_function_may_not_return_a_flood_either():
+    path = with_results("flood", prose(500)).write()
+    code = "def compress(r):\n    return 'y' * 10**6 if r.text == 'flood' else 'short'\n"
+    in_process = siftkit.try_tools(path, python=lambda r: "y" * 10**6 * (r.text == "flood"))
+    own_row = next(row for row in in_process.rows if row["name"] != "sift")
+    for row in (tried(path, "--python", python(code)), own_row):
+        assert (row["changed"], row["failed_too_long"]) == (1, 1)
+
+
+@pytest.mark.parametrize("command", ["cat", "head -c 9"])
+def test_a_command_is_given_more_than_a_pipe_holds(command):
+    row = tried(with_results(prose(100_000), "").write(), "--command", command)
+    assert row["removed_chars"] == (0 if command == "cat" else 400_000 - 9)
+
+
+def test_a_long_temporary_folder_does_not_stop_a_command(tmp_path, monkeypatch):
+    (folder := tmp_path / ("long" * 40)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    done = spawn("try", working_session().write(), "--command", "head -c 99")
+    assert done.status == 0, done.err
 
 
 STAGE = """

@@ -87,12 +87,28 @@ def test_pi_is_found_behind_a_launcher(tmp_path, monkeypatch):
     assert tried_extension("")["verdict"] == "unchanged"
 
 
+@needs_pi
+def test_an_extension_that_prints_without_end_is_stopped():
+    body = 'for (const line = "y".repeat(999) + "\\n"; ; ) try { writeSync(1, line); } catch {}'
+    row = tried_extension(body, imports='import { writeSync } from "node:fs";')
+    assert row["verdict"] == "cannot"
+    assert "it printed more than" in row["reasons"][0]
+
+
 SLEEPS = "import os\ndef compress(r):\n    os.system('sleep 600')\n"
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("ending", "send"),
+    [
+        (signal.SIGINT, os.killpg),  # as a terminal does
+        (signal.SIGTERM, os.kill),
+        (signal.SIGKILL, os.killpg),
+        (signal.SIGKILL, os.kill),  # which does not reach the workers
+    ],
+)
 @pytest.mark.parametrize("kind", ["command", "python", pytest.param("extension", marks=needs_pi)])
-def test_nothing_is_left_behind(kind, ending, tmp_path):
+def test_nothing_is_left_behind(kind, ending, send, tmp_path):
     subject = {
         "command": "sleep 600 & sleep 600",
         "python": python(SLEEPS),
@@ -113,10 +129,7 @@ def test_nothing_is_left_behind(kind, ending, tmp_path):
                 return any(each.name() == "sleep" for each in family) and family
 
         family = wait_until(once_it_sleeps)
-        if ending == signal.SIGTERM:
-            main.terminate()
-        else:
-            os.killpg(main.pid, ending)  # as a terminal does
+        send(main.pid, ending)
     assert main.returncode == (-ending if ending == signal.SIGKILL else 128 + ending)
     wait_until(lambda: not any(map(is_alive, family)), 10)
     wait_until(lambda: not list(scratch.glob("siftkit-*")), 10)
