@@ -17,10 +17,10 @@ def cell(row: Row, column: Column) -> str:
         return described(row)
     if row.get(column.key) is None:
         return ""
-    figure = _figure(row[column.key], column.style, row)
-    if row.get(column.low) is None:
-        return figure
-    return words.span(_figure(row[column.low], column.style, row), figure)
+    ends = [row[column.key]]
+    if row.get(column.low) is not None:
+        ends.append(row[column.low])
+    return words.span(*(_figure(end(ends), column.style, row) for end in (min, max)))
 
 
 def _figure(value: Any, style: Style, row: Row) -> str:
@@ -30,7 +30,7 @@ def _figure(value: Any, style: Style, row: Row) -> str:
         case "tokens":
             return words.tokens(value)
         case "dollars":
-            return "unpriced" if not value and row.get("unpriced_tokens") else words.dollars(value)
+            return words.dollars(value) if value else _nothing(row)
         case "share":
             return words.percent(value)
         case "change":
@@ -40,6 +40,14 @@ def _figure(value: Any, style: Style, row: Row) -> str:
         case "gauge":
             return _gauge(*value)
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+
+
+def _nothing(row: Row) -> str:
+    """Word a zero, which would read as free where the cost is not known."""
+    if row.get("unpriced_tokens"):
+        return "unpriced"
+    is_unknown = row.get("replies_without_usage") and not (row.get("bill") or row.get("cost"))
+    return "unknown" if is_unknown else words.dollars(0)
 
 
 def _gauge(tokens: int, window: int, overflowed: bool) -> str:

@@ -1,16 +1,17 @@
-"""What a simulated figure assumed, and when it is shaky."""
+"""What a simulated figure assumed, and when it is uncertain."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from siftkit.history.job import Case
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
 from siftkit.ledger.trace import Size
 from siftkit.notes import Note, Rank
-from siftkit.reports import words
+from siftkit.reports import ranges, words
+from siftkit.reports.destroyed import Destroyed
 from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, pricing_notes, spending
 from siftkit.scenario.choices import Scenario
@@ -20,11 +21,11 @@ from siftkit.stages.slim import ASSUMED_DOCS, known_prompts
 if TYPE_CHECKING:  # a cached run needs no numpy
     from siftkit.ledger.cost import Replay
 
-_SHAKY_UNEXPLAINED_SHARE = 0.15
-_SHAKY_ESTIMATED_SHARE = 0.4
-_SHAKY_FROM_TOKENS = 5000
-_SHAKY_SESSIONS_SHOWN = 10
-_SHAKY = "The sizes are shaky in {n} session{s}; `siftkit stats --accuracy` says why."
+_UNCERTAIN_UNEXPLAINED_SHARE = 0.15
+_UNCERTAIN_ESTIMATED_SHARE = 0.4
+_UNCERTAIN_FROM_TOKENS = 5000
+_UNCERTAIN_SHOWN = 10
+_UNCERTAIN = "The sizes are uncertain in {n} session{s}; `siftkit stats --accuracy` says why."
 _WINDOW_SOURCES = {
     "given": "as given",
     "catalogue": "from the catalogue",
@@ -46,6 +47,11 @@ class Caveats(Struct, array_like=True):
     overflow_lines: list[int] = []
     rests_on_a_guessed_window: bool = False
     lacks_uses: bool = False
+    destroyed: Destroyed = field(default_factory=Destroyed)
+
+    @property
+    def is_unsure(self) -> bool:
+        return bool(self.shaky) or self.rests_on_a_guessed_window
 
 
 class Bill(Struct, frozen=True):
@@ -57,6 +63,7 @@ class Bill(Struct, frozen=True):
     is_repriced: bool
     estimated_summaries: int
     estimated_summary_cost: float
+    tokens: int
 
     @classmethod
     def of(cls, every: list[Caveats]) -> "Bill":
@@ -68,6 +75,7 @@ class Bill(Struct, frozen=True):
             bool(spent.repriced_tokens),
             sum(each.estimated_summaries for each in every),
             sum(each.estimated_summary_cost for each in every),
+            spent.prompt_tokens + spent.output_tokens,
         )
 
     @property
@@ -79,42 +87,66 @@ class Bill(Struct, frozen=True):
     def is_unknown(self) -> bool:
         return not self.cost and bool(self.replies_without_usage)
 
+    def whole(self, saved: float) -> float:
+        """Return the bill, or the cost that a saving is measured from if it exceeds the bill."""
+        return self.replayed if saved > self.cost else self.cost
+
     def fields(self) -> Row:
         return {
             "bill": self.cost,
             "estimated_summary_cost": self.estimated_summary_cost,
             "unpriced_tokens": self.unpriced_tokens,
+            "replies_without_usage": self.replies_without_usage,
         }
 
     def additions(self) -> str:
         """Sentences to follow a verdict, each with a space before it."""
         said = " The bill is at the prices given." * self.is_repriced
+        if self.cost and 2 * self.unpriced_tokens > self.tokens:
+            said += (
+                f" Most tokens are unpriced ({words.tokens(self.unpriced_tokens)} of"
+                f" {words.tokens(self.tokens)}), and these dollars leave them out."
+            )
         if self.estimated_summary_cost:
             summaries = words.counted(self.estimated_summaries, "summary", "summaries")
             cost = words.dollars(self.estimated_summary_cost)
-            said += f" The replay adds {cost} to the bill for {summaries} recorded without usage."
+            said += (
+                f" Savings are measured from the bill plus {cost} for {summaries} recorded"
+                " without usage."
+            )
         if self.replies_without_usage:
             replies = words.counted(self.replies_without_usage, "reply", "replies")
             said += f" The cost of {replies} without usage is unknown."
         return said
 
 
-def doubt(sessions: Iterable[tuple[Caveats, float]]) -> str:
-    """How much of the sessions' savings rests on guesses, as a sentence to follow a verdict."""
-    unsure = [
-        (each, saved)
-        for each, saved in sessions
-        if (each.shaky or each.rests_on_a_guessed_window) and abs(saved) >= 0.005
-    ]
+def doubt(sessions: Iterable[tuple[Caveats, float]], cautious: Sequence[float] = ()) -> str:
+    """Say what is left of the sessions' savings without those that rest on guesses.
+
+    Their own share is not given: where other sessions lose money, it would exceed the whole.
+    """
+    found = list(sessions)
+    unsure = {
+        at: each for at, (each, saved) in enumerate(found) if each.is_unsure and abs(saved) >= 0.005
+    }
     if not unsure:
         return ""
-    why = ["a guessed window"] * any(each.rests_on_a_guessed_window for each, _ in unsure)
-    why += ["shaky sizes"] * any(each.shaky for each, _ in unsure)
-    amount = sum(saved for _, saved in unsure)
-    part = f"{words.dollars(abs(amount))} {'saved' if amount >= 0 else 'added'}"
-    return (
-        f" That includes {part} in {words.counted(len(unsure), 'session')} with {' or '.join(why)}."
-    )
+    which = f"{words.counted(len(unsure), 'session')} with {guesses(list(unsure.values()))}"
+    rest = [at for at in range(len(found)) if at not in unsure]
+    high = sum(found[at][1] for at in rest)
+    low = sum(cautious[at] for at in rest) if cautious else high
+    if max(abs(low), abs(high)) < 0.005:
+        return f" All of that comes from {which}."
+    return f" Without {which}, it would have {ranges.saves(low, high)}."
+
+
+def guesses(unsure: list[Caveats]) -> str:
+    why = ["a guessed window"] * any(each.rests_on_a_guessed_window for each in unsure)
+    return " or ".join(why + ["uncertain sizes"] * any(each.shaky for each in unsure))
+
+
+def destroyed(every: Iterable[Caveats]) -> Destroyed:
+    return summed(Destroyed(), (each.destroyed for each in every))
 
 
 def overflow_lines(case: Case, run: "Replay") -> list[int]:
@@ -169,7 +201,10 @@ def caveats(case: Case, *scenarios: Scenario, shown: "Replay | None" = None) -> 
         DOCS in getattr(stage, "sections", ()) for s in scenarios for stage in s.stages
     )
     found.assumed_docs = drops_docs and DOCS in known_prompts(ledger)[FROM_THE_START]
-    found.overflow_lines = overflow_lines(case, shown) if shown else []
+    if shown:
+        found.overflow_lines = overflow_lines(case, shown)
+        # Without re-reads, so that every report agrees with the rows of `replay`.
+        found.destroyed = Destroyed.of(case, case.simulation.replay(scenarios[0]))
     return found
 
 
@@ -180,13 +215,15 @@ def shaky_reasons(case: Case) -> list[str]:
         reasons.append("a prompt is larger than the listed window (give --window)")
     peak = float(ledger.prompt.max(initial=0))
     unexplained = sum(abs(step.unexplained) for step in steps)
-    if unexplained > max(_SHAKY_UNEXPLAINED_SHARE * peak, _SHAKY_FROM_TOKENS):
+    if unexplained > max(_UNCERTAIN_UNEXPLAINED_SHARE * peak, _UNCERTAIN_FROM_TOKENS):
         reasons.append(
             f"the prompt moved by {words.tokens(unexplained)} tokens for no recorded reason"
         )
     sizes = [(step.size.tokens, step.measured) for step in steps[: max(ledger.requests, default=0)]]
     guessed = sum(size for size, measured in sizes if not measured)
-    if guessed > max(_SHAKY_ESTIMATED_SHARE * sum(size for size, _ in sizes), _SHAKY_FROM_TOKENS):
+    if guessed > max(
+        _UNCERTAIN_ESTIMATED_SHARE * sum(size for size, _ in sizes), _UNCERTAIN_FROM_TOKENS
+    ):
         reasons.append(
             f"{words.tokens(guessed)} tokens of its messages are estimated, not measured"
         )
@@ -214,11 +251,18 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         overflowed = f"{words.counted(len(places), 'request')} would have overflowed the window"
         whole, brief = f"{overflowed}: {words.some(places)}.", f"{overflowed}; -v says where."
         lines.append(Note(whole, brief, Rank.FIGURES))
-    shaky = [f"{file} is shaky: {'; '.join(each.shaky)}." for file, each in found if each.shaky]
-    lines += [Note(each, _SHAKY, Rank.FIGURES) for each in shaky[:_SHAKY_SESSIONS_SHOWN]]
-    if hidden := len(shaky[_SHAKY_SESSIONS_SHOWN:]):
-        whole = f"{hidden} more sessions are shaky; `siftkit stats --accuracy` lists them all."
-        lines.append(Note(whole, _SHAKY, Rank.FIGURES, hidden))
+    uncertain = [
+        f"{file} has uncertain sizes: {'; '.join(each.shaky)}."
+        for file, each in found
+        if each.shaky
+    ]
+    lines += [Note(each, _UNCERTAIN, Rank.FIGURES) for each in uncertain[:_UNCERTAIN_SHOWN]]
+    if hidden := len(uncertain[_UNCERTAIN_SHOWN:]):
+        whole = (
+            f"The sizes are uncertain in {words.counted(hidden, 'more session')};"
+            " `siftkit stats --accuracy` lists them all."
+        )
+        lines.append(Note(whole, _UNCERTAIN, Rank.FIGURES, hidden))
     return lines
 
 

@@ -8,9 +8,11 @@ from siftkit.history.history import History, Surveyed
 from siftkit.history.job import Case, Job
 from siftkit.ledger.loss import FULL
 from siftkit.notes import Note
-from siftkit.reports import scenarios, words
-from siftkit.reports.caveats import Bill, Caveats, caveats, doubt, notes
+from siftkit.reports import ranges, scenarios, words
+from siftkit.reports.caveats import Bill, Caveats, caveats, guesses, notes
+from siftkit.reports.destroyed import Destroyed
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio, summed
+from siftkit.reports.savings.fields import cost_fields, saved_fields
 from siftkit.reports.savings.saving import Saving, saving_of
 from siftkit.reports.scenarios import Score
 from siftkit.scenario.choices import Scenario
@@ -21,15 +23,12 @@ _BEST_COST_NOTE = (
 )
 _COLUMNS = [
     Column("label", "scenario"),
-    Column("cost", "cost", "dollars"),
-    Column("change", "change", "change"),
+    Column("cost", "cost", "dollars", low="cost_cautious"),
+    Column("change", "change", "change", low="change_cautious"),
     Column("best_cost", "best\ncost", "dollars"),
     Column("compactions", "com-\npacts", "count"),
     Column("peak_context_tokens", "peak\nsize", "tokens"),
-    Column("mean_context_tokens", "mean\nsize", "tokens"),
-    Column("overflows", "over-\nflows", "count"),
-    Column("least_kept_tokens", "least\nkept", "tokens"),
-    Column("sessions_dearer", "got\ndearer", "count"),
+    Column("sessions_dearer", "sessions\ncosting\nmore", "count"),
 ]
 
 
@@ -41,6 +40,7 @@ class Standing(Struct, array_like=True):
     peak: int
     prompt_tokens: int
     requests: int
+    destroyed: Destroyed
 
 
 class SessionComparison(Struct):
@@ -82,6 +82,7 @@ def _standing(case: Case, scenario: Scenario, job: CompareJob) -> Standing:
         int(prompts.max(initial=0)),
         int(prompts.sum()),
         len(prompts),
+        Destroyed.of(case, case.simulation.replay(scenario)),
     )
 
 
@@ -100,26 +101,19 @@ def compare_report(sessions: list[Surveyed[SessionComparison]], best_cost: bool)
     results = [each.result for each in sessions]
     bill = Bill.of([each.caveats for each in results])
     rows = [_row(name, results, bill) for name in results[0].standings]
-    real = [row for row in rows if not (row["overflows"] or row["what_if"])]
-    winner = min(real, key=lambda row: round(row["cost"], 9), default=None) if bill.cost else None
-    for row in rows:
-        row["wins"] = row is winner
     shown = [
         row | {"label": row["scenario"] + " ?" * row["what_if"] + " !" * bool(row["overflows"])}
-        for row in sorted(rows, key=lambda row: round(row["cost"], 9))
+        for row in sorted(
+            rows, key=lambda r: round(ranges.judged(r["cost_cautious"], r["cost"]), 9)
+        )
     ]
-    verdict = _verdict(rows, winner, bill)
-    if winner:
-        name = winner["scenario"]
-        verdict += doubt((each.caveats, each.standings[name].saving.after_loss) for each in results)
-    verdict += (
-        _legend(rows) + bill.additions() + " `siftkit tune` says what to change." * bool(bill.cost)
-    )
+    verdict = _verdict(rows, results, bill) + _harms(rows, results) + bill.additions()
+    verdict += " `siftkit tune` says what to change." * bool(bill.cost)
     assumed = [
         Note(
-            "Costs are after loss. Each scenario stands alone here; `savings` stacks them, which"
-            " changes each one's part." + _BEST_COST_NOTE * best_cost,
-            "Costs are after loss. Each scenario stands alone; `savings` stacks them.",
+            "Costs include reading lost text again. Each scenario stands alone here; `savings`"
+            " stacks them, which changes each one's part." + _BEST_COST_NOTE * best_cost,
+            "Each scenario stands alone here; `savings` stacks them.",
         ),
         *notes((each.file, each.result.caveats) for each in sessions),
     ]
@@ -137,12 +131,13 @@ def _row(name: str, sessions: list[SessionComparison], bill: Bill) -> Row:
     )
     return {
         "scenario": name,
-        "cost": total.cost,
-        "change": ratio(-saving.after_loss, bill.cost),
-        "cost_before_retrievals": bill.replayed - saving.before_loss,
-        "saved_cost": saving.before_loss,
-        "saved_cost_after_retrievals": saving.after_loss,
-        "saved_cost_after_edit_retrievals": saving.after_edits,
+        **cost_fields(saving, bill),
+        "change": ratio(-saving.after_loss, bill.whole(saving.after_loss)),
+        "change_cautious": None
+        if saving.cautious_unknown
+        else ratio(-saving.cautious, bill.whole(saving.after_loss)),
+        **saved_fields(saving),
+        **_destroyed(name, sessions).fields(),
         "what_if": any(each.is_what_if for each in standings),
         "best_cost": sum(best) if len(best) == len(standings) else None,
         "compactions": total.compactions,
@@ -150,24 +145,51 @@ def _row(name: str, sessions: list[SessionComparison], bill: Bill) -> Row:
         "mean_context_tokens": round(mean or 0),
         "overflows": total.overflows,
         "least_kept_tokens": total.least_kept,
-        "sessions_dearer": sum(each.saving.after_loss < -NOTICEABLE_DOLLARS for each in standings),
+        "sessions_dearer": sum(each.saving.cautious < -NOTICEABLE_DOLLARS for each in standings),
         "unpriced_tokens": bill.unpriced_tokens,
+        "replies_without_usage": bill.replies_without_usage,
     }
 
 
-def _verdict(rows: list[Row], winner: Row | None, bill: Bill) -> str:
+def _destroyed(name: str, sessions: list[SessionComparison]) -> Destroyed:
+    return summed(Destroyed(), (each.standings[name].destroyed for each in sessions))
+
+
+def _verdict(rows: list[Row], sessions: list[SessionComparison], bill: Bill) -> str:
     if not bill.cost:
-        return "The scenarios cannot be compared, as nothing here has a price."
-    if winner is None:
-        return "None of these scenarios can be run as it is."
-    saves = words.saves(winner["saved_cost_after_retrievals"], bill.cost)
-    return f"Of those that Pi can run, '{winner['scenario']}' costs least: it would have {saves}."
-
-
-def _legend(rows: list[Row]) -> str:
-    marks = {
-        "what_if": "? is a what-if, which cannot be installed",
-        "overflows": "! would have overflowed the window",
+        why = "the usage is unpriced" if bill.unpriced_tokens else "no reply records its usage"
+        return f"The costs cannot be compared, as {why}."
+    said = (
+        f"This is what {words.counted(len(sessions), 'session')} would have cost in each scenario."
+        " The cheapest is not always safe."
+    )
+    ends = {
+        f"'{row['scenario']}'": (row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
+        for row in rows
     }
-    said = "; ".join(text for key, text in marks.items() if any(row[key] for row in rows))
-    return said and f" A scenario marked {said}."
+    ranged = {name: each for name, each in ends.items() if ranges.is_range(*each)}
+    if unsure := [name for name, (low, high) in ranged.items() if low < 0 < high]:
+        said += f" The saving of {words.listed(unsure)} is not certain."
+    said += f" {ranges.ENDS}" * bool(ranged)
+    lacking = [any(own.saving.cautious_unknown for own in s.standings.values()) for s in sessions]
+    said += f" {ranges.unknown(sum(lacking))}" * any(lacking)
+    if guessed := [each.caveats for each in sessions if each.caveats.is_unsure]:
+        count = words.counted(len(guessed), "session")
+        said += f" The figures of {count} rest on {guesses(guessed)}."
+    return said
+
+
+def _harms(rows: list[Row], sessions: list[SessionComparison]) -> str:
+    """Say what a low cost does not show, and what the marks in the table mean."""
+    said = "".join(
+        _destroyed(row["scenario"], sessions).sentence(f"In '{row['scenario']}', DP")
+        for row in rows
+    )
+    if overflowing := [
+        f"{words.counted(row['overflows'], 'request')} in '{row['scenario']}'"
+        for row in rows
+        if row["overflows"]
+    ]:
+        said += f" A ! marks an overflow of the window: {words.listed(overflowing)}."
+    is_what_if = any(row["what_if"] for row in rows)
+    return said + " A ? marks a what-if, which cannot be installed." * is_what_if

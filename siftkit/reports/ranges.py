@@ -8,9 +8,9 @@ from siftkit.reports import words
 from siftkit.reports.report import Column
 
 NOT_CERTAIN = "The saving is not certain."
-_ENDS = (
-    "The better figure pays for reading again what the model later quoted; the worse one also"
-    " for other text that was cut before the model saw it."
+ENDS = (
+    "The better end pays to read again only what the model later quoted; the cautious end also"
+    " pays for other text that was cut before the model saw it."
 )
 
 
@@ -31,7 +31,7 @@ def is_range(low: float | None, high: float) -> bool:
 
 def span(low: float | None, high: float) -> str:
     """Give "-$2.54 to $1.89", or one figure where the ends are the same."""
-    return words.span(words.dollars(judged(low, high)), words.dollars(high))
+    return words.span(*map(words.dollars, sorted((judged(low, high), high))))
 
 
 def saves(low: float | None, high: float, whole: float | None = None) -> str:
@@ -39,10 +39,11 @@ def saves(low: float | None, high: float, whole: float | None = None) -> str:
     if low is None or not is_range(low, high):
         return words.change(high) if whole is None else words.saves(high, whole)
     least, most = sorted((abs(low), abs(high)))
-    if low < 0 < high:
+    if low * high < 0:
+        low, high = sorted((low, high))
         said = f"saved up to {words.dollars(high)} or added up to {words.dollars(-low)}"
-        return said if whole is None else f"{said} on {words.dollars(whole)}"
-    verb, joint = ("saved", "of") if high > 0 else ("added", "to")
+        return f"{said} on a bill of {words.dollars(whole)}" if whole else said
+    verb, joint = ("saved", "of") if low + high > 0 else ("added", "to")
     said = f"{verb} between {words.dollars(least)} and {words.dollars(most)}"
     if not whole:
         return said
@@ -56,7 +57,7 @@ def explained(low: float | None, high: float, unknown_sessions: int = 0) -> str:
         return f" {unknown(unknown_sessions)}"
     if low is None or not is_range(low, high):
         return ""
-    return f" {NOT_CERTAIN}" * (low < 0 < high) + f" {_ENDS}"
+    return f" {NOT_CERTAIN}" * (low < 0 < high) + f" {ENDS}"
 
 
 def unknown(sessions: int) -> str:

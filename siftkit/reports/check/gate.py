@@ -1,6 +1,7 @@
 """Holding readings to limits. Each is kept, broken, or cannot be judged."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import accumulate
@@ -27,7 +28,7 @@ _PI_SECTIONS = (
     "model",
     "cwd",
 )
-_LABELS = {
+LABELS = {
     "cost": "cost",
     "context_percent": "largest prompt against the window",
     "context_tokens": "largest prompt",
@@ -35,7 +36,7 @@ _LABELS = {
     "cache_hit_percent": "cache hit rate",
     "cache_miss_cost": "lost to cache misses",
     "tool_result_tokens": "tool result",
-    "savings_percent": "saving of the scenario",
+    "savings_percent": "least saving of the scenario",
     "scenario_overflows": "requests that overflow in the scenario",
     "risky_edits": "edits that depend on text that sift would remove",
     "overflows": "requests that overflowed",
@@ -87,6 +88,7 @@ class Gate:
         self.failures: list[Row] = []
         self.checked: dict[tuple[str, str], None] = {}  # file and budget
         self.unjudged: dict[tuple[str, str], str] = {}  # and why
+        self.compared = Counter[str]()  # sessions held to the baseline, by measure
 
     def judge_all(self, sessions: Sessions, limit: Limit) -> None:
         judged = [session for session in sessions if self._judge(session, limit)]
@@ -130,7 +132,7 @@ class Gate:
         if is_broken:
             measure = limit.measure
             exact = _amount(measure, value, False) == _amount(measure, limit.value, False)
-            label = label or _LABELS.get(measure) or measure.replace(":", " ", 1)
+            label = label or LABELS.get(measure) or measure.replace(":", " ", 1)
             side = "above" if limit.is_most else "below"
             message = (
                 f"{label}: {'at least ' * may_be_more}{_amount(measure, value, exact)}, {side} the"
@@ -171,6 +173,11 @@ class Gate:
         ]
         judged = False
         for name in sorted(sessions.keys() & before.keys()):
+            readings = sessions[name].result
+            self.compared.update(
+                (baseline.MEASURES.keys() & before[name].keys() & readings.values.keys())
+                - readings.doubts.keys()
+            )
             for measure, was in before[name].items():
                 if (is_most := baseline.MEASURES.get(measure)) is not None:
                     bound = round(

@@ -19,6 +19,7 @@ class Readings(Struct):
     values: dict[str, list[Reading]] = {}
     doubts: dict[str, str] = {}  # why, and the remedy
     lacks_uses: bool = False  # so that its saving is after only some of the loss
+    lacks_cautious: bool = False  # so that its saving pays only for text that was quoted
     parts: list[str] = []  # the names of its sections and tools
 
     def doubt(self, why: str, *measures: str) -> None:

@@ -8,7 +8,7 @@ from siftkit.notes import Note, Rank
 from siftkit.reports import scenarios, words
 from siftkit.reports.caveats import lacking_uses
 from siftkit.reports.check import baseline
-from siftkit.reports.check.gate import Gate, Sessions, limits_of
+from siftkit.reports.check.gate import LABELS, Gate, Sessions, limits_of
 from siftkit.reports.check.job import CheckJob
 from siftkit.reports.check.readings import Readings
 from siftkit.reports.report import Column, Report, Table
@@ -131,6 +131,7 @@ def _report(gate: Gate, sessions: Sessions) -> Report:
     report.extra = {
         "passed": not rows,
         "checked": [{"file": file, "budget": budget} for file, budget in gate.checked],
+        "compared_with_baseline": dict(sorted(gate.compared.items())),
         "unjudged": [
             {"file": file, "budget": budget, "reason": why}
             for (file, budget), why in gate.unjudged.items()
@@ -151,8 +152,33 @@ def _verdict(gate: Gate, sessions: Sessions) -> str:
     subject = words.counted(len(sessions), "session")
     if not gate.checked:
         return f"Measured {subject}."
+    files, budgets = map(set, zip(*gate.checked, strict=True))
+    checked = sum(each.file in files for each in sessions)
+    if checked < len(sessions) and "max-total-cost" not in budgets:
+        subject = f"{checked:,} of {subject}"
     checks = f"{words.counted(len(gate.checked), 'check')} on {subject}"
-    if not gate.failures:
-        return f"Passed: {checks}."
-    rest = f" {len(gate.unjudged):,} more could not be judged." * bool(gate.unjudged)
-    return f"Failed: {words.counted(len(gate.failures), 'failure')} in {checks}.{rest}"
+    said = f"Passed: {checks}."
+    if gate.failures:
+        said = f"Failed: {words.counted(len(gate.failures), 'failure')} in {checks}."
+        said += f" {len(gate.unjudged):,} more could not be judged." * bool(gate.unjudged)
+    if gate.compared:
+        said += _compared(gate, len(sessions))
+    if count := sum(each.result.lacks_cautious for each in sessions):
+        said += (
+            f" The cautious saving is unknown for {words.counted(count, 'session')} staged or"
+            " redacted before siftkit 0.3.0. The budget was judged there by the saving that pays"
+            " only for quoted text, which may be higher."
+        )
+    return said
+
+
+def _compared(gate: Gate, sessions: int) -> str:
+    """Say which measures were held to the baseline, and in how many of the sessions."""
+    by_count: dict[int, list[str]] = {}
+    for measure in baseline.MEASURES:
+        by_count.setdefault(gate.compared[measure], []).append(LABELS[measure])
+    parts = [
+        f"{words.listed(labels)} in {count:,} of {words.counted(sessions, 'session')}"
+        for count, labels in sorted(by_count.items())
+    ]
+    return f" Compared with the baseline: {'; '.join(parts)}."

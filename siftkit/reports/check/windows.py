@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from siftkit.history.job import Case
-from siftkit.ledger.loss import FULL
+from siftkit.ledger.loss import CAUTIOUS, FULL
 from siftkit.ledger.trace import Step
 from siftkit.reports import words
 from siftkit.reports.caveats import overflow_lines
@@ -69,8 +69,9 @@ def read_savings(case: Case, scenario: Scenario, readings: Readings) -> None:
     if guess and _looks_at_the_window(case, scenario):
         readings.doubt(guess, "savings_percent")
         return
-    saved = case.total(simulation.recorded.costs - simulation.costs(scenario))
+    saved = case.total(simulation.recorded.costs - simulation.costs(scenario, CAUTIOUS))
     readings.values["savings_percent"] = [Reading(100 * saved / bill, 1)]
+    readings.lacks_cautious = not simulation.knows_cautious(scenario)
     readings.lacks_uses = case.trace.lacks_uses
     run = simulation.replay(scenario, FULL)
     # Whatever the window, it held the largest prompt that was recorded.

@@ -36,6 +36,7 @@ _CANDIDATE_FIELDS = (
 _COMPACTION_FIELDS = (
     *("cut_line", "kept_tokens", "summarised_tokens", "summary_cost"),
     *("paid_off", "paid_after_requests", "requests_after"),
+    *("dropped_prompts", "dropped_tokens", "wiped_summary"),
 )
 _CANDIDATES_SHOWN = 5
 
@@ -114,7 +115,9 @@ def _rows(
         np.cumsum(case.simulation.recorded.costs * case.is_counted),
     )
     overflowed = np.cumsum(run.by_step(run.overflows) * case.is_counted)
-    rows, overflowed_before = [], 0
+    cancellations = np.bincount(np.array(run.cancelled, int), minlength=len(case.counted))
+    cancelled = np.cumsum(cancellations * case.is_counted)
+    rows, overflowed_before, cancelled_before = [], 0, 0
     for number, turn in enumerate(turns):
         point = turn.point
         # Up to the next reply, so that a summary written between runs counts with its turn.
@@ -135,10 +138,11 @@ def _rows(
             "expected_requests": turn.evaluation.statistics.expected_requests,
             **made.get(number, dict.fromkeys(_COMPACTION_FIELDS)),
             "overflows": int(overflowed[end]) - overflowed_before,
+            "cancelled_compactions": int(cancelled[end]) - cancelled_before,
             "running_cost": float(running[0][end]),
             "running_recorded_cost": float(running[1][end]),
         }
-        overflowed_before = int(overflowed[end])
+        overflowed_before, cancelled_before = int(overflowed[end]), int(cancelled[end])
         rows.append(row)
     return rows
 
@@ -164,6 +168,9 @@ def _compaction_rows(branch: Branch, run: Replay) -> list[Row]:
             paid_after is not None if compaction.cost else None,
             paid_after,
             len(active) - start,
+            compaction.dropped_prompts,
+            compaction.dropped_tokens,
+            compaction.wiped_summary,
         )
         rows.append(dict(zip(_COMPACTION_FIELDS, values, strict=True)))
     return rows

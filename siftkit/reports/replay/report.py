@@ -2,12 +2,20 @@
 
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
-from siftkit.reports import caveats, words
+from siftkit.reports import caveats, ranges, words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields, title_of
 from siftkit.reports.replay.job import ReplayJob, SessionReplay
 from siftkit.reports.report import EVERY_ROW, Column, Report, Row, Table, summed
+from siftkit.reports.savings.fields import (
+    cautious_end,
+    cost_fields,
+    qualifications,
+    rereading,
+    saved_fields,
+)
 from siftkit.reports.savings.saving import Saving
 from siftkit.reports.scenarios import POLICY_NAMES
+from siftkit.reports.spending import unknowns
 
 _TURN_COLUMNS = [
     Column("turn", "turn", "count", sums=False),
@@ -31,9 +39,16 @@ _SESSION_COLUMNS = [
     *SESSION_COLUMNS,
     Column("compactions", "com-\npacts", "count"),
     Column("bill", "bill", "dollars"),
-    Column("saved_cost_after_retrievals", "saved\nafter\nloss", "dollars"),
+    ranges.column(),
 ]
 _OVERFLOWS = Column("overflows", "over-\nflows", "count")
+_DROPPED_COLUMNS = [
+    Column("turn", "compaction\nat turn", "count", sums=False),
+    Column("dropped_prompts", "prompts\ndropped", "count"),
+    Column("dropped_tokens", "tokens\ndropped", "tokens"),
+    Column("wiped_summary", "earlier\nsummary wiped"),
+]
+_OF_DP = ("net_benefit", "expected")
 _TERMS = {
     "future_savings": (1, "(N - 1) * P_CACHE * H"),
     "cache_invalidation": (-1, "(S + K) * (P_INPUT - P_CACHE)"),
@@ -66,8 +81,7 @@ def replay_report(sessions: list[Surveyed[SessionReplay]], explain: int | None) 
     bill, total = caveats.Bill.of([each.caveats for each in results]), _sums(results)
     by_session = [name | _sums([result]) for name, result in named]
     tables = [_sessions_table(by_session, total)] if sessions[1:] else _tables(*named[0])
-    verdict = _verdict(results[0], total, bill, turn_by_turn=not sessions[1:])
-    verdict += caveats.doubt((each.caveats, each.saving.after_loss) for each in results)
+    verdict = _verdict(results, total, bill)
     verdict += bill.additions() + " --session ID shows one turn by turn." * bool(sessions[1:])
     return Report(rows, tables, total, verdict, notes, extra={"sessions": by_session})
 
@@ -76,11 +90,9 @@ def _sums(results: list[SessionReplay]) -> Row:
     bill = caveats.Bill.of([each.caveats for each in results])
     saving = summed(Saving(), (each.saving for each in results))
     return bill.fields() | {
-        "cost": bill.replayed - saving.after_loss,
-        "cost_before_retrievals": bill.replayed - saving.before_loss,
-        "saved_cost": saving.before_loss,
-        "saved_cost_after_retrievals": saving.after_loss,
-        "saved_cost_after_edit_retrievals": saving.after_edits,
+        **cost_fields(saving, bill),
+        **saved_fields(saving),
+        **caveats.destroyed(each.caveats for each in results).fields(),
         "compactions": sum(each.compactions for each in results),
         "compactions_after_retrievals": sum(each.compactions_after_loss for each in results),
         "recorded_compactions": sum(each.recorded_compactions for each in results),
@@ -89,14 +101,16 @@ def _sums(results: list[SessionReplay]) -> Row:
 
 
 def _sessions_table(rows: list[Row], total: Row) -> Table:
-    shown = sorted(rows, key=lambda row: (-abs(row["saved_cost_after_retrievals"]), -row["bill"]))
-    return Table(
-        "sessions", _SESSION_COLUMNS + [_OVERFLOWS] * bool(total["overflows"]), shown, total
-    )
+    def stake(row: Row) -> tuple[float, float]:
+        saved = ranges.judged(row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
+        return abs(saved), row["bill"]
+
+    harms = [each for each in (_DROPPED_COLUMNS[1], _OVERFLOWS) if total[each.key]]
+    return Table("sessions", _SESSION_COLUMNS + harms, sorted(rows, key=stake, reverse=True), total)
 
 
 def _shown(row: Row, session: SessionReplay) -> Row:
-    paid = row["paid_after_requests"]
+    paid, spent = row["paid_after_requests"], session.caveats.spent
     return row | {
         "gauge": (row["context_tokens"], row["window"], bool(row["overflows"])),
         "action": f"{'COMPACT' if row['decision'] == 'compact' else 'skip'} {row['reason']}",
@@ -106,7 +120,7 @@ def _shown(row: Row, session: SessionReplay) -> Row:
         if row["summary_cost"]
         else "unknown",
         "expected": round(row["expected_requests"]),
-        "unpriced_tokens": session.caveats.spent.unpriced_tokens * (not session.caveats.spent.cost),
+        **unknowns(spent),
     }
 
 
@@ -114,38 +128,54 @@ def _tables(name: Row, session: SessionReplay) -> list[Table]:
     rows, title = [_shown(row, session) for row in session.rows], title_of(name)
     if not rows:
         return [Table("turns", [], [], title=f"{title}: no run ends in this session")]
-    tables = [Table("turns", _TURN_COLUMNS, rows, None, title, EVERY_ROW, keeps_last=True)]
+    turns, compactions = (
+        [each for each in columns if "dp" in session.policy or each.key not in _OF_DP]
+        for columns in (_TURN_COLUMNS, _COMPACTION_COLUMNS)
+    )
+    tables = [Table("turns", turns, rows, None, title, EVERY_ROW, keeps_last=True)]
     if made := [row for row in rows if row["decision"] == "compact"]:
-        tables.append(
-            Table("compactions", _COMPACTION_COLUMNS, made, top=EVERY_ROW, keeps_last=True)
-        )
+        tables.append(Table("compactions", compactions, made, top=EVERY_ROW, keeps_last=True))
+    if any(row[each.key] for row in made for each in _DROPPED_COLUMNS[1:]):
+        total, title = session.caveats.destroyed.fields(), "Neither kept nor summarised"
+        tables.append(Table("dropped", _DROPPED_COLUMNS, made, total, title, EVERY_ROW, True))
     return tables
 
 
-def _verdict(first: SessionReplay, total: Row, bill: caveats.Bill, turn_by_turn: bool) -> str:
+def _verdict(results: list[SessionReplay], total: Row, bill: caveats.Bill) -> str:
+    first, turn_by_turn = results[0], not results[1:]
     subject = POLICY_NAMES[first.policy] + (" with the other stages" if first.other_stages else "")
-    made = (
-        f"{words.counted(total['compactions'], 'compaction')} (recorded:"
+    saving = summed(Saving(), (each.saving for each in results))
+    said = f"{subject[0].upper()}{subject[1:]} would have {_money(saving, total, bill)}."
+    said += (
+        f" It makes {words.counted(total['compactions'], 'compaction')} (recorded:"
         f" {total['recorded_compactions']})"
     )
-    money = words.saves(total["saved_cost_after_retrievals"], bill.cost)
-    money = f"cost {words.dollars(total['cost'])} and so {money}"
-    if bill.unpriced_tokens and not bill.cost:
-        money = "had an unknown cost, as the usage is unpriced"
-    elif bill.is_unknown:
-        money = "had an unknown cost"
-    elif total["saved_cost"] - total["saved_cost_after_retrievals"] >= 0.00005:
-        shown = ", as the rows are" * turn_by_turn
-        money += f" after loss ({words.change(total['saved_cost'])} before loss{shown})"
     if total["compactions_after_retrievals"] != total["compactions"]:
-        made += f", or {total['compactions_after_retrievals']} with what is read again"
-    sentence = f"{subject[0].upper()}{subject[1:]} would have {money}, with {made}"
+        said += f", or {total['compactions_after_retrievals']} with what is read again"
     if total["overflows"]:
         requests = words.counted(total["overflows"], "request")
-        sentence += (
-            f", but {requests} would have overflowed the window{' (marked !)' * turn_by_turn}"
-        )
-    return sentence + "."
+        said += f", but {requests} would have overflowed the window{' (marked !)' * turn_by_turn}"
+    said += "." + qualifications([(each.caveats, each.saving) for each in results])
+    return said + " The rows leave out reading again." * bool(turn_by_turn and rereading(saving))
+
+
+def _money(saving: Saving, total: Row, bill: caveats.Bill) -> str:
+    """State the cost and the saving. Their sum is left out, as it may round to another cent."""
+    if bill.unpriced_tokens and not bill.cost:
+        return "had an unknown cost, as the usage is unpriced"
+    if bill.is_unknown:
+        return "had an unknown cost"
+    low, high = cautious_end(saving), saving.after_loss
+    said = f"cost {ranges.span(total['cost_cautious'], total['cost'])} and so "
+    if ranges.is_range(low, high):
+        said += ranges.saves(low, high)
+    elif abs(high) < 0.00005:
+        said += "changed nothing"
+    else:
+        said += words.change(high)
+        if abs(high) <= bill.cost:
+            said += f" ({words.percent(abs(high) / bill.cost)} of the bill)"
+    return said + rereading(saving)
 
 
 def _explained(sessions: list[Surveyed[SessionReplay]], turn: int, notes: list[str]) -> Report:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from siftkit.history.job import Case
 from siftkit.ledger.changes import Changes
-from siftkit.ledger.loss import FULL
+from siftkit.ledger.loss import CAUTIOUS, FULL
 from siftkit.ledger.trace import Position
 from siftkit.reports.savings.saving import Saving, saving_of
 from siftkit.scenario.choices import Scenario
@@ -125,12 +125,20 @@ def by_result(case: Case, scenario: Scenario, by: str) -> dict[str, Saving]:
         previous = now
     whole, was = saving_of(case, scenario), saving_of(case, without)
     gain = whole.before_loss - was.before_loss
-    for name, share in _loss_shares(case, simulation.replay(scenario, FULL), groups, rows).items():
+    quoted = _reread_costs(case, simulation.replay(scenario, FULL), groups, rows)
+    for name, share in _shares(quoted).items():
         rows[name].after_loss -= share * (gain - (whole.after_loss - was.after_loss))
         rows[name].after_edits -= share * (gain - (whole.after_edits - was.after_edits))
     for name, counts in result_counts(case, scenario, by).items():
         if name:
             rows.setdefault(name, Saving()).results = counts
+    for row in rows.values():
+        row.cautious, row.cautious_unknown = row.after_loss, whole.cautious_unknown
+    if further := (whole.after_loss - whole.cautious) - (was.after_loss - was.cautious):
+        every = _reread_costs(case, simulation.replay(scenario, CAUTIOUS), groups, rows)
+        unquoted = {name: max(cost - quoted.get(name, 0), 0) for name, cost in every.items()}
+        for name, share in _shares(unquoted).items():
+            rows[name].cautious -= share * further
     if by == "tool":
         _add_achieved(case, scenario, rows)
     return rows
@@ -147,7 +155,7 @@ def _only_of(changes: Changes, messages: set[Position]) -> Changes:
     )
 
 
-def _loss_shares(
+def _reread_costs(
     case: Case, run: "Replay", groups: dict[Position, str], rows: dict[str, Saving]
 ) -> dict[str, float]:
     weights: defaultdict[str, float] = defaultdict(float)
@@ -156,6 +164,10 @@ def _loss_shares(
         if each.reply <= last:
             name = groups.get(each.message, FIXED_COST)
             weights[name if name in rows else FIXED_COST] += float(weight)
+    return weights
+
+
+def _shares(weights: dict[str, float]) -> dict[str, float]:
     total = sum(weights.values())
     return {name: each / total for name, each in weights.items()} if total else {FIXED_COST: 1.0}
 

@@ -16,6 +16,7 @@ from siftkit.stages.slim import Slim
 from siftkit.stages.stage import Phase, Stage
 
 COMPACTION, RETENTION = "compaction", "retention"
+_FACTS_OF_THE_SESSION = ("window", "price", "tokenizer", "summary_tokens")
 
 
 class SessionSavings(Struct, array_like=True):
@@ -84,10 +85,19 @@ def _by_source(case: Case) -> dict[str, Saving]:
         if gain is not None:
             rows[stage.label].achieved = case.total(gain)
     if COMPACTION in rows and any(step.from_hook for step in case.trace.steps):
-        # Against Pi's own threshold, which is what would have run instead.
-        without = simulation.replay(scenario.only().but({"policy": "pi", "compact_at": None}))
-        rows[COMPACTION].achieved = case.total(without.costs - simulation.recorded.costs)
+        rows[COMPACTION].achieved = _achieved_by_compactor(case)
     return rows
+
+
+def _achieved_by_compactor(case: Case) -> float:
+    """Compare the recording with Pi's own compaction, which would have run instead.
+
+    Pi is given its defaults: today's settings may be younger than the session.
+    """
+    facts = {name: getattr(case.settings, name) for name in _FACTS_OF_THE_SESSION}
+    past = Case(case.prepared, Scenario.of(facts), case.counted)
+    without = past.simulation.replay(past.scenario.but({"policy": "pi"}))
+    return case.total(without.costs - past.simulation.recorded.costs)
 
 
 def _by_section(case: Case, scenario: Scenario, slim: Slim) -> dict[str, Saving]:
@@ -114,8 +124,11 @@ def _by_group(case: Case, by: str) -> dict[str, Saving]:
             row.before_loss += values[1]
             row.after_loss += values[2]
             row.after_edits += values[3]
+            row.cautious += values[4]
             if step.usage:
                 cost, basis = case.prices.charge(step.model, step.usage)
                 row.bill += cost
                 row.unpriced += step.usage.tokens * (basis == "unpriced")
+    for row in rows.values():
+        row.cautious_unknown = int(not case.simulation.knows_cautious(case.scenario))
     return rows

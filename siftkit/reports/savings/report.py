@@ -3,7 +3,7 @@
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
 from siftkit.notes import Note
-from siftkit.reports import caveats, words
+from siftkit.reports import caveats, ranges, words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
 from siftkit.reports.report import (
     NOTICEABLE_DOLLARS,
@@ -16,12 +16,17 @@ from siftkit.reports.report import (
     summed_by,
 )
 from siftkit.reports.savings.by_result import COUNTS, FIXED_COST, SKIP_REASONS
+from siftkit.reports.savings.fields import cautious_end, qualifications, rereading, saved_fields
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
 from siftkit.reports.savings.saving import Saving
 
 _WITH_OWN_BILL = ("session", "project", "model", "day", "month")
 _IN_TIME = ("day", "month")
 GROUPINGS = ("source", "tool", "kind", "section", *_WITH_OWN_BILL)
+_SHARES = {
+    "share_after_retrievals": "saved_cost_after_retrievals",
+    "share_cautious": "saved_cost_cautious",
+}
 _NEEDS_STAGE = {"tool": "sift", "kind": "sift", "section": "slim"}
 
 Sessions = list[Surveyed[SessionSavings]]
@@ -60,21 +65,21 @@ def savings_report(sessions: Sessions, by: str) -> Report:
         row | {"unpriced_tokens": 0} if bill.cost and by not in _WITH_OWN_BILL else row
         for row in rows
     ]
-    if by == "source":
-        shown = _with_running_sums(shown)
-    elif by not in _IN_TIME:  # what loses much matters as much as what saves much
-        shown.sort(key=lambda row: -abs(round(row["saved_cost_after_retrievals"], 9)))
+    if by == "session":
+        shown = [
+            row | {"replies_without_usage": each.spent.replies_without_usage}
+            for row, each in zip(shown, every, strict=True)
+        ]
+    elif bill.is_unknown:
+        shown = [row | {"replies_without_usage": bill.replies_without_usage} for row in shown]
+    if by not in ("source", *_IN_TIME):  # what loses much matters as much as what saves much
+        shown.sort(key=lambda row: -abs(round(_judged(row), 9)))
     rest = _rest_of_groups if by in _WITH_OWN_BILL else _rest_of_parts
-    columns = _columns(by, total)
+    columns = _columns(by, total, [*rows, total_row])
     tables = [Table("rows", columns, shown, total_row, keeps_last=by in _IN_TIME, rest=rest)]
     if by in ("tool", "kind"):
         tables.append(_results_table(by, rows, total_row))
-    doubt = caveats.doubt(
-        (each.result.caveats, sum(row.after_loss for row in each.result.rows.values()))
-        for each in sessions
-    )
-    report = Report(rows, tables, total_row, _verdict(every, titles, total, bill) + doubt)
-    report.verdict += bill.additions() * (bool(titles) and not bill.is_unknown)
+    report = Report(rows, tables, total_row, _verdict(sessions, titles, total, bill))
     report.notes = _risks(total, titles) + caveats.notes(
         (each.file, each.result.caveats) for each in sessions
     )
@@ -106,11 +111,10 @@ def _groups(sessions: Sessions, by: str) -> list[tuple[str, Saving]]:
 def _row(saving: Saving, bill: float, with_counts: bool) -> Row:
     row: Row = {
         "saved_tokens": round(saving.tokens),
-        "saved_cost": saving.before_loss,
+        **saved_fields(saving),
         "share_of_bill": ratio(saving.before_loss, bill),
-        "saved_cost_after_retrievals": saving.after_loss,
         "share_after_retrievals": ratio(saving.after_loss, bill),
-        "saved_cost_after_edit_retrievals": saving.after_edits,
+        "share_cautious": None if saving.cautious_unknown else ratio(saving.cautious, bill),
         "achieved_cost": saving.achieved,
     }
     if saving.bill or not with_counts:
@@ -127,46 +131,39 @@ def _row(saving: Saving, bill: float, with_counts: bool) -> Row:
     return row
 
 
+def _judged(row: Row) -> float:
+    return ranges.judged(row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
+
+
 def _rest_of_groups(rows: list[Row]) -> Row:
-    saved = sum(row["saved_cost_after_retrievals"] for row in rows)
-    return {"share_after_retrievals": ratio(saved, sum(row["bill"] or 0 for row in rows))}
+    bill = sum(row["bill"] or 0 for row in rows)
+    saved = {share: [row[key] for row in rows] for share, key in _SHARES.items()}
+    return {key: None if None in own else ratio(sum(own), bill) for key, own in saved.items()}
 
 
 def _rest_of_parts(rows: list[Row]) -> Row:
-    """Their shares are all of the one bill."""
-    shares = [row["share_after_retrievals"] for row in rows]
-    so_far = {key: rows[-1].get(key) for key in ("before_so_far", "after_so_far")}
-    return so_far | {"share_after_retrievals": None if None in shares else sum(shares)}
+    """Add up the rows' shares, which are all of the one bill."""
+    shares = {key: [row[key] for row in rows] for key in _SHARES}
+    return {key: None if None in own else sum(own) for key, own in shares.items()}
 
 
-def _with_running_sums(rows: list[Row]) -> list[Row]:
-    """A compaction may win back what a stage lost, so only whole scenarios are set side by side."""
-    before = after = 0.0
-    summed_rows = []
-    for row in rows:
-        before, after = before + row["saved_cost"], after + row["saved_cost_after_retrievals"]
-        summed_rows.append(row | {"before_so_far": before, "after_so_far": after})
-    return summed_rows
-
-
-def _columns(by: str, total: Saving) -> list[Column]:
+def _columns(by: str, total: Saving, rows: list[Row]) -> list[Column]:
     columns = [Column("name", by, "path" if by == "project" else "text")]
     if by == "session":
         columns = [*SESSION_COLUMNS]
     if by in _WITH_OWN_BILL:
         columns.append(Column("bill", "bill", "dollars"))
     columns.append(Column("saved_tokens", "tokens\nsaved", "tokens"))
-    if by not in ("source", "session"):
-        columns.append(Column("saved_cost", "saved\nbefore\nloss", "dollars"))
-    columns += [
-        Column("saved_cost_after_retrievals", "saved\nafter\nloss", "dollars"),
-        Column("share_after_retrievals", "share\nof bill", "share"),
-    ]
-    if by == "source":
-        columns += [
-            Column("before_so_far", "with those above:\nbefore loss", "dollars"),
-            Column("after_so_far", "\nafter", "dollars"),
-        ]
+    # A later source may win back what an earlier one lost, so only their total has both figures.
+    if by not in ("source", *_WITH_OWN_BILL):
+        columns.append(Column("saved_cost", "saved if\nnothing is\nread again", "dollars"))
+    columns.append(ranges.column())
+    # Two ranges leave no room for a name, and a saving above the bill is no share of it.
+    is_range = ranges.is_range(cautious_end(total), total.after_loss)
+    has_room = not is_range or by not in ("session", "project", "model", "tool", "kind")
+    if has_room and all((row["share_after_retrievals"] or 0) <= 1 for row in rows):
+        share = Column("share_after_retrievals", "share\nof bill", "share", low="share_cautious")
+        columns.append(share)
     if by in ("tool", "kind"):
         columns.append(Column("retrieval_rate", "read\nagain", "share"))
     if total.achieved is not None:
@@ -194,30 +191,28 @@ def _results_table(by: str, rows: list[Row], total: Row) -> Table:
     return Table("results", columns, seen, total)
 
 
-def _verdict(
-    every: list[caveats.Caveats], titles: dict[str, str], total: Saving, bill: caveats.Bill
-) -> str:
+def _verdict(sessions: Sessions, titles: dict[str, str], total: Saving, bill: caveats.Bill) -> str:
     if not titles:
         return "No extension is switched on, so nothing changes."
     subject = words.listed(list(titles.values()))
+    every = [each.result.caveats for each in sessions]
     if bill.unpriced_tokens and not bill.cost:
-        saves = words.saves_tokens(total.tokens)
-        return f"The usage is unpriced; {subject} would have {saves} before loss."
+        return (
+            f"The usage is unpriced; {subject} would have {words.saves_tokens(total.tokens)} if"
+            f" nothing was read again.{caveats.destroyed(every).sentence()}{bill.additions()}"
+        )
     if bill.is_unknown:
         return f"What {subject} would have saved is unknown: no reply records its usage."
-    sessions = words.counted(len(every), "session")
-    sentence = f"Over {sessions}, {subject} would have {words.saves(total.after_loss, bill.cost)}"
-    if total.before_loss - total.after_loss >= 0.00005:
-        before, edits = map(words.change, (total.before_loss, total.after_edits))
-        sentence += (
-            f" after loss ({before} before loss; {edits} if only edits needed the lost text)"
-        )
+    saves = ranges.saves(cautious_end(total), total.after_loss, bill.whole(total.before_loss))
+    said = f"Over {words.counted(len(every), 'session')}, {subject} would have {saves}"
+    said += rereading(total)
     if overflows := sum(len(each.overflow_lines) for each in every):
-        sentence += f", but {words.counted(overflows, 'request')} would have overflowed the window"
+        said += f", but {words.counted(overflows, 'request')} would have overflowed the window"
+    savings = [summed(Saving(), each.result.rows.values()) for each in sessions]
+    said += "." + qualifications(list(zip(every, savings, strict=True)))
     if total.achieved is not None:
-        already = words.saves(total.achieved, bill.cost + total.achieved)
-        sentence += f"; extensions that were already on {already}"
-    return f"{sentence}."
+        said += f" Extensions that were already on {words.change(total.achieved)} besides."
+    return said + bill.additions()
 
 
 def _risks(total: Saving, titles: dict[str, str]) -> list[str]:
@@ -242,7 +237,7 @@ def _risks(total: Saving, titles: dict[str, str]) -> list[str]:
 
 
 def tools_that_lose(tools: dict[str, Saving]) -> tuple[str, ...]:
-    losing = (name for name, each in tools.items() if each.after_loss < -NOTICEABLE_DOLLARS)
+    losing = (name for name, each in tools.items() if each.cautious < -NOTICEABLE_DOLLARS)
     return tuple(sorted(set(losing) - {FIXED_COST}))
 
 
@@ -251,5 +246,17 @@ def _note_losing_tools(report: Report, tools: dict[str, Saving], excluded: tuple
     for row in report.rows:
         row["exclude"] = row["name"] in (*excluded, *losing)
     report.extra["sift_excluded_tools"] = ",".join(sorted({*excluded, *losing}))
-    if losing:
-        report.verdict += f" It loses money on {words.some(losing, 6)}."
+    worst = sorted(losing, key=lambda name: tools[name].cautious)
+    if named := [name for name in worst if tools[name].cautious <= -0.005]:
+        losses = [f"{name} ({_loss(tools[name])})" for name in named]
+        is_sure = all(tools[name].after_loss < 0 for name in named)
+        verb = "loses" if is_sure else "may lose"
+        report.verdict += f" It {verb} money on {words.some(losses, 4)}."
+    elif worst:
+        report.verdict += f" It loses less than a cent on {words.some(worst, 4)}."
+
+
+def _loss(saving: Saving) -> str:
+    if saving.after_loss < 0:
+        return ranges.span(-saving.after_loss, -saving.cautious)
+    return f"up to {words.dollars(-saving.cautious)}"
