@@ -33,7 +33,7 @@ def test_compare_agrees_with_savings_and_bounds_each_scenario():
     assert found["pi"]["best_cost"] < found["pi"]["cost"]
 
 
-def test_a_scenario_that_overflows_never_wins():
+def test_no_scenario_wins_and_one_that_overflows_is_marked():
     session = Builder()
     session.turn(5, 7000)
     found = {
@@ -42,8 +42,12 @@ def test_a_scenario_that_overflows_never_wins():
     }
     assert found["none"]["cost"] < found["pi"]["cost"]
     assert (found["none"]["overflows"], found["none"]["best_cost"]) == (2, None)
-    assert [name for name, row in found.items() if row["wins"]] == ["pi"]
+    assert "wins" not in found["pi"]
     assert "none !" in run("compare", "session.jsonl", *SMALL).out
+    verdict = document("compare", "session.jsonl", *SMALL, "--summary-tokens", 9000)["verdict"]
+    assert "2 requests in 'none'" in verdict
+    assert "'pi'" not in verdict
+    assert verdict.endswith("`siftkit tune` says what to change.")
 
 
 def test_own_scenarios():
