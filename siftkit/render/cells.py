@@ -17,10 +17,10 @@ def cell(row: Row, column: Column) -> str:
         return described(row)
     if row.get(column.key) is None:
         return ""
-    ends = [row[column.key]]
-    if row.get(column.low) is not None:
-        ends.append(row[column.low])
-    return words.span(*(_figure(end(ends), column.style, row) for end in (min, max)))
+    figure = _figure(row[column.key], column.style, row)
+    if row.get(column.low) is None:
+        return figure
+    return words.span(_figure(row[column.low], column.style, row), figure)
 
 
 def _figure(value: Any, style: Style, row: Row) -> str:

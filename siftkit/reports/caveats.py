@@ -13,7 +13,7 @@ from siftkit.notes import Note, Rank
 from siftkit.reports import ranges, words
 from siftkit.reports.destroyed import Destroyed
 from siftkit.reports.report import Row, summed
-from siftkit.reports.spending import Spending, pricing_notes, spending
+from siftkit.reports.spending import Spending, mostly_unpriced, pricing_notes, spending
 from siftkit.scenario.choices import Scenario
 from siftkit.session.prompt import DOCS
 from siftkit.stages.slim import ASSUMED_DOCS, known_prompts
@@ -63,7 +63,7 @@ class Bill(Struct, frozen=True):
     is_repriced: bool
     estimated_summaries: int
     estimated_summary_cost: float
-    tokens: int
+    mostly_unpriced: str  # a sentence, if that is so
 
     @classmethod
     def of(cls, every: list[Caveats]) -> "Bill":
@@ -75,7 +75,7 @@ class Bill(Struct, frozen=True):
             bool(spent.repriced_tokens),
             sum(each.estimated_summaries for each in every),
             sum(each.estimated_summary_cost for each in every),
-            spent.prompt_tokens + spent.output_tokens,
+            mostly_unpriced(spent),
         )
 
     @property
@@ -101,12 +101,7 @@ class Bill(Struct, frozen=True):
 
     def additions(self) -> str:
         """Sentences to follow a verdict, each with a space before it."""
-        said = " The bill is at the prices given." * self.is_repriced
-        if self.cost and 2 * self.unpriced_tokens > self.tokens:
-            said += (
-                f" Most tokens are unpriced ({words.tokens(self.unpriced_tokens)} of"
-                f" {words.tokens(self.tokens)}), and these dollars leave them out."
-            )
+        said = " The bill is at the prices given." * self.is_repriced + self.mostly_unpriced
         if self.estimated_summary_cost:
             summaries = words.counted(self.estimated_summaries, "summary", "summaries")
             cost = words.dollars(self.estimated_summary_cost)
@@ -137,7 +132,7 @@ def doubt(sessions: Iterable[tuple[Caveats, float]], cautious: Sequence[float] =
     low = sum(cautious[at] for at in rest) if cautious else high
     if max(abs(low), abs(high)) < 0.005:
         return f" All of that comes from {which}."
-    return f" Without {which}, it would have {ranges.saves(low, high)}."
+    return f" Without {which}, the change would have {ranges.saves(low, high)}."
 
 
 def guesses(unsure: list[Caveats]) -> str:

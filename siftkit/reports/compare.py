@@ -23,8 +23,8 @@ _BEST_COST_NOTE = (
 )
 _COLUMNS = [
     Column("label", "scenario"),
-    Column("cost", "cost", "dollars", low="cost_cautious"),
-    Column("change", "change", "change", low="change_cautious"),
+    Column("most_cost", "cost", "dollars", low="cost"),
+    Column("most_change", "change", "change", low="change"),
     Column("best_cost", "best\ncost", "dollars"),
     Column("compactions", "com-\npacts", "count"),
     Column("peak_context_tokens", "peak\nsize", "tokens"),
@@ -101,12 +101,7 @@ def compare_report(sessions: list[Surveyed[SessionComparison]], best_cost: bool)
     results = [each.result for each in sessions]
     bill = Bill.of([each.caveats for each in results])
     rows = [_row(name, results, bill) for name in results[0].standings]
-    shown = [
-        row | {"label": row["scenario"] + " ?" * row["what_if"] + " !" * bool(row["overflows"])}
-        for row in sorted(
-            rows, key=lambda r: round(ranges.judged(r["cost_cautious"], r["cost"]), 9)
-        )
-    ]
+    shown = sorted(map(_shown, rows), key=lambda row: round(row["most_cost"], 9))
     verdict = _verdict(rows, results, bill) + _harms(rows, results) + bill.additions()
     verdict += " `siftkit tune` says what to change." * bool(bill.cost)
     assumed = [
@@ -148,6 +143,14 @@ def _row(name: str, sessions: list[SessionComparison], bill: Bill) -> Row:
         "sessions_dearer": sum(each.saving.cautious < -NOTICEABLE_DOLLARS for each in standings),
         "unpriced_tokens": bill.unpriced_tokens,
         "replies_without_usage": bill.replies_without_usage,
+    }
+
+
+def _shown(row: Row) -> Row:
+    return row | {
+        "label": row["scenario"] + " ?" * row["what_if"] + " !" * bool(row["overflows"]),
+        "most_cost": ranges.judged(row["cost_cautious"], row["cost"]),
+        "most_change": ranges.judged(row["change_cautious"], row["change"]),
     }
 
 

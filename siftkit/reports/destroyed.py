@@ -44,7 +44,7 @@ class Destroyed(Struct, array_like=True, gc=False):
             harms.append(f"wiped {words.counted(count, 'earlier summary', 'earlier summaries')}")
         if count := self.cancelled_compactions:
             harms.append(f"cancelled Pi's own compaction {words.counted(count, 'time')}")
-        return words.listed(harms)
+        return ", and ".join(filter(None, [", ".join(harms[:-1]), *harms[-1:]]))
 
     def sentence(self, subject: str = "DP") -> str:
         """Give a sentence to follow a verdict, after a space, or nothing."""

@@ -8,10 +8,7 @@ from siftkit.reports import words
 from siftkit.reports.report import Column
 
 NOT_CERTAIN = "The saving is not certain."
-ENDS = (
-    "The better end pays to read again only what the model later quoted; the cautious end also"
-    " pays for other text that was cut before the model saw it."
-)
+ENDS = "The worse end assumes that the model often goes back for results that were cut."
 
 
 def column(title: str = "saved") -> Column:

@@ -29,7 +29,7 @@ class Column(Struct, frozen=True):
     title: str
     style: Style = "text"
     sums: bool = True  # False for a figure that does not add up, such as a line or a peak
-    low: str = ""  # the field that holds the cautious end, if the figure is a range
+    low: str = ""  # the field that holds the first end, if the figure is a range
 
 
 class Table(Struct):

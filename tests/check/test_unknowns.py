@@ -71,7 +71,7 @@ def test_an_unpriced_session_hides_no_failure_of_another():
 @pytest.mark.parametrize("budget", [*MONEY, "--min-savings-percent"])
 def test_the_remedy_prices_the_one_model(budget):
     message = refusal(partly_priced(), budget, 1, "--window", "1M")
-    assert "1,000 tokens of local/qwen:7b are unpriced; give --price MODEL:RATES" in message
+    assert "1,000 tokens of local/qwen:7b are unpriced; give their real rates" in message
     example = message.split()[-1]
     assert run("check", FILE, budget, 1, "--window", "1M", "--price", example).status < 2
     assert failures(FILE, "--max-compactions", 0) == []

@@ -7,11 +7,20 @@ import pytest
 
 from siftkit.reports import ranges, words
 from siftkit.reports.savings.report import GROUPINGS
-from tests.build import Builder, source_code
+from tests.build import Builder
 from tests.cli import document, run
 
 STAGED_BY_0_2_0 = Path(__file__).parents[1] / "pipe/format2/all-four.jsonl.gz"
 ONLY_SIFT = ("--no-slim", "--policy", "recorded")
+
+
+def _module(seed):
+    return "".join(
+        f"def handler_{number}(order):\n"
+        + "".join(f"    order.total += rate_{seed}_{number}_{line} * 2\n" for line in range(30))
+        + "    return order\n\n\n"
+        for number in range(6)
+    )
 
 
 def heavily_cut(name="session.jsonl"):
@@ -19,7 +28,7 @@ def heavily_cut(name="session.jsonl"):
     session = Builder(name)
     for number in range(40):
         session.user()
-        session.tool("read", {"path": f"module{number}.py"}, source_code(12, number))
+        session.tool("read", {"path": f"module{number}.py"}, _module(number))
         session.tool("bash", {"command": "true"}, "Done.")
         session.reply()
     return session.write(name)

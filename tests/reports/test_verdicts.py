@@ -67,7 +67,7 @@ def test_a_doubtful_part_that_exceeds_the_whole_is_not_given():
         caveats.Caveats(Spending(), rests_on_a_guessed_window=each) for each in (False, True)
     )
     said = caveats.doubt([(guessed, 76.85), (sure, -2.01)])
-    assert said == " Without 1 session with a guessed window, it would have added $2.01."
+    assert said == " Without 1 session with a guessed window, the change would have added $2.01."
     assert caveats.doubt([(guessed, 5.0)]).startswith(" All of that comes from 1 session")
     assert caveats.doubt([(sure, 5.0)]) == ""
 
@@ -100,7 +100,10 @@ def test_settings_of_today_do_not_move_what_was_achieved():
     before, folder = achieved(), Path(os.environ["PI_CODING_AGENT_DIR"])
     own = {"anthropic/claude-sonnet-4-5": {"reserveTokens": 950_000}}
     folder.mkdir()
-    for compaction in ({"reserveTokens": 150_000, "keepRecentTokens": 5000}, {"modelOverrides": own}):
+    for compaction in (
+        {"reserveTokens": 150_000, "keepRecentTokens": 5000},
+        {"modelOverrides": own},
+    ):
         (folder / "settings.json").write_text(json.dumps({"compaction": compaction}))
         assert achieved() == before != 0
 

@@ -13,12 +13,11 @@ from siftkit.reports.check.readings import Reading, Readings, tally
 from siftkit.reports.check.windows import read_context, read_savings
 from siftkit.reports.savings.by_result import risky_edits
 from siftkit.reports.scenarios import scenario_of
-from siftkit.reports.spending import spending
+from siftkit.reports.spending import Spending, price_options, spending, unpriced_models
 from siftkit.scenario.choices import ALL_THREE, RAN, Scenario
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings.budgets import Budgets
 from siftkit.settings.model import Values
-from siftkit.settings.values import PRICE_EXAMPLE
 
 _LEAST_REQUESTS_BETWEEN_COMPACTIONS = 2
 _MONEY = ("cost", "cache_miss_cost", "savings_percent")
@@ -96,23 +95,13 @@ def _money(case: Case, budgets: Budgets, readings: Readings) -> None:
         readings.values.pop("cache_hit_percent", None)
         readings.doubt(f"the reply at line {unbilled[0]} records no usage", *_MONEY, *_PROMPTS)
     if spent.unpriced_tokens:
-        readings.doubt(_why_unpriced(case, spent.unpriced_tokens), *_MONEY)
+        readings.doubt(_why_unpriced(spent), *_MONEY)
 
 
-def _why_unpriced(case: Case, tokens: int) -> str:
-    models = sorted(
-        {
-            step.model
-            for step in _own_steps(case)
-            if step.usage and case.prices.charge(step.model, step.usage)[1] == "unpriced"
-        }
-    )
-    if not any(models):  # a tool's own usage names no model
-        return f"{tokens:,} tokens that tools used are unpriced; give --price RATES"
-    models = list(filter(None, models))
+def _why_unpriced(spent: Spending) -> str:
     return (
-        f"{tokens:,} tokens of {words.some(models)} are unpriced; give --price MODEL:RATES, as in"
-        f" {models[0]}:{PRICE_EXAMPLE}"
+        f"{spent.unpriced_tokens:,} tokens of {words.some(unpriced_models(spent))} are unpriced;"
+        f" give their real rates, as in {price_options(spent)}"
     )
 
 

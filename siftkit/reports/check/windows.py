@@ -24,7 +24,7 @@ _ENDLESS = 10**12
 
 def read_context(case: Case, own: list[Step], readings: Readings) -> None:
     ledger = case.simulation.ledger
-    requests = [(step, step.usage.prompt) for step in own if step.usage and step.is_request]
+    requests = [(step, step.usage.request.prompt) for step in own if step.usage and step.is_request]
     shares = [
         (size, window, step.line)
         for step, size in requests

@@ -42,9 +42,9 @@ def qualifications(sessions: Sequence[tuple[caveats.Caveats, Saving]]) -> str:
     every, savings = [each for each, _ in sessions], [saving for _, saving in sessions]
     total = summed(Saving(), savings)
     unknown = sum(bool(each.cautious_unknown) for each in savings)
-    said = caveats.doubt(
+    doubt = caveats.doubt(
         [(each, saving.after_loss) for each, saving in sessions],
         [] if unknown else [each.cautious for each in savings],
     )
-    said += ranges.explained(cautious_end(total), total.after_loss, unknown)
-    return said + caveats.destroyed(every).sentence()
+    ends = ranges.explained(cautious_end(total), total.after_loss, unknown)
+    return ends + doubt + caveats.destroyed(every).sentence()

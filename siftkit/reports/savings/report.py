@@ -84,7 +84,8 @@ def savings_report(sessions: Sessions, by: str) -> Report:
         (each.file, each.result.caveats) for each in sessions
     )
     if by == "tool" and bill.cost:
-        _note_losing_tools(report, dict(groups), sessions[0].result.excluded)
+        subject = words.listed(list(titles.values()))
+        _note_losing_tools(report, dict(groups), sessions[0].result.excluded, subject)
     if titles and bill.cost:
         report.verdict += " `siftkit tune` says what to change."
     return report
@@ -241,7 +242,9 @@ def tools_that_lose(tools: dict[str, Saving]) -> tuple[str, ...]:
     return tuple(sorted(set(losing) - {FIXED_COST}))
 
 
-def _note_losing_tools(report: Report, tools: dict[str, Saving], excluded: tuple[str, ...]) -> None:
+def _note_losing_tools(
+    report: Report, tools: dict[str, Saving], excluded: tuple[str, ...], subject: str
+) -> None:
     losing = tools_that_lose(tools)
     for row in report.rows:
         row["exclude"] = row["name"] in (*excluded, *losing)
@@ -251,9 +254,9 @@ def _note_losing_tools(report: Report, tools: dict[str, Saving], excluded: tuple
         losses = [f"{name} ({_loss(tools[name])})" for name in named]
         is_sure = all(tools[name].after_loss < 0 for name in named)
         verb = "loses" if is_sure else "may lose"
-        report.verdict += f" It {verb} money on {words.some(losses, 4)}."
+        report.verdict += f" {subject} {verb} money on {words.some(losses, 4)}."
     elif worst:
-        report.verdict += f" It loses less than a cent on {words.some(worst, 4)}."
+        report.verdict += f" {subject} loses less than a cent on {words.some(worst, 4)}."
 
 
 def _loss(saving: Saving) -> str:
