@@ -7,6 +7,7 @@ from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.trace import NO_MODEL, Step, Subagent, Trace
 from siftkit.measure.models import Models
 from siftkit.measure.subagents import link_to
+from siftkit.measure.tool_names import forget_invented_tools
 from siftkit.session import dialects
 from siftkit.session.dialects import Dialect, Meaning
 from siftkit.session.dialects import lies_with_a_relative as lies_with_a_relative
@@ -92,6 +93,7 @@ def outline(session: Session, catalogue: Catalogue) -> Trace:
             elif position not in without_id:
                 step.identity = _hashed(f"{entry['id']}@{string(entry.get('timestamp'))}")
         steps.append(step)
+    forget_invented_tools(trace, session.entries)
     trace.models = models.priced(catalogue)
     return trace
 

@@ -288,7 +288,7 @@ def test_usage_summed_over_a_turn_is_billed_whole_but_is_not_the_context():
         replayed = document("replay", "--policy", "pi", "--compact-at", "100k", stdin=data)
         assert replayed["total"]["compactions"] == 0
         assert replayed["total"]["cost"] == pytest.approx(cost(session))
-    assert run("check", path, "--max-context-percent", 20).status == 0
+    assert run("check", path, "--window", "200k", "--max-context-percent", 20).status == 0
 
 
 def counted_twice(results):
