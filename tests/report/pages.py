@@ -45,7 +45,8 @@ def table_rows(markup):
 
 
 def dollars(text):
-    return float(text.replace("\u2212", "-").replace("$", "").replace(",", ""))
+    """Read a figure, or the end of a range."""
+    return float(text.split(" to ")[-1].replace("\u2212", "-").replace("$", "").replace(",", ""))
 
 
 def chart_data(html):

@@ -41,7 +41,7 @@ def test_nothing_private_is_on_the_page(private_folder):
     result = run("report", private_folder, *options)
     assert "secret" in result.err
     assumptions = part(result.out, "assumptions")
-    assert "2026-09-21 session is shaky" in assumptions
+    assert "2026-09-21 session has uncertain sizes" in assumptions
     assert "overflowed the window: 2026-09-21 session:" in part(result.out, "sources")
     assert "local.gguf" in result.out
     assert "secret" not in result.out

@@ -23,12 +23,13 @@ from tests.report.pages import (
 from tests.shared import SAMPLES, SHARED, needs_shared
 
 SAVED = "saved_cost_after_retrievals"
+RANGE = ["saved_cost_cautious", SAVED]
 # For each part: its command, and which of its columns hold which of the command's dollars.
 PARTS = {
-    "sources": (["savings"], {2: SAVED}),
-    "tools": (["savings", "--by-tool"], {4: "saved_cost", 5: SAVED}),
-    "sections": (["sections"], {4: "cost", 6: SAVED}),
-    "scenarios": (["compare"], {1: "cost"}),
+    "sources": (["savings"], {2: RANGE}),
+    "tools": (["savings", "--by-tool"], {4: ["saved_cost"], 5: RANGE}),
+    "sections": (["sections"], {4: ["cost"], 6: [SAVED]}),
+    "scenarios": (["compare"], {1: ["cost", "cost_cautious"]}),
 }
 
 
@@ -46,8 +47,9 @@ def assert_same_figures(html, *arguments, stdin=None, parts=PARTS):
                 rest, expected = expected.values(), {}
             else:
                 rest = [expected.pop(line[0].rstrip(" ?!"))]
-            for column, field in fields.items():
-                assert line[column] == words.dollars(sum(row[field] for row in rest)), (name, line)
+            for column, ends in fields.items():
+                figures = [words.dollars(sum(row[end] for row in rest)) for end in ends]
+                assert line[column].split(" to ") == list(dict.fromkeys(figures)), (name, line)
         assert not expected, name
 
 
@@ -127,6 +129,33 @@ def test_the_tool_table_keeps_the_largest_stakes_and_adds_up(options):
     assert dollars(next(line for line in lines if line[0] == "zealous")[5]) < 0
     assert all(dollars(line[5]) <= dollars(line[4]) for line in lines)
     assert sum(int(line[1]) for line in (*lines, rest)) == int(total[1])
+
+
+@needs_shared
+def test_a_range_that_includes_a_loss_is_called_not_certain():
+    html = html_of(SHARED / "sessions/real")
+    read = table_rows(part(html, "tools"))[0]
+    low, high = map(dollars, read[5].split(" to "))
+    assert low < 0 < high
+    assert read[6] == "not certain: may lose money"
+    assert "The saving is not certain." in part(html, "tools")
+
+
+@needs_shared
+def test_wherever_dp_is_credited_the_page_says_what_it_destroyed():
+    path = SHARED / "sessions/real"
+    total = document("replay", path, "--policy", "dp")["total"]
+    dropped = f"DP would have dropped {words.tokens(total['dropped_tokens'])} tokens"
+    html = html_of(path, "--no-sift", "--no-slim", "--policy", "dp")
+    for name in ("dearest", "sources", "scenarios"):
+        assert dropped in text_of(part(html, name)), name
+
+
+def test_no_table_has_more_than_three_columns_of_money(sample_page):
+    tables = re.findall(r"(?s)<table.*?</table>", sample_page)
+    assert len(tables) == 5
+    for table in tables:
+        assert max(sum("$" in cell for cell in line) for line in table_rows(table)) <= 3
 
 
 def test_options_reach_every_part_and_are_named():

@@ -16,8 +16,9 @@ from siftkit.reports.page import privacy, tables
 from siftkit.reports.page.context import ContextSizes
 from siftkit.reports.page.context_job import ContextSizesJob
 from siftkit.reports.page.job import PageJob, SessionFigures
-from siftkit.reports.report import Report, Table
+from siftkit.reports.report import Report, Table, summed
 from siftkit.reports.savings.report import savings_report
+from siftkit.reports.savings.saving import Saving
 from siftkit.reports.sections import sections_report
 from siftkit.reports.tune import levers
 from siftkit.reports.tune.report import advise
@@ -48,6 +49,7 @@ class PageContent(Struct):
     contexts: list[ContextSizes]  # for its rows
     draws_advice: bool  # or else the what-if
     what_if: str  # what `sources` stacks; empty if nothing
+    what_if_harm: str  # a sentence on what its compactions destroy in the dearest sessions
     sources: Report
     tools: Report | None  # None without a stage that works on results
     sections: Report
@@ -102,11 +104,12 @@ def _page(
     has_own_scenario = sessions[0].staged or others != options
     drawn = advice if advice and advice.saved_by_session and not has_own_scenario else None
     saved = [
-        drawn.saved_by_session[at]
+        Saving(after_loss=drawn.saved_by_session[at], cautious=drawn.saved_by_session[at])
         if drawn
-        else sum(row.after_loss for row in sessions[at].result.sources.rows.values())
+        else summed(Saving(), sessions[at].result.sources.rows.values())
         for at in dearest
     ]
+    harm = caveats.destroyed(sessions[at].result.sources.caveats for at in dearest)
     tools = None
     if any(each.result.tools.sources for each in sessions):
         tools = tables.with_top_tools(savings_report(part(lambda each: each.tools), "tool"))
@@ -122,6 +125,7 @@ def _page(
         _contexts(passes, sessions, dearest, drawn.state if drawn else {}),
         bool(drawn),
         words.listed(list(titles.values())),
+        harm.sentence("In these sessions, DP"),
         _sources(sessions, savings_report(part(lambda each: each.sources), "source")),
         tools,
         tables.with_top_sections(sections_report(part(lambda each: each.sections))),

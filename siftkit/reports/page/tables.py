@@ -3,9 +3,12 @@
 from msgspec.structs import replace
 
 from siftkit.history.history import Surveyed
+from siftkit.reports import ranges
 from siftkit.reports.page.job import SessionFigures
-from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio
+from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table
 from siftkit.reports.savings.by_result import FIXED_COST
+from siftkit.reports.savings.fields import cautious_end
+from siftkit.reports.savings.saving import Saving
 from siftkit.reports.top import REST, topped
 
 _MOST_TOOLS, _MOST_SECTIONS = 8, 8
@@ -15,14 +18,13 @@ _TOOL_COLUMNS = [
     Column("lossy", "results cut", "count"),
     Column("retrievals", "read again", "count"),
     Column("saved_tokens", "tokens saved", "tokens"),
-    Column("saved_cost", "saved before loss", "dollars"),
-    Column("saved_cost_after_retrievals", "saved after loss", "dollars"),
+    Column("saved_cost", "saved if nothing is read again", "dollars"),
+    ranges.column(),
 ]
 _DEAREST_COLUMNS = [
     Column("name", "session"),
     Column("bill", "bill", "dollars"),
-    Column("saved_cost_after_retrievals", "saved after loss", "dollars"),
-    Column("share", "share of its bill", "share"),
+    ranges.column(),
     Column("requests", "requests", "count"),
     Column("model", "model"),
 ]
@@ -37,18 +39,27 @@ def with_losses_marked(table: Table) -> Table:
 def _outcome(row: Row) -> str:
     if REST in row or row["name"] == FIXED_COST:
         return ""
-    return "loses money" if row["saved_cost_after_retrievals"] <= -_LEAST_SHOWN else ""
+    least, most = sorted(_ends(row))
+    if most <= -_LEAST_SHOWN:
+        return "loses money"
+    return "not certain: may lose money" if least <= -_LEAST_SHOWN else ""
+
+
+def _ends(row: Row) -> tuple[float, float]:
+    """Return the cautious saving, and the one that pays only for quoted text."""
+    high = row["saved_cost_after_retrievals"]
+    return ranges.judged(row["saved_cost_cautious"], high), high
 
 
 def with_top_tools(report: Report) -> Report:
     """Keep the tools with most at stake, the largest loss first, and one row for all the rest."""
 
     def stake(row: Row) -> tuple[float, int]:
-        dollars = max(abs(row["saved_cost"]), abs(row["saved_cost_after_retrievals"]))
+        dollars = max(map(abs, (row["saved_cost"], *_ends(row))))
         return dollars * (dollars > NOTICEABLE_DOLLARS), abs(row["saved_tokens"])
 
     def losses_first(row: Row) -> tuple[bool, float]:
-        return row["name"] == FIXED_COST, min(row["saved_cost_after_retrievals"], 0)
+        return row["name"] == FIXED_COST, min(*_ends(row), 0)
 
     table = report.tables[0]
     rows = sorted(table.rows, key=stake, reverse=True)
@@ -66,7 +77,7 @@ def with_top_sections(report: Report) -> Report:
     return topped(replace(report, tables=[replace(table, columns=columns)]), at_most=_MOST_SECTIONS)
 
 
-def dearest(sessions: list[Surveyed[SessionFigures]], savings: list[float]) -> Table:
+def dearest(sessions: list[Surveyed[SessionFigures]], savings: list[Saving]) -> Table:
     """List the sessions that the page draws, each with its bill and its saving."""
     rows = []
     for session, saved in zip(sessions, savings, strict=True):
@@ -75,8 +86,9 @@ def dearest(sessions: list[Surveyed[SessionFigures]], savings: list[float]) -> T
             {
                 "name": session.file,
                 "bill": spent.cost,
-                "saved_cost_after_retrievals": saved,
-                "share": ratio(saved, spent.cost),
+                "saved_cost_after_retrievals": saved.after_loss,
+                "saved_cost_cautious": cautious_end(saved),
+                "replies_without_usage": spent.replies_without_usage,
                 "requests": session.result.requests,
                 "model": session.result.model,
                 "unpriced_tokens": spent.unpriced_tokens * (not spent.cost),
