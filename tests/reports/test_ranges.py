@@ -25,7 +25,7 @@ def _module(seed):
 
 def heavily_cut(name="session.jsonl"):
     """sift hides most of every file that is read, and the model quotes none of it."""
-    session = Builder(name)
+    session = Builder(name, start=1_790_000_000 + 9000 * ord(name[0]))
     for number in range(40):
         session.user()
         session.tool("read", {"path": f"module{number}.py"}, _module(number))
