@@ -20,7 +20,10 @@ def cell(row: Row, column: Column) -> str:
     figure = _figure(row[column.key], column.style, row)
     if row.get(column.low) is None:
         return figure
-    return words.span(_figure(row[column.low], column.style, row), figure)
+    # One of several stacked changes may do better at the cautious end. The ends keep their
+    # places, so that they add up to those of the total.
+    joint = "or" if row[column.low] > row[column.key] else "to"
+    return words.span(_figure(row[column.low], column.style, row), figure, joint)
 
 
 def _figure(value: Any, style: Style, row: Row) -> str:

@@ -101,7 +101,7 @@ class Bill(Struct, frozen=True):
 
     def additions(self) -> str:
         """Sentences to follow a verdict, each with a space before it."""
-        said = " The bill is at the prices given." * self.is_repriced + self.mostly_unpriced
+        said = " All dollars are at the prices given." * self.is_repriced + self.mostly_unpriced
         if self.estimated_summary_cost:
             summaries = words.counted(self.estimated_summaries, "summary", "summaries")
             cost = words.dollars(self.estimated_summary_cost)

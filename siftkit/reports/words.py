@@ -29,8 +29,8 @@ def percent(share: float) -> str:
     return f"{round(100 * share, 1) + 0.0:.1f}%"
 
 
-def span(low: str, high: str) -> str:
-    return low if low == high else f"{low} to {high}"
+def span(low: str, high: str, joint: str = "to") -> str:
+    return low if low == high else f"{low} {joint} {high}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

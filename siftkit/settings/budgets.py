@@ -63,7 +63,7 @@ BUDGETS = (
         "min_savings_percent",
         partial(parse.percent, least=-1000, most=100),
         "PERCENT",
-        "Least that the scenario saves, after loss.",
+        "Least that the scenario saves, at the cautious end.",
     ),
     Setting(
         "max_risky_edits",

@@ -68,7 +68,7 @@ def test_a_report_on_100_sessions_and_50_tools_fits_80_by_50(history, command):
 def test_the_top_rows_and_the_rest_add_up(history):
     def bills(*options):
         lines = run("savings", "--by-project", history, *options).out.splitlines()
-        rows = lines[4 : lines.index("") - 2]
+        rows = lines[3 : lines.index("") - 2]
         return rows, [float(re.search(r"\$([\d.]+)", each)[1]) for each in rows]
 
     shown, amounts = bills("--top", "3")
@@ -79,7 +79,7 @@ def test_the_top_rows_and_the_rest_add_up(history):
 
 def test_days_keep_the_latest(history):
     days = [row["name"] for row in rows("savings", "--by-day", history)]
-    lines = run("savings", "--by-day", history, "--top", "2").out.splitlines()[4:7]
+    lines = run("savings", "--by-day", history, "--top", "2").out.splitlines()[3:6]
     assert [line.split()[0] for line in lines] == [str(len(days) - 2), *days[-2:]]
 
 

@@ -279,7 +279,7 @@ def test_the_window(provider, model, head, options, window):
     report = document("replay", session.write(), *options)
     (row,) = report["rows"]
     assert (row["window"], row["overflows"]) == (window, head > window)
-    assert any("shaky" in note for note in report["notes"]) == (
+    assert any("uncertain sizes" in note for note in report["notes"]) == (
         window > 300_000 and head == 300_000
     )
 

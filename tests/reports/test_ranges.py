@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from siftkit.render.cells import cell
 from siftkit.reports import ranges, words
 from siftkit.reports.savings.report import GROUPINGS
 from tests.build import Builder
@@ -85,6 +86,11 @@ def test_tables_show_both_ends(command):
     if command[0] == "savings":
         keys = ("saved_cost_cautious", "saved_cost_after_retrievals")
     assert " to ".join(words.dollars(row[key]) for key in keys) in run(*command, path).out
+
+
+def test_ends_that_are_the_other_way_round_do_not_read_as_a_range():
+    row = {"saved_cost_cautious": 3.0, "saved_cost_after_retrievals": 2.0}
+    assert cell(row, ranges.column()) == "$3.00 or $2.00"
 
 
 def test_the_summed_row_has_both_ends():

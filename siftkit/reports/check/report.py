@@ -177,6 +177,8 @@ def _compared(gate: Gate, sessions: int) -> str:
     by_count: dict[int, list[str]] = {}
     for measure in baseline.MEASURES:
         by_count.setdefault(gate.compared[measure], []).append(LABELS[measure])
+    if by_count.keys() == {sessions}:
+        return " Every figure of every session was compared with the baseline."
     parts = [
         f"{words.listed(labels)} in {count:,} of {words.counted(sessions, 'session')}"
         for count, labels in sorted(by_count.items())

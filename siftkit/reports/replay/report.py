@@ -156,11 +156,12 @@ def _verdict(results: list[SessionReplay], total: Row, bill: caveats.Bill) -> st
         requests = words.counted(total["overflows"], "request")
         said += f", but {requests} would have overflowed the window{' (marked !)' * turn_by_turn}"
     said += "." + qualifications([(each.caveats, each.saving) for each in results])
-    return said + " The rows leave out reading again." * bool(turn_by_turn and rereading(saving))
+    said += " The rows leave out reading again." * bool(turn_by_turn and rereading(saving))
+    return said + f" The bill was {words.dollars(bill.cost)}." * bool(bill.cost)
 
 
 def _money(saving: Saving, total: Row, bill: caveats.Bill) -> str:
-    """State the cost and the saving. Their sum is left out, as it may round to another cent."""
+    """State the cost and the saving, without their sum, which may round to another cent."""
     if bill.unpriced_tokens and not bill.cost:
         return "had an unknown cost, as the usage is unpriced"
     if bill.is_unknown:

@@ -2,7 +2,7 @@
 
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
-from siftkit.notes import Note
+from siftkit.notes import Note, Rank
 from siftkit.reports import caveats, ranges, words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
 from siftkit.reports.report import (
@@ -234,7 +234,7 @@ def _risks(total: Saving, titles: dict[str, str]) -> list[str]:
         f" {words.counted(count('leaked_placeholders', 0), 'tag placeholder')} leaked. `siftkit"
         " diff` shows them."
     )
-    return [Note(whole, brief)]
+    return [Note(whole, brief, Rank.CONTEXT if count("lossy") else Rank.DETAIL)]
 
 
 def tools_that_lose(tools: dict[str, Saving]) -> tuple[str, ...]:
