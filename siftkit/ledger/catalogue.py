@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from siftkit.errors import InputError
 from siftkit.ledger.trace import Tier
-from siftkit.session.entries import epoch_seconds, listed, mapping, model_name, string
+from siftkit.session.entries import epoch_seconds, listed, mapping, model_name, name_of, string
 from siftkit.session.find import read_pi_file
 from siftkit.session.jsontext import Json
 
@@ -38,6 +38,7 @@ class Listing(Struct, rename="camel", frozen=True, gc=False):
     id: str
     context_window: Annotated[int, Meta(gt=0, le=10**12)] | None = _CUSTOM_MODEL_WINDOW
     cost: _Rates = _Rates()
+    is_only_overridden: bool = False  # `modelOverrides` names it, but Pi does not list it
 
     @property
     def tiers(self) -> tuple[Tier, ...]:
@@ -76,7 +77,19 @@ class Catalogue(Struct, frozen=True):
     def lists(self, listing: Listing) -> bool:
         """Whether it is a catalogue's own, not put together from other providers'."""
         listings = *self.own, *_bundled(listing.id)
-        return bool(listing.context_window) and any(listing is each for each in listings)
+        return not listing.is_only_overridden and any(listing is each for each in listings)
+
+    def stated(self, key: str, is_shortened: bool = False) -> list[Listing]:
+        """Return the models that Pi itself lists, and that traces call by this provider/id."""
+        provider, _, name = key.partition("/")
+        latest = {(each.provider, each.id): each for each in (*_bundled(name), *self.own)}
+        return [
+            each
+            for each in latest.values()
+            if provider in (each.provider, name_of(each.provider))
+            and model_name(each.id) == name
+            and not (each.is_only_overridden or (is_shortened and each.id == name))
+        ]
 
     def _own_named(self, name: str) -> list[Listing]:
         """The latest first. The name may have lost its folders or its account number."""
@@ -117,10 +130,15 @@ def user_catalogue(agent_folder: Path) -> tuple[Catalogue, list[str]]:
         found.add_models(custom, provider, mapping(entry))
         for model_id, override in mapping(mapping(entry).get("modelOverrides")).items():
             # An extension may provide the model, which is then in no catalogue.
-            base = Catalogue(tuple(found.listings)).find(provider, (model_id,))
-            fields = msgspec.to_builtins(base or Listing(provider, model_id, None))
-            cost = fields["cost"] | mapping(mapping(override).get("cost"))
-            found.add(custom, provider, fields | mapping(override) | {"id": model_id, "cost": cost})
+            known = Catalogue(tuple(found.listings))
+            base = known.find(provider, (model_id,)) or Listing(provider, model_id, None)
+            fields = msgspec.to_builtins(base)
+            own = {
+                "id": model_id,
+                "cost": fields["cost"] | mapping(mapping(override).get("cost")),
+                "isOnlyOverridden": not (known.lists(base) and base.id == model_id),
+            }
+            found.add(custom, provider, fields | mapping(override) | own)
     return Catalogue(tuple(found.listings)), found.faults
 
 

@@ -187,6 +187,7 @@ class Model(Record):
     route: str = ""  # its cache rule
     long_cache: bool = False
     counter: Counter | None = None
+    is_shortened: bool = False  # the id that Pi asked for was longer, as an ARN is
 
 
 class Trace(Struct, omit_defaults=True):

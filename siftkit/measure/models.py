@@ -44,6 +44,7 @@ class Models:
                 asked_for=asked_for if ids[1] and asked_for != key else "",
                 route=route_of(provider, ids[0], api),
                 long_cache=any(usage.cache_write_1h for usage in usages),
+                is_shortened=bool(ids[1]) and model_name(ids[1]) != ids[1],
             )
         return models
 

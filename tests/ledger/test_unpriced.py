@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from siftkit.ledger.catalogue import user_catalogue
 from tests.build import RATES, Builder, usage
 from tests.cli import document, pipe, run
 
@@ -109,3 +110,15 @@ def test_an_override_prices_a_model_of_no_catalogue_and_gives_it_no_window():
         found = document("replay", "--agent-dir", "agent", stdin=data)
         assert found["total"]["bill"] == pytest.approx(right)
         assert "(not in the catalogue)" in " ".join(found["notes"])
+
+
+def test_only_models_that_pi_lists_are_stated():
+    arn = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc"
+    overrides = {name: {"contextWindow": 5000} for name in ("claude-sonnet-4-6", "gpt-5.5", "x")}
+    providers = {"anthropic": {"modelOverrides": overrides}, "aws": {"models": [{"id": arn}]}}
+    Path("models.json").write_text(json.dumps({"providers": providers}))
+    stated = user_catalogue(Path())[0].stated
+    assert [each.context_window for each in stated("anthropic/claude-sonnet-4-6")] == [5000]
+    assert [each.id for each in stated("aws/abc", True)] == [arn]
+    assert stated("anthropic/gpt-5.5") == stated("anthropic/x") == []
+    assert stated("anthropic/claude-sonnet-4-6", True) == []
