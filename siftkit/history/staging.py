@@ -1,6 +1,7 @@
 """Running one step of a pipe over a history, emitting each session as it is done."""
 
 import re
+from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
@@ -63,11 +64,18 @@ def _redacted(
 
 
 def _stand_ins(history: History) -> dict[str, str]:
-    """Links to the subagents among the inputs that will hold when their paths are gone."""
+    """Returns links to the inputs' subagents and their parents that hold without their paths."""
     if not history.sources[1:] or any(each.size is None for each in history.sources):
         return {}
-    children = (each for each in history.survey(NoJob()) if each.parent is not None)
-    return {link_to(each.file): link_by_start(each.started) for each in children if each.started}
+    sessions = history.survey(NoJob())
+    parents, starts = {each.parent for each in sessions}, Counter(each.started for each in sessions)
+    links, numbers = {}, Counter[float]()
+    for index, each in enumerate(sessions):
+        if each.started and (each.parent is not None or index in parents):
+            numbers[each.started] += 1
+            number = f"#{numbers[each.started]}" if starts[each.started] > 1 else ""
+            links[link_to(each.file)] = link_by_start(each.started) + number
+    return links
 
 
 def _chunks(

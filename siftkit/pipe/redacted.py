@@ -18,7 +18,8 @@ from siftkit.pipe.records import sealed, stored
 from siftkit.pipe.skeleton import Skeleton, entry_id, iso_time
 from siftkit.pipe.staging import Staging
 from siftkit.pipe.write import LEAF_TYPE, PI_FORMAT
-from siftkit.session.entries import listed, mapping, message_of, string
+from siftkit.session.dialects import child_paths
+from siftkit.session.entries import string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import STAGED_KEY, Session
 from siftkit.session.names import NOT_A_NAME
@@ -27,7 +28,7 @@ from siftkit.stages.stage import Notes
 # The fields of the stored records whose strings may stay. One that is added later stays out.
 OWN_WORDS = frozenset({"kind", "stop", "thinking_level", "label", "route", "message", "tokenizer"})
 NAMES = frozenset({"model", "asked_for", "tool"})
-MARKS = frozenset({"identity", "stamp", "link"})  # of ids and times, to bill each request once
+MARKS = frozenset({"identity", "stamp", "link", "parent_link"})  # to bill each request once
 _MAY_STAY = OWN_WORDS | NAMES | MARKS
 
 _UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
@@ -36,7 +37,7 @@ _UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 def redacted_entries(
     session: Session, trace: Trace, notes: dict[str, Notes], stand_ins: Mapping[str, str]
 ) -> Iterator[Json]:
-    """`stand_ins` has other links to the subagents that are being redacted too."""
+    """Yields the redacted entries. `stand_ins` has other links to the sessions of the same run."""
     if not trace.is_redacted:
         _unlink_paths(session, trace, stand_ins)
     _number_odd_parts(trace)
@@ -87,16 +88,19 @@ def _as_redacted(trace: Trace) -> Trace:
 
 def _unlink_paths(session: Session, trace: Trace, stand_ins: Mapping[str, str]) -> None:
     """The hash of a path with words in it would confirm a guess at them."""
-    trace.link = link_to(session.file) if has_impersonal_link(session.file) else ""
+
+    def safe_link(path: str) -> str:
+        link = link_to(path)
+        return link if has_impersonal_link(path) else stand_ins.get(link, "")
+
+    trace.link = safe_link(session.file)
+    trace.parent_link = safe_link(string(session.header.get("parentSession")))
     links = {"": ""}
     for step, entry in zip(trace.steps, session.entries, strict=True):
         if not step.subagents:
             continue
-        for result in listed(mapping(message_of(entry).get("details")).get("results")):
-            path = string(mapping(result).get("sessionFile"))
-            link = link_to(path)
-            other = stand_ins.get(link) or str(len(links))
-            links.setdefault(link, link if has_impersonal_link(path) else other)
+        for path in child_paths(entry):  # a number still shows that two results name one child
+            links.setdefault(link_to(path), safe_link(path) or str(len(links)))
         step.subagents = tuple(
             replace(each, link=links.get(each.link, "")) for each in step.subagents
         )

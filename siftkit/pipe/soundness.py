@@ -43,7 +43,10 @@ def check_sound(trace: Trace, notes: dict[str, Notes], staging: Staging) -> None
     for position, step in enumerate(steps):
         _need(_is_sound(step, position, trace, tree), f"the entry from line {step.line}")
     for piece in trace.pieces or ():
-        _need(_within((*piece.holders, piece.reply), len(steps)), "the evidence of a use")
+        _need(
+            _within((*piece.holders, *piece.prompts, piece.reply), len(steps)),
+            "the evidence of a use",
+        )
     for own in notes.values():
         _need(
             _within(own.remarks, len(steps)) and _fit(own.changes, steps, tree), "a stage's notes"
@@ -63,7 +66,7 @@ def _check_ranges(values: Iterable[Any], field: str = "") -> None:
     """Checks every number in these values of one field, however deep it lies."""
     given = list(filter(None, values))
     for kind in set(map(type, given)):
-        alike = [each for each in given if type(each) is kind]
+        alike: list[Any] = [each for each in given if type(each) is kind]
         if issubclass(kind, Struct):
             for name in kind.__struct_fields__:
                 _check_ranges(map(attrgetter(name), alike), name)
@@ -95,6 +98,7 @@ def _can_edit(edits: Iterable[Edit], position: Position, tree: Tree) -> bool:
 
 
 def _is_sound(step: Step, position: Position, trace: Trace, tree: Tree) -> bool:
+    uses = step.uses + step.prompt_uses
     is_priced = step.kind in (kinds.REPLY, kinds.WARM) and bool(step.usage and step.usage.prompt)
     return (
         step.kind in _KINDS
@@ -104,7 +108,7 @@ def _is_sound(step: Step, position: Position, trace: Trace, tree: Tree) -> bool:
         and kinds.FRONT <= step.reach <= tree.depths[position]
         and (step.first_kept < 0 or _lies_before(step.first_kept, position, tree))
         and (not step.edits or _can_edit(step.edits, position, tree))
-        and (not step.uses or _within((use.piece for use in step.uses), len(trace.pieces or ())))
+        and (not uses or _within((use.piece for use in uses), len(trace.pieces or ())))
     )
 
 

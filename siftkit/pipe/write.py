@@ -15,7 +15,7 @@ from siftkit.session.entries import mapping, message_of
 from siftkit.session.jsontext import Json
 from siftkit.session.model import STAGED_KEY, Session
 from siftkit.session.prompt import replayed
-from siftkit.session.usage import Cost, Usage
+from siftkit.session.usage import Cost, Usage, total_usage
 from siftkit.stages.stage import Notes, Stage
 
 PI_FORMAT = 3
@@ -119,13 +119,17 @@ class _Writer:
         if request is None:
             return self._repriced(step.model, recorded)
         plain, output, read, write = (bucket[request] for bucket in self.tokens)
-        same = (plain, read, write) == (recorded.input, recorded.cache_read, recorded.cache_write)
+        priced = recorded.request
+        same = (plain, read, write) == (priced.input, priced.cache_read, priced.cache_write)
         if same and self.ledger.keeps_terms[request]:
             return self._repriced(step.model, recorded)
         long = round(write * float(self.ledger.long_share[request]))
         usage = Usage(
             plain, output, read, write, long, cost=Cost(*(column[request] for column in self.costs))
         )
+        if priced is not recorded:  # the rest of what was billed stays as it was
+            whole, part = (self._repriced(step.model, each) for each in (recorded, priced))
+            usage = total_usage([usage, whole], less=[part])
         usage.total_tokens = (
             recorded.total_tokens and recorded.total_tokens + usage.prompt - recorded.prompt
         )
@@ -148,7 +152,8 @@ class _Writer:
 
     def _set_usage(self, holder: Json, step: Step, usage: Usage) -> None:
         """Unknown fields stay. What was recorded at $0 would have been again."""
-        fields = msgspec.to_builtins(usage)
+        in_pi_terms = msgspec.structs.replace(usage, last_prompt=0, last_output=0, repeated_input=0)
+        fields = msgspec.to_builtins(in_pi_terms)
         free = (
             step.usage and not step.usage.cost.billed and not self.ledger.prices.given(step.model)
         )

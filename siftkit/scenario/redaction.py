@@ -19,7 +19,7 @@ _NOTED = (Sift(), Slim())
 
 
 class Redaction(Struct, frozen=True):
-    stand_ins: dict[str, str] = {}  # for the links to subagents
+    stand_ins: dict[str, str] = {}  # for the links between subagents and their parents
 
     def apply(self, session: Session, prepared: Prepared, mapper: Mapper = map) -> Iterator[Json]:
         if prepared.staging:

@@ -92,6 +92,7 @@ def test_the_crafting_itself_does_no_harm():
         ((1, "trace", "models", "test/test-model", "counter", "weights"), [1]),
         ((1, "trace", "pieces"), []),
         ((1, "trace", "pieces", 0), [[999]]),
+        ((1, "trace", "pieces", 0), [[1], 0, 0, 0, [999]]),
         ((1, "notes", "sift", "remarks"), {}),
         ((1, "notes", "sift", "changes", "cache_resets"), [999]),
         ((1, "carried"), [{"ran_as": "other", "ran_in": 0}]),
@@ -107,6 +108,8 @@ def test_the_crafting_itself_does_no_harm():
         ((6, "size", "tokens"), -5),
         ((6, "edits"), [{"target": 30, "size": {}}]),
         ((6, "first_kept"), 30),
+        ((6, "edits"), [{"target": 1, "size": {}, "hidden": 1.5}]),
+        ((5, "prompt_uses"), [[999]]),
     ],
     ids=str,
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from siftkit.measure.subagents import link_to
 from tests.build import RATES, Builder, usage
 from tests.check.sessions import billed
 from tests.cli import document, pipe, rows, run
@@ -75,11 +76,25 @@ def test_the_shared_sessions_shrink_to_under_a_quarter(folder):
         *("subagent-twice", "subagent-without-file", "reply-copied", "side-calls", "zstd"),
         *("one-hour-at-list", "fork-elsewhere", "no-usage", "bookkeeping-reply", "retained-tail"),
         *("cleared-context", "window-was-smaller", "lucky-retrieval", "command-as-tool-name"),
+        *("subagent-unlinked", "child-attributed", "pruner-spend", "invented-tools"),
+        *("model-in-snapshot", "turn-total-usage", "cached-twice"),
     ],
 )
 def test_shared_cases(case):
     shutil.copytree(SHARED / "cases" / case, "case")
     assert_same_figures("case", [("stats",), ("stats", "--by-model"), ("savings",), ("replay",)])
+    assert run("redact", "case", "-o", "flat/").status == 0
+    for report in ("stats", "savings"):
+        assert figures(report, "flat")[1]["total"] == figures(report, "case")[1]["total"]
+
+
+def test_the_cautious_and_dropped_figures_stay():
+    path = copied(SAMPLES / "refactor.jsonl")
+    reports = [("savings",), ("replay", *SMALL)]
+    total = document("savings", path)["total"]
+    assert total["saved_cost_cautious"] < total["saved_cost_after_retrievals"]
+    assert document("replay", *SMALL, path)["total"]["dropped_prompts"] > 0
+    assert_same_figures(path, reports)
 
 
 @pytest.mark.parametrize("stages", PIPES)
@@ -184,6 +199,28 @@ def test_a_subagent_is_billed_once_under_any_new_name():
 def test_a_subagent_with_words_in_its_path_is_billed_once_if_redacted_with_its_parent():
     expected = _family("acme/merger/notes.jsonl")
     assert _cost(stdin=pipe("in", ["redact"])) == expected
+    run("redact", "in", "-o", "out/")
+    assert _cost("out") == expected
+
+
+def test_children_that_name_a_parent_with_words_in_its_path_are_billed_once():
+    """The sum holds a child that has no file, so only the name of the parent ties them."""
+    os.mkdir(folder := os.path.abspath("in"))
+    parent = Builder("parent")
+    parent.user()
+    parent.reply("", calls=[("subagent", {})])
+    child = Builder("child", start=parent.now + 1)
+    child.header["parentSession"] = f"{folder}/acme.jsonl"
+    child.user()
+    child.reply(usage=usage(1000, 100))
+    parent.now += 100
+    parent.result("Done.", usage=usage(1500, 150))
+    parent.reply()
+    paths = parent.write(f"{folder}/acme.jsonl"), child.write(f"{folder}/child.jsonl")
+    assert _cost(*paths) == _cost(paths[0]).expected
+    run("redact", folder, "-o", "out/")
+    assert _cost("out") == _cost(folder)
+    assert link_to(paths[0]) not in pipe(folder, ["redact"]).decode()
 
 
 def test_narrowing_by_model_and_day():
