@@ -88,6 +88,11 @@ GOALS: dict[str, list[Goal]] = {
     "growth": [
         _shape("compare", "compactions"),
         _shape("compare", "branches"),
+        *(
+            _shape(job, shape)
+            for job in ("stats --context", "stats --dearest")
+            for shape in ("branches", "changed-branches")
+        ),
         _shape("stats --context", "tools"),
         _shape("sections", "sections"),
         _shape("savings --by-model", "models"),

@@ -4,7 +4,7 @@ python -m benchmarks.histories history FOLDER MEGABYTES
 python -m benchmarks.histories long FILE REQUESTS
 python -m benchmarks.histories large FILE MEGABYTES
 python -m benchmarks.histories images FILE MEGABYTES
-python -m benchmarks.histories compactions|branches|tools|models|sections FILE COUNT
+python -m benchmarks.histories SHAPE FILE COUNT  (the shapes are those of shapes.py)
 """
 
 import argparse

@@ -8,7 +8,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 REAL_SESSIONS = ROOT.parent / "shared" / "sessions" / "real"
-SHAPE_COUNTS = {"compactions": 100, "branches": 400, "tools": 300, "models": 200, "sections": 200}
+SHAPE_COUNTS = {
+    "compactions": 100,
+    "branches": 400,
+    "changed-branches": 600,
+    "tools": 300,
+    "models": 200,
+    "sections": 200,
+}
 DESCRIPTIONS = {
     "small": "a session of 0.2 MB",
     "real": "12 real sessions, 9.3 MB",

@@ -79,6 +79,18 @@ def _branches(session: _Writer, count: int) -> None:
         session.turn()
 
 
+def _changed_branches(session: _Writer, count: int) -> None:
+    """An extension halves the context on each side branch, and blanks a message on the main one."""
+    for _ in range(count):
+        fork = session.leaf, session.tokens, session.cached
+        session.tokens, session.cached = (session.tokens + _PROMPT_TOKENS) // 2, 0
+        session.turn()
+        session.leaf, session.tokens, session.cached = fork
+        session.turn()
+        session.add("context_edit", targetId=session.leaf, replacement=None)
+        session.tokens -= _OUTPUT_TOKENS
+
+
 def _tools(session: _Writer, count: int) -> None:
     for number in range(count):
         session.turn(tool=f"tool_{number}")
@@ -103,6 +115,7 @@ def _sections(session: _Writer, count: int) -> None:
 SHAPES: dict[str, Callable[[_Writer, int], None]] = {
     "compactions": _compactions,
     "branches": _branches,
+    "changed-branches": _changed_branches,
     "tools": _tools,
     "models": _models,
     "sections": _sections,

@@ -11,32 +11,17 @@ import numpy as np
 from msgspec import Struct
 
 from siftkit.ledger import trace as kinds
-from siftkit.ledger.arrays import Depths, Floats
+from siftkit.ledger.arrays import Floats
 from siftkit.ledger.cache_rules import LONG
 from siftkit.ledger.changes import FROM_THE_START, Changes
 from siftkit.ledger.ledger import Ledger
 from siftkit.ledger.misses import EXPIRED, every_miss
+from siftkit.ledger.resize import ContextSums, Deltas, Resize
 from siftkit.ledger.trace import Depth, Position, Size, Step
 
 _UNAVOIDABLE = float("inf")
 _BY_COMPACTION = -1.0
 _REACHES_MESSAGES = -1.0
-
-
-class Resize:
-    """Messages that are already in the history change size, as the recording shows."""
-
-    def __init__(
-        self, depth: Depth, start: Depth, deltas: Floats, earlier: "Resize | None"
-    ) -> None:
-        self.depth, self.earlier = depth, earlier
-        self._start = start
-        self._sums = np.concatenate([[0.0], np.cumsum(deltas)])
-
-    def before(self, depth: Depths) -> Floats:
-        """The change in the messages before that depth, or those depths."""
-        change: Floats = self._sums.take(np.subtract(depth, self._start), mode="clip")
-        return change
 
 
 class Rows(Struct):
@@ -56,9 +41,10 @@ class _Path:
 
     def __init__(self, head: float) -> None:
         self.sizes = array("d")  # which numpy can rescale in place
-        self.in_summary: list[float] = []
-        self.summary_change: list[float] = []  # what the changes add to `in_summary`
+        self.in_summary = array("d")
+        self.summary_change = array("d")  # what the changes add to `in_summary`
         self.borrows = False
+        self.sums = ContextSums(self.sizes, 0)  # kept up only if the session has a rescale
         self.whole = 0.0
         self.head = head
         self.kept: Depth = 0  # in the recorded context
@@ -72,7 +58,7 @@ class _Path:
     def fork(self) -> "_Path":
         """A side branch borrows the lists, for a copy at every fork would be quadratic."""
         twin = copy(self)
-        twin.borrows = True
+        twin.borrows, twin.sums = True, self.sums.branch()
         return twin
 
     def own_lists(self) -> None:
@@ -101,6 +87,7 @@ class Timeline:
         self.summarised: dict[Position, tuple[float, float]] = {}
         self.kept_before: dict[Position, Depth] = {}  # and where the context began
         self._last_resize: list[Resize | None] = [None] * count
+        self._has_rescales = any(step.rescale != 1.0 for step in ledger.steps)
         self._expiries: set[Position] = set()  # that a longer lifetime might prevent
         if ledger.retention == LONG:
             misses = every_miss(ledger.trace, ledger.prices)
@@ -132,6 +119,7 @@ class Timeline:
         rewrites, before, whole = changes.rewrites, self.before, self.whole
         last_resize, eventful = self._last_resize, {*changes.head, *changes.cache_neutral}
         start, depths = _Path(changes.head.get(FROM_THE_START, 0.0)), self.ledger.tree.depths
+        has_rescales = self._has_rescales
         for position, path in self.ledger.tree.walk(start, _Path.fork):
             step = steps[position]
             if len(path.sizes) > depths[position]:
@@ -150,17 +138,43 @@ class Timeline:
             path.whole = whole[position] = path.whole + size.tokens
             last_resize[position] = path.resize
             path.sizes.append(size.tokens)
+            if has_rescales:
+                path.sums.append(size.tokens)
             path.in_summary.append(size.in_summary)
             path.summary_change.append(size.in_summary - step.size.in_summary)
         return rows
 
     def _resize(self, path: _Path, position: Position, step: Step) -> None:
+        path.own_lists()
+        depth, sums = len(path.sizes), path.sums
+        if not step.edits and step.recount == 1.0:
+            path.resize = Resize(depth, path.resize, copy(sums), sums.scale * (step.rescale - 1))
+            path.whole += sums.tokens * (step.rescale - 1)
+            np.frombuffer(path.sizes)[path.kept :] *= step.rescale
+            sums.scale *= step.rescale
+        else:
+            deltas = self._resize_each(path, step)
+            path.resize = Resize(depth, path.resize, deltas)
+            path.whole += float(deltas.amounts.sum())
+            if step.rescale != 1.0:
+                self._sum_afresh(path)
+            elif self._has_rescales:
+                sums.edit(deltas)
+        self.resizes[position] = path.resize
+        if path.sums.is_worn_out:
+            self._sum_afresh(path)
+
+    def _sum_afresh(self, path: _Path) -> None:
+        if self._has_rescales:
+            path.sums = ContextSums(path.sizes, path.kept)
+
+    def _resize_each(self, path: _Path, step: Step) -> Deltas:
+        """Applies edits or another tokenizer's count, and returns what changed."""
         depths = self.ledger.tree.depths
         touched = [depths[edit.target] for edit in step.edits]
         if step.rescale != 1.0:
             touched.append(path.kept if step.recount == 1.0 else 0)
         start = min(touched)
-        path.own_lists()
         sizes = np.frombuffer(path.sizes)
         old = sizes[start:].copy()
         if step.rescale != 1.0:
@@ -173,15 +187,15 @@ class Timeline:
                 path.missed_at = max(depth, path.missed_at or _BY_COMPACTION)
             path.sizes[depth], path.in_summary[depth] = size.tokens, size.in_summary
             path.summary_change[depth] = 0.0
-        deltas = sizes[start:] - old
-        path.whole += float(deltas.sum())
-        path.resize = self.resizes[position] = Resize(len(path.sizes), start, deltas, path.resize)
+        changed = np.flatnonzero(sizes[start:] != old)
+        return Deltas(start + changed, sizes[start + changed] - old[changed])
 
     def _new_context(self, path: _Path, position: Position, step: Step) -> None:
         cut = self.ledger.tree.depths[step.kept_from(position)]
         span = slice(path.kept, cut)
         self.summarised[position] = sum(path.in_summary[span]), sum(path.summary_change[span])
         self.kept_before[position], path.kept = path.kept, cut
+        self._sum_afresh(path)
         if step.kind == kinds.RESET:  # no scenario avoids it
             path.previous = None
         elif path.missed_at is None:
