@@ -163,8 +163,9 @@ def _verdict(rows: list[Row], sessions: list[SessionComparison], bill: Bill) -> 
         why = "the usage is unpriced" if bill.unpriced_tokens else "no reply records its usage"
         return f"The costs cannot be compared, as {why}."
     said = (
-        f"This is what {words.counted(len(sessions), 'session')} would have cost in each scenario."
-        " The cheapest is not always safe."
+        f"This is what {words.counted(len(sessions), 'session')} with a bill of"
+        f" {words.dollars(bill.cost)} would have cost in each scenario. The cheapest is not always"
+        " safe."
     )
     ends = {
         f"'{row['scenario']}'": (row["saved_cost_cautious"], row["saved_cost_after_retrievals"])

@@ -57,6 +57,18 @@ def test_cancelled_compactions():
     count = report["total"]["cancelled_compactions"]
     assert count == sum(row["cancelled_compactions"] for row in report["rows"]) > 1
     assert f"cancelled Pi's own compaction {count} times" in report["verdict"]
+    assert f"cancel Pi's {count} times" in run("replay", "session.jsonl", *options).out
+
+
+def test_a_summary_that_is_wiped():
+    session = Builder()
+    for _ in range(6):
+        session.turn(2, 5000)
+    session.turn(28, 3000)  # the next cut falls within this turn, with no history before it
+    report = document("replay", session.write(), *WINDOW)
+    assert report["total"]["wiped_summaries"] > 0
+    assert "earlier summar" in report["verdict"]
+    assert any(row["wiped_summary"] for row in report["rows"])
 
 
 def test_the_sentence():

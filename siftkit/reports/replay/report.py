@@ -113,7 +113,7 @@ def _shown(row: Row, session: SessionReplay) -> Row:
     paid, spent = row["paid_after_requests"], session.caveats.spent
     return row | {
         "gauge": (row["context_tokens"], row["window"], bool(row["overflows"])),
-        "action": f"{'COMPACT' if row['decision'] == 'compact' else 'skip'} {row['reason']}",
+        "action": _action(row),
         "payback": f"after {words.counted(paid, 'request')}"
         if paid
         else "no"
@@ -122,6 +122,14 @@ def _shown(row: Row, session: SessionReplay) -> Row:
         "expected": round(row["expected_requests"]),
         **unknowns(spent),
     }
+
+
+def _action(row: Row) -> str:
+    if row["decision"] == "compact":
+        return f"COMPACT {row['reason']}"
+    if count := row["cancelled_compactions"]:
+        return f"cancel Pi's {words.counted(count, 'time')}"
+    return f"skip {row['reason']}"
 
 
 def _tables(name: Row, session: SessionReplay) -> list[Table]:
