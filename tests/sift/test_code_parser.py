@@ -6,6 +6,7 @@ import tracemalloc
 
 import pytest
 
+import siftkit
 from siftkit.cli.main import run
 from siftkit.sift.compressors import code_parser
 from siftkit.sift.compressors.code_parser import parse
@@ -34,6 +35,40 @@ CALLS = numbered("    record_step({});", 12)
 )
 def test_text_that_takes_square_time_is_given_up(path, unit):
     assert parse(unit * (1_000_000 // len(unit)), language_of_path(path)) is None
+
+
+def peak_megabytes(work):
+    """Tree-sitter takes its memory from Python, so this sees all of it."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("length", [1200, 5000, 12_000])
+@pytest.mark.parametrize(
+    ("path", "start", "unit"),
+    [
+        ("a.java", "", "a=>"),
+        ("a.java", "", "|a("),
+        ("a.c", "", "a =>\n"),
+        ("a.rs", "", "(>-new "),
+        ("a.ts", "", "[,>int "),
+        pytest.param("a.cpp", "", "*a<", id="no error before the end"),
+        pytest.param("a.java", "int a;\n" * 3000, "a=>", id="after a sound start"),
+        pytest.param("a.java", "int a = " + "(" * 2000, "a=>", id="deeply nested"),
+    ],
+)
+def test_text_that_takes_square_memory_is_given_up_in_time(path, start, unit, length):
+    text = start + unit * (length // len(unit))
+    assert peak_megabytes(lambda: parse(text, language_of_path(path))) < 80
+
+
+@needs_shared
+def test_a_session_with_broken_java_needs_little_memory():
+    assert peak_megabytes(lambda: siftkit.savings(SHARED / "cases/broken-java")) < 100
 
 
 def test_a_sound_start_does_not_hide_a_broken_end():

@@ -6,11 +6,18 @@ Broken text takes tree-sitter square time in two ways, and both are counted as t
 - Each recovery from a syntax error copies all that the recoveries next to it have skipped, or
   tries to close ("reduce") every construct that is still open.
 
+It takes square memory in one way. If the text ends amid open constructs, the parser copies its
+whole stack for each way of reading them. That is one step, which cannot be stopped, so the stack is
+measured while it grows.
+
 Upstream has no limit, and would spend hours on megabytes of such text.
 """
 
+import os
 from functools import cache
 from importlib import import_module
+from tempfile import TemporaryFile
+from typing import IO
 
 import tree_sitter
 
@@ -18,9 +25,10 @@ from siftkit.sift.languages import Language
 
 MAX_BYTES_READ_AGAIN = 100_000_000
 MAX_RECOVERY_WORK = 500_000
+MAX_STACK_COPIES = 1_500_000  # the stack's nodes times its forks
 
 # A text this short is over before the limits could stop it, so it is spared the cost of counting.
-_UNMETERED_BYTES = 12_000
+_UNMETERED_BYTES = 1_200
 _CHUNK_BYTES = 512  # Small, because a step back within a chunk goes uncounted.
 # Only the parser's log tells of errors, and it makes parsing many times slower. So it is on for a
 # few lines every few kilobytes, and stays on for as long as errors keep coming.
@@ -29,6 +37,12 @@ _LINES_PER_PROBE = 40
 _LINES_AFTER_ERROR = 300
 # The log lines that tell of an error, and the work that each stands for. A "reduce" line is 1.
 _WORK_OF_ERRORS = {"detect_error": 0, "resume": 100, "recover_to_previous": 100, "skip_token": 100}
+# The stack is measured at each probe, and sooner if the parser keeps following several readings at
+# once. To notice that, a few lines of the log are read in every chunk.
+_LINES_PER_CHUNK = 8
+_LINES_AFTER_FORK = 30
+_FORKED_STEPS_PER_MEASURE = 300
+_FORKS_BETWEEN_MEASURES = 400  # an allowance for those that come before the next
 
 
 def parse(text: str, language: Language) -> tree_sitter.Node | None:
@@ -36,7 +50,14 @@ def parse(text: str, language: Language) -> tree_sitter.Node | None:
     source, parser = text.encode(), tree_sitter.Parser(_grammar(language))
     if len(source) <= _UNMETERED_BYTES:
         return parser.parse(source).root_node
-    return _MeteredParse(source, parser).run()
+    with _nameless_file() as drawing:
+        return _MeteredParse(source, parser, drawing).run()
+
+
+def _nameless_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):  # which also works where no folder can be written
+        return open(os.memfd_create("stack"), "r+b", buffering=0)
+    return TemporaryFile(buffering=0)
 
 
 @cache
@@ -48,7 +69,7 @@ def _grammar(language: Language) -> tree_sitter.Language:
 class _MeteredParse:
     """Hands the source to a parser in chunks, and ends it early once a limit is passed."""
 
-    def __init__(self, source: bytes, parser: tree_sitter.Parser) -> None:
+    def __init__(self, source: bytes, parser: tree_sitter.Parser, drawing: IO[bytes]) -> None:
         self._source = source
         self._parser = parser
         # The binding never frees what `_read` returns, so that is always this one buffer.
@@ -58,6 +79,11 @@ class _MeteredParse:
         self._recovery_work = 0
         self._chunks = 0
         self._log_lines_left = 0
+        # The parser shows its stack only as a Graphviz drawing, written to this file at each step.
+        self._drawing = drawing
+        self._is_drawing = False
+        self._forked_steps = 0
+        self._stack_copies = 0
 
     def run(self) -> tree_sitter.Node | None:
         try:
@@ -70,11 +96,16 @@ class _MeteredParse:
             raise cause from None
         finally:
             del self._parser.logger
+            self._parser.print_dot_graphs(None)
             self._chunk.clear()
         return None if self._is_over_limit() else tree.root_node
 
     def _is_over_limit(self) -> bool:
-        return self._read_again > MAX_BYTES_READ_AGAIN or self._recovery_work > MAX_RECOVERY_WORK
+        return (
+            self._read_again > MAX_BYTES_READ_AGAIN
+            or self._recovery_work > MAX_RECOVERY_WORK
+            or self._stack_copies > MAX_STACK_COPIES
+        )
 
     def _read(self, offset: int, _: tree_sitter.Point) -> bytearray | None:
         self._read_again += max(0, self._offset - offset)
@@ -82,9 +113,11 @@ class _MeteredParse:
         if self._is_over_limit():
             return None
         self._chunks += 1
+        self._keep_log_on(_LINES_PER_CHUNK)
+        self._parser.logger = self._on_log_line
         if self._chunks % _CHUNKS_PER_PROBE == 0:
-            self._log_lines_left = max(self._log_lines_left, _LINES_PER_PROBE)
-            self._parser.logger = self._on_log_line
+            self._keep_log_on(_LINES_PER_PROBE)
+            self._start_drawing()
         # Uneven, so that the probes cannot fall in step with a text that repeats itself.
         source, end = self._source, offset + _CHUNK_BYTES + self._chunks % 61
         # The lexer would crash if it were refused the rest of a character.
@@ -93,14 +126,43 @@ class _MeteredParse:
         self._chunk[:] = source[offset:end]
         return self._chunk
 
+    def _keep_log_on(self, lines: int) -> None:
+        self._log_lines_left = max(self._log_lines_left, lines)
+
     def _on_log_line(self, _: tree_sitter.LogType, line: str) -> None:
         event = line.partition(" ")[0]
+        if self._is_drawing and event in ("process", "done"):
+            self._measure_stack()
         if event == "reduce":
             self._recovery_work += 1
         elif event in _WORK_OF_ERRORS:
             self._recovery_work += _WORK_OF_ERRORS[event]
-            self._log_lines_left = _LINES_AFTER_ERROR
+            is_early = self._chunks < _CHUNKS_PER_PROBE  # too early for errors to cost much time
+            self._keep_log_on(_LINES_AFTER_FORK if is_early else _LINES_AFTER_ERROR)
+        elif event == "process" and "version_count:1," not in line:
+            self._keep_log_on(_LINES_AFTER_FORK)
+            self._forked_steps += 1
+            if self._forked_steps % _FORKED_STEPS_PER_MEASURE == 0:
+                self._start_drawing()
         else:
             self._log_lines_left -= 1
-            if not self._log_lines_left:
+            if self._log_lines_left <= 0 and not self._is_drawing:
                 del self._parser.logger
+
+    def _start_drawing(self) -> None:
+        if self._is_over_limit():
+            return
+        self._is_drawing = True
+        self._parser.print_dot_graphs(os.dup(self._drawing.fileno()))  # which it will close
+
+    def _measure_stack(self) -> None:
+        self._parser.print_dot_graphs(None)
+        self._is_drawing = False
+        self._drawing.seek(0)
+        stack = self._drawing.read().rpartition(b"digraph stack")[2]
+        self._drawing.seek(0)
+        self._drawing.truncate()
+        nodes, links = stack.count(b'tooltip="position:'), stack.count(b" -> node_")
+        self._recovery_work += nodes**2 // 1000  # drawing takes square time itself
+        copies = nodes * (links - nodes + _FORKS_BETWEEN_MEASURES)
+        self._stack_copies = max(self._stack_copies, copies)
