@@ -58,7 +58,7 @@ def test_a_cleared_context():
     report = document("replay", CASES / "cleared-context")
     (made,) = [row for row in report["rows"] if row["decision"] == "compact"]
     assert made["summarised_tokens"] == right("cleared-context")[0]
-    assert "shaky" not in report["verdict"] + "".join(report["notes"])
+    assert "uncertain" not in report["verdict"] + "".join(report["notes"])
 
 
 def test_a_retained_tail():

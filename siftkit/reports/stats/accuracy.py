@@ -128,7 +128,7 @@ def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
         Column("prompt_tokens", "prompt\ntokens", "tokens"),
         Column("measured_share", "measured", "share"),
         Column("unexplained_tokens", "unexplained\nchange", "tokens"),
-        Column("is_shaky", "shaky"),
+        Column("is_shaky", "un-\ncertain"),
     ]
     shown: list[Row] = [row | {"is_shaky": bool(row["shaky"]) or None} for row in by_session]
     shown.sort(key=lambda row: (not row["shaky"], -row["estimated_tokens"]))
@@ -160,9 +160,9 @@ def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
                 f"; {subject} was predicted with a median error of"
                 f" {words.percent(median(errors))} in {words.counted(len(errors), 'case')}"
             )
-    brief = "{n} shaky session{s}; -v says why"
+    brief = "The sizes are uncertain in {n} session{s}; -v says why."
     notes: list[str] = [
-        Note(f"{row['file']} is shaky: {row['shaky']}.", brief, Rank.FIGURES)
+        Note(f"{row['file']} has uncertain sizes: {row['shaky']}.", brief, Rank.FIGURES)
         for row in by_session
         if row["shaky"]
     ]
