@@ -13,7 +13,7 @@ from siftkit.ledger import trace as kinds
 from siftkit.ledger.arrays import Floats, Ints
 from siftkit.ledger.cost import MOST_INSTRUCTION_TOKENS
 from siftkit.ledger.loss import CALL_TOKENS
-from siftkit.ledger.timeline import Resize
+from siftkit.ledger.resize import Resize
 from siftkit.ledger.trace import Depth, Position, Request
 
 _CUTS_TRIED = 12

@@ -20,10 +20,10 @@ from siftkit.history.reading import opened, sessions_in
 from siftkit.history.scope import Scope
 from siftkit.ledger.catalogue import Catalogue
 from siftkit.ledger.trace import Trace
-from siftkit.measure.outline import lies_with_a_relative
 from siftkit.pipe.staging import Staging
 from siftkit.scenario.choices import Choices, Scenario
 from siftkit.scenario.prepare import Prepared, find_uses, inspect, prepare
+from siftkit.session.dialects import lies_with_a_relative
 from siftkit.session.entries import blocks, message_of
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session

@@ -10,7 +10,6 @@ from siftkit.measure.subagents import link_to
 from siftkit.measure.tool_names import forget_invented_tools
 from siftkit.session import dialects
 from siftkit.session.dialects import Dialect, Meaning
-from siftkit.session.dialects import lies_with_a_relative as lies_with_a_relative
 from siftkit.session.entries import epoch_seconds, name_of, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session

@@ -56,7 +56,7 @@ class Simulation:
         changed = {name for name, size in sizes.items() if size != getattr(usual, name)}
         # One session on a small model must not end a run over a whole history.
         largest = max([DEFAULT_WINDOW, *(each.tokens for each in self.ledger.windows.values())])
-        check_fit(replace(settings, **sizes), changed, largest)
+        check_fit(Settings(window=settings.window, **sizes), changed, largest)
 
     @property
     def recorded(self) -> Replay:
