@@ -11,6 +11,7 @@ import pytest
 from tests.cli import document, pipe, run
 from tests.input.examples import saved, short
 from tests.redact.compare import views
+from tests.shared import SAMPLES
 from tests.simulate import entries
 
 HERE = Path(__file__).parent
@@ -104,3 +105,31 @@ def test_a_fork_is_billed_once_across_formats():
     fork = saved(pipe(session.write(), ["slim"]), "fork.jsonl")
     both = document("stats", HERE / "format1/parent.jsonl.gz", fork)["total"]["cost"]
     assert both == pytest.approx(document("stats", fork)["total"]["cost"])
+
+
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [
+        ("format1/sift.jsonl.gz", "compact"),
+        ("format2/carried.jsonl.gz", "compact"),
+        ("format2/redacted.jsonl.gz", "sift"),
+    ],
+)
+def test_the_cautious_figure_is_unknown_where_the_cut_text_is_gone(name, stage):
+    for data in (_data(HERE / name), pipe(HERE / name, [stage])):
+        assert document("savings", stdin=data)["total"]["saved_cost_cautious"] is None
+
+
+def test_redacting_again_does_not_make_the_cautious_figure_known():
+    data = pipe(HERE / "format2/redacted.jsonl.gz", ["redact"])
+    assert document("savings", stdin=data)["total"]["saved_cost_cautious"] is None
+
+
+def test_the_cautious_figure_is_measured_where_the_text_is_whole():
+    def cautious(path):
+        total = document("savings", stdin=pipe(path, ["slim"], ["sift"]))["total"]
+        return total["saved_cost_cautious"]
+
+    expected = cautious(SAMPLES / "debugging.jsonl")
+    assert expected is not None
+    assert cautious(HERE / "format2/slim.jsonl.gz") == pytest.approx(expected)

@@ -39,18 +39,27 @@ def test_ten_times_the_branches_charge_ten_times_the_messages(shape, monkeypatch
     assert 0 < charged[MANY] <= 12 * charged[FEW]
 
 
-def test_ten_times_the_branches_take_ten_times_the_memory():
-    def peak(count):
-        arguments = "stats", "--dearest", "--no-cache", "-j1", _shaped("changed-branches", count)
+@pytest.mark.parametrize(
+    ("kind", "method"), [(Timeline, "_walk"), (attribution._MessageSums, "by_step")]
+)
+def test_ten_times_the_branches_take_ten_times_the_memory(kind, method, monkeypatch):
+    """Only the walk is measured, since the session's text would hide its growth at this size."""
+    peaks, walk = [], getattr(kind, method)
+
+    def measured(self):
         tracemalloc.start()
         try:
-            assert run(*arguments).status == 0
-            return tracemalloc.get_traced_memory()[1]
+            return walk(self)
         finally:
+            peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
 
-    peak(1)  # it imports what the others need
-    assert peak(MANY) <= 12 * peak(FEW)
+    monkeypatch.setattr(kind, method, measured)
+    for count in (FEW, MANY):
+        path = _shaped("changed-branches", count)
+        assert run("stats", "--dearest", "--no-cache", "-j1", path).status == 0
+    few, many = peaks
+    assert many <= 12 * few
 
 
 def _sizes_at(steps, position):
