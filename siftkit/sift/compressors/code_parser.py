@@ -81,7 +81,7 @@ class _MeteredParse:
         self._log_lines_left = 0
         # The parser shows its stack only as a Graphviz drawing, written to this file at each step.
         self._drawing = drawing
-        self._is_drawing = False
+        self._is_measure_due = self._is_drawing = False
         self._forked_steps = 0
         self._stack_copies = 0
 
@@ -117,7 +117,7 @@ class _MeteredParse:
         self._parser.logger = self._on_log_line
         if self._chunks % _CHUNKS_PER_PROBE == 0:
             self._keep_log_on(_LINES_PER_PROBE)
-            self._start_drawing()
+            self._is_measure_due = True
         # Uneven, so that the probes cannot fall in step with a text that repeats itself.
         source, end = self._source, offset + _CHUNK_BYTES + self._chunks % 61
         # The lexer would crash if it were refused the rest of a character.
@@ -131,37 +131,45 @@ class _MeteredParse:
 
     def _on_log_line(self, _: tree_sitter.LogType, line: str) -> None:
         event = line.partition(" ")[0]
-        if self._is_drawing and event in ("process", "done"):
-            self._measure_stack()
-        if event == "reduce":
+        if event == "process":
+            self._on_step(is_forked="version_count:1," not in line)
+        elif event == "reduce":
             self._recovery_work += 1
         elif event in _WORK_OF_ERRORS:
             self._recovery_work += _WORK_OF_ERRORS[event]
             is_early = self._chunks < _CHUNKS_PER_PROBE  # too early for errors to cost much time
             self._keep_log_on(_LINES_AFTER_FORK if is_early else _LINES_AFTER_ERROR)
-        elif event == "process" and "version_count:1," not in line:
-            self._keep_log_on(_LINES_AFTER_FORK)
-            self._forked_steps += 1
-            if self._forked_steps % _FORKED_STEPS_PER_MEASURE == 0:
-                self._start_drawing()
         else:
             self._log_lines_left -= 1
-            if self._log_lines_left <= 0 and not self._is_drawing:
+            if self._log_lines_left <= 0 or event == "done":
                 del self._parser.logger
+                if self._is_drawing:  # a long token came first, so a later step must serve
+                    self._end_drawing()
 
-    def _start_drawing(self) -> None:
-        if self._is_over_limit():
-            return
-        self._is_drawing = True
-        self._parser.print_dot_graphs(os.dup(self._drawing.fileno()))  # which it will close
+    def _on_step(self, is_forked: bool) -> None:
+        if self._is_drawing:
+            self._measure(self._end_drawing())
+        elif self._is_measure_due and not self._is_over_limit():
+            self._is_drawing = True
+            self._parser.print_dot_graphs(os.dup(self._drawing.fileno()))  # which it will close
+            self._keep_log_on(_LINES_PER_PROBE)
+        if is_forked:
+            self._keep_log_on(_LINES_AFTER_FORK)
+            self._forked_steps += 1
+            self._is_measure_due |= self._forked_steps % _FORKED_STEPS_PER_MEASURE == 0
 
-    def _measure_stack(self) -> None:
+    def _end_drawing(self) -> bytes:
+        """Return the newest drawing of the stack."""
         self._parser.print_dot_graphs(None)
         self._is_drawing = False
         self._drawing.seek(0)
-        stack = self._drawing.read().rpartition(b"digraph stack")[2]
+        drawn = self._drawing.read()
         self._drawing.seek(0)
         self._drawing.truncate()
+        return drawn.rpartition(b"digraph stack")[2]
+
+    def _measure(self, stack: bytes) -> None:
+        self._is_measure_due = False
         nodes, links = stack.count(b'tooltip="position:'), stack.count(b" -> node_")
         self._recovery_work += nodes**2 // 1000  # drawing takes square time itself
         copies = nodes * (links - nodes + _FORKS_BETWEEN_MEASURES)
