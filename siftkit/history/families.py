@@ -1,5 +1,6 @@
 """Finding the sessions of subagents whose spend a parent reports too."""
 
+import os
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -123,7 +124,7 @@ class Families:
             link: at
             for at in by_age
             for link in (
-                sessions[at].link or link_to(files[at]),
+                sessions[at].link or link_to(os.path.abspath(files[at])),
                 link_by_start(sessions[at].started),
             )
         }

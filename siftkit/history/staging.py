@@ -1,5 +1,6 @@
 """Running one step of a pipe over a history, emitting each session as it is done."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -74,7 +75,7 @@ def _stand_ins(history: History) -> dict[str, str]:
         if each.started and (each.parent is not None or index in parents):
             numbers[each.started] += 1
             number = f"#{numbers[each.started]}" if starts[each.started] > 1 else ""
-            links[link_to(each.file)] = link_by_start(each.started) + number
+            links[link_to(os.path.abspath(each.file))] = link_by_start(each.started) + number
     return links
 
 

@@ -3,6 +3,7 @@
 Its entries are then built from those records, so no field of the original is copied.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -93,7 +94,7 @@ def _unlink_paths(session: Session, trace: Trace, stand_ins: Mapping[str, str]) 
         link = link_to(path)
         return link if has_impersonal_link(path) else stand_ins.get(link, "")
 
-    trace.link = safe_link(session.file)
+    trace.link = safe_link(os.path.abspath(session.file))
     trace.parent_link = safe_link(string(session.header.get("parentSession")))
     links = {"": ""}
     for step, entry in zip(trace.steps, session.entries, strict=True):

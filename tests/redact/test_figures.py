@@ -218,8 +218,8 @@ def test_children_that_name_a_parent_with_words_in_its_path_are_billed_once():
     parent.reply()
     paths = parent.write(f"{folder}/acme.jsonl"), child.write(f"{folder}/child.jsonl")
     assert _cost(*paths) == _cost(paths[0]).expected
-    run("redact", folder, "-o", "out/")
-    assert _cost("out") == _cost(folder)
+    run("redact", "in", "-o", "out/")
+    assert _cost("out") == _cost("in") == _cost(folder)
     assert link_to(paths[0]) not in pipe(folder, ["redact"]).decode()
 
 
