@@ -1,5 +1,6 @@
 """Side branches cost their own length, and each message still pays for just its requests."""
 
+import gc
 import tracemalloc
 from collections import Counter
 from pathlib import Path
@@ -17,7 +18,7 @@ from tests.cli import rows, run
 from tests.generate import session_tree
 from tests.simulate import simulation
 
-FEW, MANY = 60, 600
+FEW, MANY = 130, 1300  # the fewer already hold a whole batch of edits
 
 
 def _shaped(shape, count):
@@ -47,6 +48,7 @@ def test_ten_times_the_branches_take_ten_times_the_memory(kind, method, monkeypa
     peaks, walk = [], getattr(kind, method)
 
     def measured(self):
+        gc.collect()  # it empties the lists of freed objects, whose reuse would go unseen
         tracemalloc.start()
         try:
             return walk(self)
