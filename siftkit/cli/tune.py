@@ -11,19 +11,26 @@ from siftkit.settings.table import Setting
 _LEAST_SIZE = Setting(
     "min_compact_at", values.whole(1), "TOKENS", "Advise no smaller size. [default: 100,000]"
 )
+_TOLERANCE = Setting(
+    "tolerance",
+    values.share,
+    "SHARE",
+    "How much dearer than the cheapest safe size the advised one may be. [default: 10%]",
+)
 _CHOOSE_INPUT = ("since", "until", "timezone", "project", "model", "session", "config", "agent_dir")
 
 
 @click.command()
-@options.settings([_LEAST_SIZE])
+@options.settings([_TOLERANCE, _LEAST_SIZE])
 @options.output()
 @options.inputs
 @options.settings(each for each in options.scenario() if not each.name.startswith("mask"))
 def tune(**given: Any) -> None:
     """Say what to change in Pi, and what that would save.
 
-    It searches on the older sessions and tests on the newer ones. Your current settings come
-    from Pi's folder and the variables; the options here override them. It changes no file.
+    It advises only what is safe on your sessions; -v shows the other sizes and the tests. Your
+    current settings come from Pi's folder and the variables, and the options here override
+    them. It changes no file.
 
     \b
     Examples:
@@ -34,11 +41,12 @@ def tune(**given: Any) -> None:
     from siftkit.reports.tune.report import tune
 
     run = Run(given, advises=True)
-    least_size = options.parsed(given, [_LEAST_SIZE]).get(_LEAST_SIZE.name)
+    bounds = options.parsed(given, [_TOLERANCE, _LEAST_SIZE])
     inputs = [*given["paths"], *["--last"] * bool(given.get("last"))]
     for name in _CHOOSE_INPUT:
         inputs += ["--" + name.replace("_", "-"), given[name]] if given.get(name) else []
     with run.history() as history:
-        report = tune(history, run.pi, run.environ, least_size, inputs)
-    most_rows = len(report.rows) if given["all_rows"] else given["top"]
-    run.show(report, {"table": partial(as_text, most_rows=most_rows), "markdown": as_markdown})
+        report = tune(history, run.pi, run.environ, inputs=inputs, **bounds)
+    in_full = bool(given["verbose"] or given["all_rows"] or given["top"])
+    layouts = {"table": as_text, "markdown": as_markdown}
+    run.show(report, {form: partial(each, in_full=in_full) for form, each in layouts.items()})

@@ -1,178 +1,303 @@
-"""`tune` for people: the ranked steps first, then the trade table."""
+"""`tune`'s report becomes blocks of sentences, which the terminal and the page both lay out."""
 
+import os
 import shlex
 import textwrap
-from itertools import zip_longest
+from pathlib import Path
+from typing import Literal
 
-from msgspec.structs import replace
+from msgspec import Struct
 
+from siftkit.advice.changes import SIZE
+from siftkit.advice.objections import LEAST_DOLLARS, REQUESTS_PER_COMPACTION
+from siftkit.advice.pi.levers import DP
+from siftkit.advice.pi.settings import MODEL_OVERRIDES_SINCE
 from siftkit.render import escape, text
-from siftkit.reports import words
+from siftkit.reports import ranges, words
 from siftkit.reports.report import Report, Row
-from siftkit.reports.tune.commands import settings_text
-from siftkit.reports.tune.search import BY_LUCK
+from siftkit.reports.tune.phrases import pasted
+from siftkit.reports.tune.verdict import RELATIVES
 
-CAVEAT = "Worse work is not priced, and on a subscription these dollars are list prices."
-_FIRST_SCREEN = 34  # lines, which leaves 6 of 40 for a gap and standard error
-_WHOLE_SCREEN = 45
-_FEWEST_ROWS = 4
-_WIDTH = 80
+_MOST_LINES = 24  # besides the settings
+_HINT = "`siftkit tune -v` shows the other sizes and how this was tested."
 
 
-class _Code(str):
-    """Text to copy, which must not be folded."""
+class Code(str):
+    """This is text to copy, which must not be folded."""
 
 
-def headline(step: Row) -> str:
-    saved, share = step["saved_cost_after_retrievals"], step["share_after_retrievals"]
-    return f"{step['title']}: saves {words.dollars(saved)} ({words.percent(share)})"
+class Settings(Code):
+    """This is JSON to copy. It takes as many lines as there are models."""
 
 
-def certainty(step: Row) -> str:
-    figures = {
-        "unseen sessions": step["saved_on_unseen_sessions"],
-        "without the best two": step["saved_without_best_two"],
-        "loss doubled": step["saved_if_loss_doubled"],
-    }
-    known = (
-        f"{how}: {words.dollars(saved)}" for how, saved in figures.items() if saved is not None
-    )
-    return "; ".join(known).capitalize() + "."
+class Detail(str):
+    """This is a sentence that can wait for -v where the screen is full."""
 
 
-def unlisted(step: Row) -> str:
-    names = step["unlisted_models"]
-    if not names:
-        return ""
-    subject = names[0] if len(names) == 1 else f"{len(names)} of these"
-    return f"Pi does not list {subject}: the sessions' window is assumed."
+class Block(Struct):
+    """This is a paragraph of the advice. In a list, each line is "name: sentence"."""
+
+    kind: Literal["opening", "warning", "step", "list", "note"]
+    title: str
+    lines: list[str]
 
 
-def refusal(row: Row) -> str:
-    saved, why = row["saved_cost_after_retrievals"], row["why_not"]
-    said = f"{row['title']} would {'add' if saved < 0 else 'save'} {words.dollars(abs(saved))}"
-    if why == BY_LUCK:
-        return f"{said} by itself"
-    return said if why in ("loses money", "saves under 1%") else f"{said}, but: {why}"
-
-
-def _blocks(report: Report, deferred: int) -> tuple[list[list[str]], list[list[str]]]:
-    """Before and after the table. The more is `deferred`, the more follows it."""
+def blocks(report: Report) -> list[Block]:
+    """Give the whole advice, in the order in which it is read."""
     extra = report.extra
-    before, after = [[report.verdict]], list[list[str]]()
-    if safeguard := extra["safeguard"]:
-        warning = "First turn Pi's compaction on, or a long run dies. In its settings.json:"
-        before.append([warning, _Code(_indented(settings_text(safeguard["pi_settings"])))])
-    steps: list[str] = []
-    for number, step in enumerate(extra["steps"], 1):
-        steps += [f"{number}. {headline(step)}", f"   {certainty(step)}"]
-        steps.append(f"   Price: {step['drawback']}.")
-        if settings := step["pi_settings"]:
-            lines = [_Code(_indented(settings_text(settings))), f"   {unlisted(step)}"]
-            if deferred:
-                steps.append("   Merge the settings that follow the table into Pi's settings.json.")
-                after.append([f"For step {number}, merge into Pi's settings.json:", *lines])
-            else:
-                steps += ["   Merge into Pi's settings.json:", *lines]
-        steps += [_Code(_indented(line)) for line in step["shell"]]
-    lesser = []
-    if rows := extra["not_worth_it"]:
-        lesser += ["Not worth it" + ", on top of that" * bool(steps) + ":"]
-        lesser += [f"  {refusal(row)}" for row in rows]
-    if rows := extra["up_to_you"]:
-        lesser += ["No setting fixes these, but you could:"]
-        lesser += [f"  {words.dollars(row['cost'])} went on {row['title']}" for row in rows]
-    before.append(steps)
-    if deferred > 1:
-        after.append(lesser)
-    before.append([*lesser * (deferred <= 1), CAVEAT])
-    if steps:
-        replay = f"This gives the new cost, {words.dollars(extra['cost'])}:"
-        later = "In a week, what this says the old settings would have added is what you saved:"
-        commands = map(_command, (extra["replay_command"], extra["follow_up_command"]))
-        after.append(
-            [line for pair in zip((replay, later), commands, strict=True) for line in pair]
+    rows = [*filter(None, [extra["safeguard"]]), *extra["steps"]]
+    rows.sort(key=lambda row: (not row["fault"], row is extra["safeguard"]))
+    steps, uncovered = [_step(row, extra) for row in rows], _uncovered(extra)
+    with_settings = [at for at, row in enumerate(rows) if row["pi_settings"]]
+    has_size = any(row["name"] == SIZE for row in rows)
+    if uncovered and extra["settings"] and extra["compact_at"] and not has_size:
+        uncovered[0].lines += _paste(extra, "For the models that Pi does list, merge")
+    elif with_settings:
+        steps[with_settings[-1]].lines += _paste(extra, "Merge")
+    # Where little is covered, the entry for models.json leads; only a fault comes before it.
+    leads = uncovered and extra["uncovered"]["saved_cost_cautious"] > _size_saving(rows)
+    place = sum(bool(row["fault"]) for row in rows) if leads else len(steps)
+    return [
+        Block("opening", "", extra["opening"]),
+        *steps[:place],
+        *uncovered,
+        *steps[place:],
+        *_relatives(extra),
+        *_lists(extra),
+        Block(
+            "note", "", ["On a subscription, these dollars are list prices."] * bool(extra["bill"])
+        ),
+    ]
+
+
+def _size_saving(steps: list[Row]) -> float:
+    return float(sum(step["saved_cost_cautious"] for step in steps if step["name"] == SIZE))
+
+
+def _span(row: Row) -> str:
+    return ranges.span(row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
+
+
+def _step(step: Row, extra: Row) -> Block:
+    lines = [step["fault"], *_price_of_repair(step, extra)] if step["fault"] else _case_for(step)
+    if step["name"] == SIZE:
+        lines += _cheapest(extra["cheapest"], "At {size} you would save {saved} more")
+        if extra["is_relative"]:
+            lines.append(f"Set this in {RELATIVES} itself, as Pi's settings do not apply there.")
+    lines += [Code(each) for each in step["shell"]]
+    if step["fault"]:
+        return Block("warning", f"First, {step['title'][0].lower()}{step['title'][1:]}", lines)
+    return Block("step", step["title"], lines)
+
+
+def _price_of_repair(step: Row, extra: Row) -> list[str]:
+    low, high = step["saved_cost_cautious"], step["saved_cost_after_retrievals"]
+    if step is extra["safeguard"] or max(abs(low), abs(high)) < 0.005:
+        return []
+    return [f"This change would have {ranges.saves(low, high)}."]
+
+
+def _case_for(step: Row) -> list[str]:
+    summarises = step["name"] in (SIZE, DP)
+    paid = "for summaries and for reading files again" if summarises else "for reading files again"
+    lines = [f"It saves {_span(step)}, after paying {paid}."]
+    if (rest := step["saved_without_best_two"]) is not None:
+        saved = words.dollars(max(rest, 0.0))
+        lines.append(Detail(f"Without the two sessions that gain most, it saves {saved}."))
+    lines.append((str if summarises else Detail)(f"{step['drawback']}."))
+    return lines + ["A summary can forget things. That is not in the price."] * summarises
+
+
+def _cheapest(row: Row | None, start: str) -> list[str]:
+    if not row or row["saved_more"] < 0.005:
+        return []
+    said = start.format(size=f"{row['compact_at']:,}", saved=words.dollars(row["saved_more"]))
+    if (more := row["more_compactions"]) > 0:
+        return [f"{said}, for {words.counted(more, 'more summary', 'more summaries')}."]
+    return [f"{said}, with no more summaries."]
+
+
+def _paste(extra: Row, verb: str) -> list[str]:
+    lines = []
+    if version := extra["outdated_pi"]:
+        lines.append(f"Update Pi first: you ran {version}, and this needs {MODEL_OVERRIDES_SINCE}.")
+    file = _from_home(extra["settings_file"])
+    return [*lines, f"{verb} this into {file}:", Settings(pasted(extra["settings"]))]
+
+
+def _from_home(file: str) -> str:
+    home = os.path.expanduser("~")
+    return str("~" / Path(file).relative_to(home)) if Path(file).is_relative_to(home) else file
+
+
+def _uncovered(extra: Row) -> list[Block]:
+    if not (row := extra["uncovered"]):
+        return []
+    names, size = extra["uncovered_models"], f"{row['compact_at']:,}"
+    them = "them" if names[1:] else "it"
+    lines = [f"Pi does not list {words.some(names)}."]
+    if row["saved_cost_cautious"] >= LEAST_DOLLARS:
+        more = " more" * bool(extra["steps"])
+        lines.append(f"Once it does, compacting at {size} tokens would save {_span(row)}{more}.")
+    file = _from_home(extra["models_file"])
+    if row["models_json"]:
+        check = "window and exact id" if row["has_shortened_ids"] else "window"
+        lines.append(f"Check each {check}, add this to {file}, and run tune again:")
+        lines.append(Settings(pasted(row["models_json"])))
+    else:
+        lines.append(f"Give {them} a contextWindow in {file}, and run tune again.")
+    return [Block("step", f"Add {words.counted(len(names), 'model')} to Pi's list", lines)]
+
+
+def _relatives(extra: Row) -> list[Block]:
+    if not ((row := extra["relatives"]) and row["compact_at"]):
+        return []
+    title = f"In {RELATIVES}, compact at {row['compact_at']:,} tokens"
+    sessions = words.counted(row["sessions"], "other session")
+    return [Block("step", title, [f"It saves {_span(row)} on your {sessions}."])]
+
+
+def _lists(extra: Row) -> list[Block]:
+    refused = [f"{row['title']}: {_refusal(row)}" for row in extra["not_worth_it"]]
+    if not extra["compact_at"]:
+        refused[:0] = _cheapest(extra["cheapest"], "compacting at {size}: would save only {saved}")
+    waste = [f"{words.dollars(row['cost'])}: {row['title']}" for row in extra["up_to_you"]]
+    lists = {
+        "Not advised:": [each.rstrip(".") for each in refused],
+        "No setting fixes these:": waste,
+    }
+    return [
+        Block("list", title, lines) for title, lines in lists.items() if lines and extra["bill"]
+    ]
+
+
+def _refusal(row: Row) -> str:
+    if row["is_unsafe"]:
+        return f"would have {row['why_not']}"
+    said = f"would have {ranges.saves(row['saved_least'], row['saved_most'])}"
+    return said if row["saves_too_little"] else f"{said}, but {row['why_not']}"
+
+
+def _tests(extra: Row) -> list[Block]:
+    """Say how the advice was tested, and how to check it."""
+    found = [
+        Block(
+            "note",
+            "How this was tested",
+            [
+                f"The size is the largest that costs at most {100 * extra['tolerance']:g}% more"
+                " than the cheapest safe one, in the sessions that the cheapest compacts.",
+                f"A change must save {words.dollars(extra['least_saving'])}, also at sizes 5%"
+                " either side.",
+                "It may drop no prompt, overflow no window, and summarise a long session no more"
+                f" than once in {REQUESTS_PER_COMPACTION} requests.",
+                "A range's low end also pays for text that is cut before the model sees it. The"
+                " advice goes by that end.",
+            ],
         )
-    before, after = (
-        [[line for line in block if line.strip()] for block in blocks if block]
-        for blocks in (before, after)
-    )
-    return before, after
+    ]
+    if extra["uncovered"]:
+        found[0].lines.append("The table's other sizes are for every model, listed or not.")
+    for step in extra["steps"]:
+        figures = {
+            "in the older two thirds of your spending": step["saved_on_older_sessions"],
+            "in the newest third": step["saved_on_unseen_sessions"],
+            "without the two sessions that gain most": step["saved_without_best_two"],
+            "if twice as much is read again": step["saved_if_loss_doubled"],
+        }
+        known = [f"{words.dollars(v)} {how}" for how, v in figures.items() if v is not None]
+        found += [Block("note", f"{step['title']} saves:", known)] * (not step["fault"])
+    if extra["steps"]:
+        found.append(Block("note", "To check it", _checks(extra)))
+    return found
 
 
-def _indented(code: str) -> str:
-    return textwrap.indent(code, "     ")
+def _checks(extra: Row) -> list[str]:
+    lines = [f"This gives the new cost, {words.dollars(extra['cost'])}:"]
+    lines.append(_command(extra["replay_command"]))
+    replayed = extra["bill"] + extra["estimated_summary_cost"]
+    if abs(replayed - extra["cost"] - extra["saved_cost_after_retrievals"]) >= 0.005:
+        lines.append(
+            "Its saving differs from the one above, as replay starts from the bill. For each"
+            " session tune starts from the bill or from today's settings, whichever costs less,"
+            " and counts only what the steps change."
+        )
+    lines.append("In a week, what this says the old settings would have added is what you saved:")
+    return [*lines, _command(extra["follow_up_command"])]
 
 
-def _command(command: str) -> _Code:
-    lines = [" "]
+def _command(command: str) -> Code:
+    lines = [""]
     for word in map(shlex.quote, shlex.split(command)):
-        if len(lines[-1]) + len(word) > _WIDTH - 3 and lines[-1].strip():
-            lines[-1] += " \\"
-            lines.append("   ")
-        lines[-1] += f" {word}"
-    return _Code("\n".join(lines))
+        if lines[-1].strip() and len(lines[-1]) + len(word) > text.WIDTH - 7:
+            lines[-1] += "\\"
+            lines.append("  ")
+        lines[-1] += f"{word} "
+    return Code("\n".join(lines).rstrip())
 
 
-def _hint(report: Report, hidden: int = 0) -> str:
-    is_sized = any(step["name"] == "compact-at" for step in report.extra["steps"])
-    said = "* is the advice." + " --min-compact-at SIZE gives a gentler one." * is_sized
-    return said + f" --all: {hidden} more." * bool(hidden)
+def as_text(report: Report, in_full: bool = False) -> str:
+    """Lay the advice out for a terminal. Unless it is `in_full`, it fits on a small screen."""
+    shown = blocks(report)
+    if in_full and report.extra["bill"]:
+        table = text.as_table(Report([], report.tables)).rstrip("\n")
+        whole = "\n\n".join([_joined(shown), table, _joined(_tests(report.extra))])
+    else:
+        shown[-1].lines += [_HINT] * bool(report.extra["bill"])
+        whole = _fitted(shown)
+    return escape.no_commands(whole + "\n")
 
 
-def _most_telling(rows: list[Row]) -> list[Row]:
-    """Now and the advice; then sound rows, well spread, and ruled-out ones in turn."""
-    fixed = [row for row in rows if row["current"] or row["recommended"]]
-    sound, ruled_out = (
-        sorted(
-            (row for row in rows if row not in fixed and bool(row["ruled_out"]) == is_out),
-            key=lambda row: row["saved_cost_after_retrievals"],
-        )
-        for is_out in (False, True)
-    )
-    spread = sound[::-2] + sound[-2::-2]
-    return fixed + [row for pair in zip_longest(spread, ruled_out) for row in pair if row]
+def _joined(shown: list[Block], gap: str = "\n\n") -> str:
+    return gap.join(filter(None, map(_as_text, shown)))
 
 
-def as_text(report: Report, most_rows: int | None = None) -> str:
-    """Without `most_rows`, the table has as many as fit the screen."""
-
-    def laid_out(blocks: list[list[str]]) -> str:
-        return "\n\n".join(
-            "\n".join(
-                escape.visible_lines(line)
-                if isinstance(line, _Code)
-                else text.paragraph(line, " " * (len(line) - len(line.lstrip())))
-                for line in block
-            )
-            for block in blocks
-        )
-
-    for deferred in range(3):
-        before, after = map(laid_out, _blocks(report, deferred))
-        if before.count("\n") < _FIRST_SCREEN:
+def _fitted(shown: list[Block]) -> str:
+    """Leave out lines of the lists, then details, and at last the gaps, until the advice fits."""
+    optional = [
+        (block, line)
+        for is_optional in (lambda b, _: b.kind == "list", lambda _, line: isinstance(line, Detail))
+        for block in reversed(shown)
+        for line in reversed(block.lines)
+        if is_optional(block, line)
+    ]
+    for block, line in optional:
+        if _height(shown) <= _MOST_LINES:
             break
-    (table,) = report.tables
-    ranked = _most_telling(table.rows)
-    for count in (
-        [most_rows] if most_rows else range(max(len(ranked), _FEWEST_ROWS), _FEWEST_ROWS - 1, -1)
-    ):
-        rows = [row for row in table.rows if row in ranked[:count]]
-        trades = text.as_table(Report([], [replace(table, rows=rows)])).rstrip("\n")
-        hint = text.paragraph(_hint(report, len(table.rows) - len(rows)))
-        whole = "\n\n".join(filter(None, [before, f"{trades}\n{hint}", after])) + "\n"
-        if whole.count("\n") <= _WHOLE_SCREEN:
-            break
-    return escape.no_commands(whole)
+        block.lines.remove(line)
+    return _joined(shown, "\n\n" if _height(shown) <= _MOST_LINES else "\n")
 
 
-def as_markdown(report: Report) -> str:
-    def laid_out(line: str) -> str:
-        is_code = isinstance(line, _Code)
-        return text.fenced(textwrap.dedent(line)) if is_code else escape.markdown(line.strip())
+def _height(shown: list[Block]) -> int:
+    settings = (line for block in shown for line in block.lines if isinstance(line, Settings))
+    return len(_joined(shown).splitlines()) - sum(len(each.splitlines()) for each in settings)
 
-    before, after = (
-        [laid_out(line) for block in blocks for line in block] for blocks in _blocks(report, 0)
-    )
-    table = text.as_markdown(Report([], report.tables, verdict=_hint(report))).rstrip("\n")
-    return escape.no_commands("\n\n".join([*before, table, *after]) + "\n")
+
+def _as_text(block: Block) -> str:
+    if not block.lines:
+        return ""
+    indent = "  " * bool(block.title)
+    lines = [text.paragraph(block.title)] * bool(block.title)
+    for line in block.lines:
+        if isinstance(line, Code):
+            lines.append(textwrap.indent(escape.visible_lines(line), "    "))
+        else:
+            lines.append(text.paragraph(indent + line, indent * (1 + (block.kind == "list"))))
+    return "\n".join(lines)
+
+
+def as_markdown(report: Report, in_full: bool = False) -> str:
+    """Lay the advice out as Markdown, with the table of sizes. `in_full` adds the tests."""
+    table = text.as_markdown(Report([], report.tables)).rstrip("\n")
+    tests = _tests(report.extra) if in_full else []
+    parts = [*map(_as_markdown, blocks(report)), table, *map(_as_markdown, tests)]
+    return escape.no_commands("\n\n".join(filter(None, parts)) + "\n")
+
+
+def _as_markdown(block: Block) -> str:
+    bullet = "- " * (block.kind == "list")
+    lines = [
+        text.fenced(line) if isinstance(line, Code) else bullet + escape.markdown(line)
+        for line in block.lines
+    ]
+    return "\n\n".join([*[f"**{escape.markdown(block.title)}**"] * bool(block.title), *lines])

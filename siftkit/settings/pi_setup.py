@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,30 +20,55 @@ from siftkit.settings.values import whole
 _SIZES = {"reserveTokens": "reserve_tokens", "keepRecentTokens": "keep_recent_tokens"}
 
 
+class Extension(Struct, frozen=True):
+    """This is one extension that Pi loads."""
+
+    source: str  # a package or a path, as Pi's settings or folders have it
+    is_package: bool = False
+    in_project: bool = False
+
+
 class PiSetup(Struct, frozen=True):
+    """This is all that siftkit takes from Pi's settings. The defaults are a fresh Pi's."""
+
     sizes: Values = {}  # the reserves and keeps, as siftkit's settings
     compacts: bool = True
-    extensions: tuple[str, ...] = ()  # packages, paths and file names, in lower case
+    extensions: tuple[Extension, ...] = ()
     retention: str | None = None  # where the variable is set
+    default_model: str = ""  # provider/id
+    version: str = ""  # the one that was last run
+    user_file: str = "~/.pi/agent/settings.json"
+    project_file: str = ""
+    project_compaction: Json = {}  # which beats the user's
+
+    @property
+    def models_file(self) -> str:
+        return os.path.join(os.path.dirname(self.user_file), "models.json")
 
 
 def read_setup(environ: Mapping[str, str]) -> PiSetup:
-    folders = [agent_folder(environ)]
-    files = [read_pi_file(folders[0] / "settings.json")]
-    if Path(".pi").is_dir() and _is_trusted(folders[0], files[0]):
-        folders.append(Path(".pi"))
-        files.append(read_pi_file(Path(".pi", "settings.json")))
-    compaction = mapping(merged_settings(files[0], files[-1]).get("compaction"))
-    extensions = [name for settings in files for name in _listed_extensions(settings)]
-    for folder in folders:
-        with suppress(OSError):
-            extensions += _loaded_unlisted(folder / "extensions")
+    """Read the user's settings, and those of the project here if Pi trusts it."""
+    agent, here = agent_folder(environ), Path(".pi")
+    user = read_pi_file(agent / "settings.json")
+    is_trusted = here.is_dir() and _is_trusted(agent, user)
+    project = read_pi_file(here / "settings.json") if is_trusted else {}
+    merged = merged_settings(user, project)
+    compaction = mapping(merged.get("compaction"))
+    # A package that both name is loaded as the project has it.
+    packages = _packages(user, in_project=False) | _packages(project, in_project=True)
+    files = _files(agent, user) + (_files(here, project) if is_trusted else [])
     retention = environ.get("PI_CACHE_RETENTION")
+    default = string(merged.get("defaultProvider")), string(merged.get("defaultModel"))
     return PiSetup(
         _sizes(compaction),
         compaction.get("enabled") is not False,
-        tuple(name.lower() for name in extensions),
+        (*filter(None, packages.values()), *files),
         (LONG if retention == LONG else SHORT) if retention else None,
+        "/".join(default) if all(default) else "",
+        string(user.get("lastChangelogVersion")),
+        str(agent / "settings.json"),
+        str(here.absolute() / "settings.json") if is_trusted else "",
+        mapping(project.get("compaction")),
     )
 
 
@@ -55,25 +81,42 @@ def _is_trusted(agent: Path, settings: Json) -> bool:
     return settings.get("defaultProjectTrust") != "never"
 
 
-def _listed_extensions(settings: Json) -> list[str]:
-    """Without a package whose extensions are filtered out, or a path that is excluded."""
-    packages = [
-        string(each) or string(mapping(each).get("source"))
-        for each in listed(settings.get("packages"))
-        if mapping(each).get("extensions") != []
-    ]
-    paths = map(string, listed(settings.get("extensions")))
-    return packages + [path for path in paths if not path.startswith(("!", "-"))]
+def _packages(settings: Json, in_project: bool) -> dict[str, Extension | None]:
+    """Give each package by its source, or None where its extensions are turned off."""
+    found: dict[str, Extension | None] = {}
+    for each in listed(settings.get("packages")):
+        source = string(each) or string(mapping(each).get("source"))
+        patterns = mapping(each).get("extensions")
+        # Which files a package holds is not known here, so it is taken to have one extension.
+        signs = {string(pattern)[:1] for pattern in listed(patterns)}
+        is_off = patterns == [] or "-" in signs or ("!" in signs and "+" not in signs)
+        found[source] = None if is_off else Extension(source, True, in_project)
+    return found
 
 
-def _loaded_unlisted(folder: Path) -> list[str]:
-    with os.scandir(folder) as items:
-        return sorted(
-            item.name
+def _files(folder: Path, settings: Json) -> list[Extension]:
+    """List the files that the settings name or that load unlisted, less those turned off."""
+    entries = [string(each) for each in listed(settings.get("extensions"))]
+    paths = [each for each in entries if not each.startswith(("!", "-", "+"))]
+    with suppress(OSError), os.scandir(folder / "extensions") as items:
+        paths += sorted(
+            f"extensions/{item.name}"
             for item in items
             if not item.name.startswith(".")
             and (item.is_dir() or item.name.endswith((".ts", ".js")))
         )
+
+    def is_named(sign: str, path: str) -> bool:
+        forms = [path.removeprefix("./"), os.path.abspath(folder / path), os.path.basename(path)]
+        forms += [f"{form}/index.{suffix}" for form in forms for suffix in ("ts", "js")]
+        patterns = (each[1:].removeprefix("./") for each in entries if each.startswith(sign))
+        return any(fnmatchcase(form, pattern) for pattern in patterns for form in forms)
+
+    return [
+        Extension(path)
+        for path in paths
+        if not is_named("-", path) and (is_named("+", path) or not is_named("!", path))
+    ]
 
 
 def _sizes(compaction: Json) -> Values:

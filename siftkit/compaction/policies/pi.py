@@ -27,8 +27,8 @@ def threshold_of(ledger: Ledger, parameters: Parameters, model: str) -> int:
         today = facts.window if facts.window and facts.is_listed else window
         # One that takes most of a mere guess was set for a larger window.
         is_guess = model in ledger.windows and ledger.windows[model].source == "default"
-        if own < today and not (is_guess and own > today / 2):
-            threshold = today - own if today == window else min(today - own, threshold)
+        if facts.is_listed or (own < today and not (is_guess and own > today / 2)):
+            threshold = min(today - own, window - min(own, parameters.reserve_tokens))
     return min(threshold, parameters.compact_at or threshold)
 
 

@@ -1,1 +1,1 @@
-"""`tune`: what to change."""
+"""`tune` puts the advice into rows and words."""

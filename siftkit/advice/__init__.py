@@ -1,0 +1,1 @@
+"""This package finds the changes of settings that are safe and worth making."""

@@ -1,0 +1,124 @@
+"""One job replays a session under many states, and keeps the few numbers that advice needs."""
+
+from itertools import pairwise
+from operator import ge
+
+import numpy as np
+from msgspec import Struct
+
+from siftkit.compaction.policies.pi import threshold_of
+from siftkit.history.job import Case, Job
+from siftkit.ledger.cost import Replay
+from siftkit.ledger.loss import CAUTIOUS, CAUTIOUS_DOUBLED, DOUBLED, FULL
+from siftkit.scenario.choices import Scenario
+from siftkit.settings.model import Values
+
+LEAST_GAP = 10  # requests between two compactions
+MOST_OVERRUN = 1.5  # times the size at which the agent wanted to compact
+
+_SIZES: Values = {"compact_at": None, "model_reserve_tokens": ()}
+
+
+class Conduct(Struct, array_like=True, gc=False):
+    """This says how one replay compacted, and what harm that did."""
+
+    compactions: int
+    gaps: int  # between two of them
+    short_gaps: int
+    overflows: int
+    dropped_prompts: int
+    overrun_to: int  # the largest prompt, if cancelled compactions let it grow too far
+
+
+class Outcome(Struct, array_like=True, gc=False):
+    """This is how one session fares in one state."""
+
+    cost: float  # with reading again what the model later quoted
+    cautious_cost: float
+    cost_if_loss_doubled: float
+    without_rereads: Conduct
+    with_rereads: Conduct
+    least_kept: int | None
+    rereads: int
+
+
+class OutcomesJob(Job[list[Outcome]], frozen=True):
+    """This job gives a session's outcome in each of the states."""
+
+    states: list[Values]
+    result = list[Outcome]
+
+    def scenarios(self, own: Scenario) -> list[Scenario]:
+        return [own.but(state) for state in self.states]
+
+    def run(self, case: Case) -> list[Outcome]:
+        """Replay the smaller sizes first, as one that is never reached stands for all larger."""
+        simulation, scenarios = case.simulation, self.scenarios(case.scenario)
+        sizes = [_thresholds(case, each) for each in scenarios]
+        known: dict[object, list[tuple[list[int], bool, Outcome]]] = {}
+        outcomes: dict[int, Outcome] = {}
+        for index in sorted(range(len(scenarios)), key=sizes.__getitem__):
+            alike = known.setdefault(simulation.key(scenarios[index].but(_SIZES)), [])
+            for other, is_reached, outcome in alike:
+                if other == sizes[index] or (not is_reached and all(map(ge, sizes[index], other))):
+                    outcomes[index] = outcome
+                    break
+            else:
+                outcomes[index], is_reached = _outcome(case, scenarios[index], sizes[index])
+                alike.append((sizes[index], is_reached, outcomes[index]))
+        return [outcomes[index] for index in range(len(scenarios))]
+
+
+def _thresholds(case: Case, scenario: Scenario) -> list[int]:
+    ledger = case.simulation.branch(scenario.only()).ledger
+    return [threshold_of(ledger, scenario.settings, model) for model in ledger.model_names]
+
+
+def _outcome(case: Case, scenario: Scenario, thresholds: list[int]) -> tuple[Outcome, bool]:
+    """Give the outcome, and say whether the context ever reached a threshold."""
+    simulation = case.simulation
+    charge, twice = (CAUTIOUS, CAUTIOUS_DOUBLED) if scenario.stages else (FULL, DOUBLED)
+    cost = case.total(simulation.costs(scenario))
+    cautious = doubled = case.total(simulation.costs(scenario, charge))
+    plain, usual, charged = (simulation.replay(scenario, each) for each in (None, FULL, charge))
+    runs = [plain, usual, charged]
+    if charged.rereads:
+        doubled = max(cautious, case.total(simulation.costs(scenario, twice)))
+        runs.append(simulation.replay(scenario, twice))
+    tails = [each.kept_estimate for each in usual.on_active_branch if case.counted[each.billed_to]]
+    conduct = _conduct(case, usual, thresholds)
+    outcome = Outcome(
+        cost,
+        cautious,
+        doubled,
+        conduct if plain is usual else _conduct(case, plain, thresholds),
+        conduct,
+        min(tails, default=None),
+        sum(case.counted[each.reply] for each in usual.rereads),
+    )
+    simulation.forget(scenario)
+    return outcome, any(
+        run.cancelled or any(each.reason == "threshold" for each in run.compactions) for run in runs
+    )
+
+
+def _conduct(case: Case, run: Replay, thresholds: list[int]) -> Conduct:
+    ledger = run.ledger
+    made = [each for each in run.compactions if case.counted[each.billed_to]]
+    depths = [ledger.tree.depths[each.after] for each in made if ledger.tree.is_active(each.after)]
+    gaps = []
+    if depths[1:]:
+        replies = case.simulation.branch(case.scenario.only()).replies
+        gaps = [replies[later] - replies[earlier] for earlier, later in pairwise(depths)]
+    counted, overrun_to = case.is_counted[ledger.positions], 0
+    if run.cancelled:
+        too_large = run.peak > MOST_OVERRUN * np.array(thresholds)[ledger.model]
+        overrun_to = int(run.peak[too_large & counted].max(initial=0))
+    return Conduct(
+        len(made),
+        len(gaps),
+        sum(gap < LEAST_GAP for gap in gaps),
+        int((run.overflows & counted).sum()),
+        sum(each.dropped_prompts for each in made),
+        overrun_to,
+    )

@@ -1,0 +1,164 @@
+"""Pi's levers are what a user has set today, what is wrong with that, and what can be changed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from siftkit.advice import objections
+from siftkit.advice.changes import NEARBY_FACTORS, SIZE, Change, Levers, after
+from siftkit.advice.objections import Objection
+from siftkit.advice.pi import extensions
+from siftkit.advice.pi.models import ListedModel, Models
+from siftkit.advice.search import Search, at_size
+from siftkit.errors import SettingError
+from siftkit.ledger.cache_rules import LONG, SHORT
+from siftkit.ledger.windows import DEFAULT_RESERVE, TODAY
+from siftkit.scenario.choices import Choices, Scenario, stage_from
+from siftkit.settings.model import Settings, Values
+from siftkit.settings.pi_setup import PiSetup
+from siftkit.stages.stage import registered, values_of
+
+DP, RETENTION = "dp", "cache-retention"
+COMPACTION_ON, RESERVE = "compaction-on", "reserve"
+_WITH_COMPACTION = {"none": "pi", "dp": "dp+pi"}
+_DP_SWITCHED = {"pi": "dp+pi", "dp+pi": "pi"}
+_LEAST_ROOM = 2 * Settings().keep_recent_tokens
+_PI_SIZES = (
+    *("reserve_tokens", "keep_recent_tokens"),
+    *("model_reserve_tokens", "model_keep_recent_tokens"),
+)
+
+
+def current_state(choices: Choices, setup: PiSetup, environ: Mapping[str, str]) -> Values:
+    """Give the value of every lever: from Pi's settings, under the variables and the options."""
+    has_dp = bool(extensions.installed_dp(setup)) or (
+        not setup.compacts and any(name.startswith("DP_") for name in environ)
+    )
+    policy = ("dp+pi" if has_dp else "pi") if setup.compacts else "dp" if has_dp else "none"
+    found: Values = {"policy": policy, "cache_retention": setup.retention}
+    for name, kind in registered().items():
+        has_variable = any(environ.get(each) for each in kind().variables())
+        found[name] = has_variable or bool(extensions.installed(setup, kind.package, name))
+    scenario = choices.resolve(found)
+    settings = scenario.settings
+    if settings.policy not in (*_WITH_COMPACTION, *_DP_SWITCHED):
+        raise SettingError(
+            f"tune needs the policy that Pi runs now, which {settings.policy} cannot be; give"
+            " --policy pi, dp+pi, dp or none"
+        )
+    names = ("compact_at", "policy", "cache_retention", *_PI_SIZES)
+    state: Values = {name: getattr(settings, name) for name in names}
+    state["window"] = settings.window or TODAY
+    if has_dp and settings.compact_at and "policy" not in choices.given:
+        state["policy"] = "dp+pi"  # a size alone does not turn DP off
+    for name, kind in registered().items():
+        is_on = bool(kind.package and scenario.values.get(name))
+        state |= values_of(stage_from(scenario.values, name)) | {name: is_on}
+    return state
+
+
+def state_of_relatives(choices: Choices) -> Values:
+    """Give the state of oh-my-pi and OpenClaw, which do not read Pi's settings."""
+    state = current_state(Choices(choices.options, choices.ambient), PiSetup(), {})
+    return state | {"policy": _WITH_COMPACTION.get(state["policy"], state["policy"])}
+
+
+def every_stage(own: Scenario) -> list[Scenario]:
+    """Give each stage that can be installed, alone and with no tool left out."""
+    kinds = [kind for kind in registered().values() if kind.package]
+    carried = tuple(each for each in own.stages if each.name not in registered())
+    return [own.only((*carried, kind())) for kind in kinds]
+
+
+def reserve_of(state: Values, model: ListedModel) -> int:
+    """Give the reserve that Pi uses for this model."""
+    own: dict[str, int] = dict(state["model_reserve_tokens"])
+    return own.get(model.key, int(state["reserve_tokens"]))
+
+
+def size_of(state: Values, model: ListedModel) -> int:
+    """Give the size at which Pi compacts on this model."""
+    size = model.window - reserve_of(state, model)
+    return int(min(size, state["compact_at"] or size))
+
+
+def _with_reserves(state: Values, reserves: dict[str, int]) -> Values:
+    merged = dict(state["model_reserve_tokens"]) | reserves
+    return {"model_reserve_tokens": tuple(sorted(merged.items()))}
+
+
+@dataclass
+class PiLevers(Levers):
+    """These are the size of each listed model, the cache's retention, and three extensions."""
+
+    models: Models
+    losing_tools: tuple[str, ...]  # on which a compressor loses money
+    has_other_compactor: bool
+
+    def size_change(self, state: Values, size: int) -> Change | None:
+        lowered = [each for each in self.models.listed if size < size_of(state, each)]
+        if not lowered:
+            return None
+        if not any(each.window > size for each in self.models.unlisted):
+            return super().size_change(state, size)
+        reserves = {each.key: each.window - size for each in lowered}
+        return Change(SIZE, _with_reserves(state, reserves), size=size)
+
+    def with_sizes_scaled(self, state: Values, factor: float) -> Values:
+        reserves = {
+            each.key: max(each.window - round(factor * size_of(state, each)), 0)
+            for each in self.models.listed
+        }
+        return super().with_sizes_scaled(state, factor) | _with_reserves(state, reserves)
+
+    def other_changes(self, state: Values) -> list[Change]:
+        changes = [
+            Change(RETENTION, {"cache_retention": each})
+            for each in (LONG, SHORT)
+            if each != state["cache_retention"]
+        ]
+        installs_dp = state["policy"] == "pi"
+        if not (installs_dp and self.has_other_compactor):
+            changes.append(Change(DP, {"policy": _DP_SWITCHED[state["policy"]]}, installs_dp))
+        return [*changes, *self._stage_changes(state)]
+
+    def _stage_changes(self, state: Values) -> Iterator[Change]:
+        for name in registered():
+            for form in stage_from(state, name).candidates(self.losing_tools):
+                if state | values_of(form) != state:
+                    yield Change(name, values_of(form), installs=not state[name], is_stage=True)
+            if state[name]:
+                yield Change(name, {name: False}, is_stage=True)
+
+    def crowded_models(self, state: Values) -> list[ListedModel]:
+        """List the models whose reserve leaves so little room that they compact all the time."""
+        return [
+            each
+            for each in self.models.listed
+            if reserve_of(state, each) > DEFAULT_RESERVE
+            and each.window - reserve_of(state, each) < _LEAST_ROOM
+        ]
+
+    def repairs(self, search: Search, now: Values) -> tuple[list[Change], Objection | None]:
+        """List what must change whatever it saves, and give the harm for which DP must go."""
+        changes, harm = [], None
+        if crowded := self.crowded_models(now):
+            usual = {each.key: DEFAULT_RESERVE for each in crowded}
+            changes.append(Change(RESERVE, _with_reserves(now, usual)))
+        if now["policy"] in ("dp", "dp+pi"):
+            harm = _harm_by_dp(search, now, after(now, *changes))
+        if harm:
+            changes.append(Change(DP, {"policy": "pi"}))
+        elif policy := _WITH_COMPACTION.get(now["policy"]):
+            changes.append(Change(COMPACTION_ON, {"policy": policy}))
+        return changes, harm
+
+
+def _harm_by_dp(search: Search, now: Values, repaired: Values) -> Objection | None:
+    """Look for harm today, and at the size that would be advised without DP."""
+    if harm := objections.harm(search.trials, now):
+        return harm
+    states = [with_pi := repaired | {"policy": "dp+pi"}]
+    if size := search.choose_size(repaired | {"policy": "pi"}).advised:
+        states += [at_size(with_pi, round(size * each)) for each in (1.0, *NEARBY_FACTORS)]
+    search.trials.run(states)
+    return next(filter(None, (objections.harm(search.trials, each) for each in states)), None)

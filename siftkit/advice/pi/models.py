@@ -1,0 +1,102 @@
+"""Pi takes a reserve from the window that it lists, so only listed models can be given a size."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from siftkit.ledger.catalogue import Catalogue
+from siftkit.ledger.ledger import Ledger
+from siftkit.ledger.trace import NO_MODEL, Tier
+from siftkit.session.jsontext import Json
+from siftkit.settings.pi_setup import model_key
+
+
+class UsedModel(Struct, array_like=True):
+    """This is what one session shows of a model."""
+
+    key: str  # provider/id, as traces hold it
+    window: int
+    is_shortened: bool
+    thinks: bool
+    rates: Tier | None
+
+
+class ListedModel(Struct, frozen=True):
+    """This is a model whose window Pi's catalogue or the user's `models.json` states."""
+
+    key: str
+    name: str  # the exact provider/id, which Pi's settings need
+    window: int
+
+
+class Models(Struct, frozen=True):
+    """These are the models of a history, and the user's default model."""
+
+    listed: list[ListedModel]
+    unlisted: list[UsedModel]
+
+    @classmethod
+    def of(cls, used: Iterable[UsedModel], default: str, catalogue: Catalogue) -> "Models":
+        listed: dict[str, ListedModel] = {}
+        unlisted: dict[str, UsedModel] = {}
+        distinct = {(each.key, each.is_shortened): each for each in sorted(used, key=_window)}
+        for (key, is_shortened), model in distinct.items():
+            found = _listed(catalogue, key, is_shortened)
+            listed |= found
+            if not found:
+                unlisted[key] = model
+        if default:
+            key = model_key(default)
+            found = _listed(catalogue, key, key != default)
+            listed |= {name: each for name, each in found.items() if name == default}
+            if default not in found and key not in unlisted:
+                unlisted[key] = UsedModel(default, 0, False, False, None)
+        return cls(
+            [listed[name] for name in sorted(listed)], [unlisted[key] for key in sorted(unlisted)]
+        )
+
+
+def _window(model: UsedModel) -> int:
+    return model.window
+
+
+def _listed(catalogue: Catalogue, key: str, is_shortened: bool) -> dict[str, ListedModel]:
+    found = [
+        ListedModel(key, f"{each.provider}/{each.id}", each.context_window)
+        for each in catalogue.stated(key, is_shortened)
+        if each.context_window
+    ]
+    # Ids that shorten to one key share one reserve in a replay, so they must share a window.
+    return {each.name: each for each in found if each.window == found[-1].window}
+
+
+def used_models(ledger: Ledger, numbers: Iterable[int]) -> list[UsedModel]:
+    """Describe these of a ledger's models."""
+    thinking = {step.model for step in ledger.steps if step.thinking_share}
+    return [
+        UsedModel(
+            ledger.settings_key(name),
+            ledger.window_of(name),
+            ledger.facts(name).is_shortened,
+            name in thinking,
+            next(iter(ledger.facts(name).tiers), None),
+        )
+        for name in (ledger.model_names[number] for number in sorted(set(numbers)))
+        if name != NO_MODEL
+    ]
+
+
+def models_json_entries(models: Iterable[UsedModel]) -> Json:
+    """Give what `models.json` needs so that Pi lists these models, as their sessions show them."""
+    providers: Json = {}
+    for model in models:
+        provider, _, model_id = model.key.partition("/")
+        entry: Json = {"id": model_id, "contextWindow": model.window}
+        if model.thinks:  # else Pi would stop asking it to think
+            entry["reasoning"] = True
+        if rates := model.rates:  # else Pi would record its use as free
+            prices = rates.input, rates.output, rates.cache_read, rates.cache_write
+            names = "input", "output", "cacheRead", "cacheWrite"
+            entry["cost"] = {name: round(p, 4) for name, p in zip(names, prices, strict=True)}
+        providers.setdefault(provider, {"models": []})["models"].append(entry)
+    return {"providers": providers} if providers else {}

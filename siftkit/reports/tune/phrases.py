@@ -1,0 +1,111 @@
+"""These are the names of changes and states, and the words for an objection."""
+
+import json
+
+from siftkit.advice.changes import SIZE, Change
+from siftkit.advice.objections import Objection, Reason
+from siftkit.advice.outcomes import LEAST_GAP
+from siftkit.advice.pi import levers
+from siftkit.reports import words
+from siftkit.scenario.choices import stage_from
+from siftkit.session.jsontext import Json
+from siftkit.settings.model import Values
+from siftkit.stages.stage import registered
+
+_POLICIES = {"pi": "Pi", "dp+pi": "Pi + DP", "dp": "DP alone", "none": "no compaction"}
+_LOSSES = {
+    Reason.LOSES_ON_OLDER: "on your older sessions",
+    Reason.LOSES_ON_NEWER: "on your newer sessions",
+    Reason.LOSES_WITHOUT_BEST_TWO: "without the two sessions that gain most",
+    Reason.LOSES_IF_LOSS_DOUBLED: "if twice as much were read again",
+    Reason.LITTLE_BY_ITSELF: "with the compactions left where they were",
+    Reason.SETTINGS_DO_AS_WELL: "on top of the cheapest safe size",
+}
+
+
+def subject(change: Change, before: Values) -> str:
+    """Name what a change is about."""
+    changed = before | change.values
+    if change.lever == levers.DP:
+        return "DP compaction"
+    if change.lever == levers.RETENTION:
+        return f"{changed['cache_retention']} cache retention"
+    stage = stage_from(changed, change.lever)
+    left_out = stage.excluded_tools if changed[change.lever] else ()
+    return stage.title + f" without {words.some(left_out)}" * bool(left_out)
+
+
+def is_removal(change: Change) -> bool:
+    """Say whether a change takes an extension away."""
+    turns_off = change.values.get(change.lever) is False
+    return turns_off or (change.lever == levers.DP and not change.installs)
+
+
+def title(change: Change, before: Values) -> str:
+    """Tell the user to make a change."""
+    if change.lever == SIZE:
+        return f"Compact at {change.size:,} tokens"
+    if change.lever == levers.COMPACTION_ON:
+        return "Turn Pi's compaction on"
+    if change.lever == levers.RESERVE:
+        return "Mend a reserve that is too large"
+    verb = "Install" if change.installs else "Remove" if is_removal(change) else "Use"
+    return f"{verb} {subject(change, before)}"
+
+
+def described(state: Values, size: int | None = None) -> str:
+    """Name a state in a few words, for a table."""
+    size = size or state["compact_at"]
+    said = _POLICIES[state["policy"]] + (f" at {size / 1000:g}k" if size else "")
+    more = [kind().label for name, kind in registered().items() if state[name]]
+    return " + ".join([said, *more, *["long cache"] * (state["cache_retention"] == "long")])
+
+
+def objected(objection: Objection | None) -> str:
+    """End a sentence that starts "It would have", with the figure that rules a change out."""
+    if objection is None:
+        return ""
+    factor = objection.size_factor
+    nearby = f", at a size {abs(factor - 1):.0%} {'larger' if factor > 1 else 'smaller'}"
+    return _clause(objection.reason, objection.figure) + nearby * (factor != 1.0)
+
+
+def _clause(reason: Reason, figure: float) -> str:
+    count = round(figure)
+    match reason:
+        case Reason.DROPS_PROMPTS:
+            them = "it" if count == 1 else "them"
+            return f"dropped {count:,} of your prompts without summarising {them}"
+        case Reason.OVERRUNS:
+            return f"cancelled compactions until the context reached {count:,} tokens"
+        case Reason.OVERFLOWS:
+            return f"overflowed the window in {words.counted(count, 'more request')}"
+        case Reason.TOO_MANY:
+            return f"made {words.counted(count, 'summary', 'summaries')} in one session"
+        case Reason.TOO_OFTEN:
+            return f"summarised every {words.counted(count, 'request')} in long sessions"
+        case Reason.TOO_CLOSE:
+            return f"made {figure:.0%} of repeat summaries within {LEAST_GAP} requests"
+    amount = words.dollars(abs(figure))
+    said = f"lost {amount}" if figure <= -0.00005 else f"saved only {amount}"
+    return f"{said} {_LOSSES.get(reason, '')}".rstrip()
+
+
+def pace(requests: int, before: int, now: int) -> str:
+    """Say how often there would be a summary."""
+    if not now:
+        return "You would get no summaries"
+    said = f"You would get a summary about every {round(requests / now):,} requests"
+    if before == now:
+        return f"{said}, as before"
+    return f"{said}, instead of " + (f"every {round(requests / before):,}" if before else "none")
+
+
+def pasted(settings: Json) -> str:
+    """Write settings as JSON, with each model on a line of its own."""
+    text = json.dumps(settings)
+    models = settings.get("compaction", {}).get("modelOverrides", {})
+    entries = [each for own in settings.get("providers", {}).values() for each in own["models"]]
+    for start in (*(f"{json.dumps(name)}: " for name in models), *map(json.dumps, entries)):
+        text = text.replace(start, f"\n  {start}")
+    return text.replace(" \n", "\n")
