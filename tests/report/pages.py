@@ -27,14 +27,19 @@ def headline(html):
 
 
 def steps(html):
-    """Each step's headline, and the texts to copy."""
-    found = re.search(r'(?s)<ol class="steps">(.*?)</ol>', html)
+    """Each step's title, and its sentences and texts to copy in order."""
+    found = re.findall(
+        r'(?s)<div class="(?:step|warning)">\s*<h3>(.*?)</h3>(.*?)\n</div>\n(?=<)', html
+    )
     return [
         (
-            text_of(re.search(r"<h3>(.*?)</h3>", item)[1]),
-            [unescape(each).strip() for each in re.findall(r"(?s)<pre>(.*?)</pre>", item)],
+            text_of(title),
+            [
+                unescape(code).strip() or text_of(sentence)
+                for code, sentence in re.findall(r"(?s)<pre>(.*?)</pre>|<p>(.*?)</p>", body)
+            ],
         )
-        for item in (found[1].split("<li>")[1:] if found else ())
+        for title, body in found
     ]
 
 
@@ -49,8 +54,8 @@ def dollars(text):
     return float(text.split(" to ")[-1].replace("\u2212", "-").replace("$", "").replace(",", ""))
 
 
-def chart_data(html):
-    return json.loads(re.search(r'id="chart-data">(.*?)</script>', html)[1])["contexts"]
+def chart_data(html, name="contexts"):
+    return json.loads(re.search(r'id="chart-data">(.*?)</script>', html)[1])[name]
 
 
 def losing_session():

@@ -2,13 +2,13 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
-from siftkit.render import advice
 from siftkit.reports import words
 from tests.build import PRICE
-from tests.cli import document, rows
+from tests.cli import document, rows, run
 from tests.report.pages import (
     chart_data,
     dollars,
@@ -23,16 +23,19 @@ from tests.report.pages import (
 from tests.tune.histories import MODELS, configure, follow, history
 
 
-def assert_same_advice(html, report):
-    for (title, texts), step in zip(steps(html), report["steps"], strict=True):
-        assert title == advice.headline(step)
-        if step["pi_settings"]:
-            assert json.loads(texts.pop(0)) == step["pi_settings"]
-        assert "\n".join(texts).splitlines() == step["shell"]
-    said = text_of(part(html, "advice"))
-    assert all(advice.certainty(step) in said for step in report["steps"])
-    assert all(advice.refusal(row) in said for row in report["not_worth_it"])
-    assert report["verdict"].startswith(headline(html))
+def assert_same_advice(html, path, *options):
+    """Every word that `tune` prints is on the page in the same order, but for the files' paths."""
+    report, printed = document("tune", path, *options), run("tune", path, *options).out
+    printed = "".join(printed.partition("`siftkit tune -v`")[0].split())
+    for file in (report["settings_file"], report["models_file"]):
+        printed = printed.replace(str(file), f"Pi's{Path(str(file)).name}")
+    said = re.sub(
+        r'(?s)<ul class="waterfall".*?</ul>|<figure.*?</figure>', "", part(html, "advice")
+    )
+    said = re.sub(r'<h2>.*?</h2>|<p class="(?:needs-script|lead)">.*?</p>', "", said)
+    assert "".join((headline(html) + text_of(said)).split()) == printed
+    copied = [json.loads(line) for _, lines in steps(html) for line in lines if line[0] == "{"]
+    assert copied == [report["settings"]] * bool(report["settings"])
 
 
 def waterfall(html):
@@ -50,20 +53,37 @@ def test_tune_and_the_page_give_the_same_steps(seed, monkeypatch):
         configure({"compaction": {"reserveTokens": 30_000}, "packages": ["npm:pi-better-compact"]})
     report, html = document("tune", path, *options), html_of(path, *options)
     assert report["steps"]
-    assert_same_advice(html, report)
+    assert_same_advice(html, path, *options)
     assert re.search(r'<section id="(\w+)"', html)[1] == "advice"
     (chosen,) = re.findall(r'(?s)<li class="chosen">.*?</li>', html)
-    assert f"It saves {words.dollars(report['saved_cost_after_retrievals'])}." in chosen
+    assert words.dollars(report["saved_cost_cautious"]) in chosen
     assert not re.search(r"siftkit (replay|tune</code> says)", html)
 
-    bill, *changes, cost = waterfall(html).values()
-    assert bill == round(document("stats", path, *options)["total"]["cost"], 2)
-    assert bill + sum(changes) == pytest.approx(cost, abs=0.005 * (len(changes) + 2))
+    before, *changes, left = waterfall(html).values()
+    assert words.dollars(before) in headline(html)
+    assert before + sum(changes) == pytest.approx(left)
     assert ("at the prices given" in headline(html)) == bool(options)
     assert "as recorded" not in html
 
     follow(report, monkeypatch)
-    assert_same_advice(html_of(path, *options), document("tune", path, *options))
+    assert_same_advice(html_of(path, *options), path, *options)
+
+
+def test_the_curve_has_every_size_that_tune_tried():
+    path = history(count=4)
+    report, html = document("tune", path), html_of(path)
+    pace = chart_data(html, "pace")
+    assert [saved for _, saved in pace["curve"]] == pytest.approx(
+        [
+            row["saved_cost_cautious"]
+            for row in sorted(report["rows"], key=lambda r: r["compactions"])
+        ]
+    )
+    (advised,) = (mark for mark in pace["marks"] if mark["tone"] == "gain")
+    assert advised["text"] == f"advised: {report['compact_at'] // 1000}k"
+    assert advised["y"] == pytest.approx(report["saved_cost_cautious"])
+    assert f"about every {round(1000 / advised['x'])} requests" in text_of(steps(html)[0][1][2])
+    assert "<table" not in part(html, "advice")
 
 
 def test_the_dear_sessions_are_drawn_with_the_advice():
@@ -71,7 +91,7 @@ def test_the_dear_sessions_are_drawn_with_the_advice():
     report, html = document("tune", path), html_of(path)
     assert "Simulated here: the advice" in part(html, "dearest")
     saved = [dollars(line[2]) for line in table_rows(part(html, "dearest"))]
-    assert sum(saved) == pytest.approx(report["saved_cost_after_retrievals"], abs=0.02)
+    assert sum(saved) == pytest.approx(report["saved_cost_cautious"], abs=0.02)
     marks = [mark for chart in chart_data(html) for mark in chart["marks"]]
     assert sum(mark["tone"] == "simulated" for mark in marks) == report["compactions"]
 
@@ -80,7 +100,7 @@ def test_the_switches_choose_the_what_if_and_leave_the_advice_alone():
     path = history(count=4)
     switches = ["--no-sift", "--no-slim", "--policy", "pi", "--compact-at", "150k"]
     html = html_of(path, *switches)
-    assert_same_advice(html, document("tune", path))
+    assert_same_advice(html, path)
     said = text_of(part(html, "dearest"))
     assert "Simulated here: Pi's own compaction at 150,000 tokens. That is a what-if" in said
     expected = sorted(rows("savings", "--by-session", path, *switches), key=lambda r: -r["bill"])
@@ -92,7 +112,7 @@ def test_the_switches_choose_the_what_if_and_leave_the_advice_alone():
 def test_compaction_that_is_off_is_turned_on_first():
     configure({"compaction": {"enabled": False}})
     said = text_of(part(html_of(session().write()), "advice"))
-    assert said.startswith("What to change First turn Pi's compaction on")
+    assert said.startswith("What to change First, turn Pi's compaction on")
     assert '{"compaction": {"enabled": true}}' in said
 
 

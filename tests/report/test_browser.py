@@ -143,7 +143,7 @@ def test_it_draws_quietly_offline_and_clips_nothing(browser, pages, name, width,
 
 def test_the_first_step_and_its_settings_are_on_the_first_screen(browser, pages):
     browser.open(pages["samples"])
-    bottom = "return document.querySelector('.steps pre').getBoundingClientRect().bottom"
+    bottom = "return document.querySelector('.step pre').getBoundingClientRect().bottom"
     assert browser.run(bottom) < 600
 
 
@@ -317,7 +317,7 @@ def test_without_javascript_there_are_words_and_no_empty_boxes(browser, pages, w
 
 def test_a_tiny_session_is_advised_nothing(browser, pages):
     browser.open(pages["tiny"])
-    assert browser.run(TEXTS, "#advice :is(pre, button, .steps, .waterfall, #pace)") == []
+    assert browser.run(TEXTS, "#advice :is(pre, button, .step, .waterfall, #pace)") == []
     assert "No change" in browser.run(TEXTS, "header")[0]
 
 

@@ -29,6 +29,7 @@ def private_folder():
     built.compaction(first, details={"readFiles": ["/home/secret/key"]})
     built.entries[-1]["summary"] = "a secret summary"
     built.add("session_info", name="a secret title")
+    built.turn()
     built.head += 9000  # unexplained, so that a note names the file
     built.turn()
     (folder / "secret-plan.jsonl").write_bytes(built.data() + b'{"secret damage\n')
@@ -101,7 +102,7 @@ def test_the_settings_lose_the_account_in_a_models_id_and_say_so():
     (folder / "models.json").write_text(json.dumps({"providers": listed}))
     assert exact in json.dumps(document("tune", path)["pi_settings"])
     html = html_of(path)
-    assert '"anthropic/sonnet"' in steps(html)[0][1][0]
+    assert '"anthropic/sonnet"' in steps(html)[0][1][-1]
     assert "123456789012" not in html
     assert "is shortened here" in part(html, "advice")
 

@@ -49,7 +49,10 @@ def assert_same_figures(html, *arguments, stdin=None, parts=PARTS):
                 rest = [expected.pop(line[0].rstrip(" ?!"))]
             for column, ends in fields.items():
                 figures = [words.dollars(sum(row[end] for row in rest)) for end in ends]
-                assert line[column].split(" to ") == list(dict.fromkeys(figures)), (name, line)
+                assert re.split(" to | or ", line[column]) == list(dict.fromkeys(figures)), (
+                    name,
+                    line,
+                )
         assert not expected, name
 
 
@@ -67,7 +70,7 @@ def test_so_they_are_for_real_sessions_and_forks():
     inputs = [SHARED / "sessions/real/opus-two-compactions.jsonl", SHARED / "sessions/recorded"]
     html = html_of(*inputs)
     assert_same_figures(html, *inputs)
-    assert f"cost {words.dollars(document('stats', *inputs)['total']['cost'])} " in headline(html)
+    assert f"cost {words.dollars(document('stats', *inputs)['total']['cost'])}," in headline(html)
     assert "for 2 summaries recorded without usage" in part(html, "sources")
 
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from siftkit.reports import words
+from siftkit.reports import ranges, words
 from siftkit.reports.page.context import ContextSizes, Point, PricedEvents
 from siftkit.reports.report import Row
 
-_CENT = 0.005
 _REASONS = {
     "recorded": "",
     "threshold": "Pi's threshold",
@@ -31,28 +30,29 @@ class WaterfallBar(Struct):
 
 
 def waterfall(advice: Row) -> list[WaterfallBar]:
-    """Give the bars that lead from the bill, through each step, to the new cost."""
-    bill, summaries = advice["bill"], advice["estimated_summary_cost"]
-    moves = {
-        "summaries that recorded no usage": summaries,
-        "replayed under today's settings": advice["current_cost"] - bill - summaries,
-    }
-    moves = {label: change for label, change in moves.items() if abs(change) >= _CENT}
-    for step in filter(None, [advice["safeguard"], *advice["steps"]]):
-        moves[step["title"]] = -step["saved_cost_after_retrievals"]
-    spans, cost = [("the bill", 0.0, bill, "recorded", words.dollars(bill))], bill
-    for label, change in moves.items():
-        tone, sign = ("loss", "+") if change > 0 else ("gain", "\u2212")
-        spans.append((label, cost, cost + change, tone, sign + words.dollars(abs(change))))
-        cost += change
-    spans.append(("with the advice", 0.0, cost, "simulated", words.dollars(advice["cost"])))
-    scale = 100 / max(end for _, _, end, _, _ in spans)
+    """Give the bars that lead from the cost, through each step, to what is left of it.
+
+    The bars are drawn at the cautious end. The figures add up as they are printed.
+    """
+    start = dearest = cheapest = _as_printed(advice["baseline_cost"])
+    spans = [("Before the advice", 0.0, start, "recorded", words.dollars(start))]
+    for step in advice["steps"]:
+        low, high = step["saved_cost_cautious"], step["saved_cost_after_retrievals"]
+        tone, text = "loss" if low < 0 else "gain", ranges.span(-high, -low)
+        spans.append((step["title"], dearest, dearest - low, tone, text))
+        dearest, cheapest = dearest - _as_printed(low), cheapest - _as_printed(high)
+    spans.append(("What is left", 0.0, dearest, "simulated", ranges.span(cheapest, dearest)))
+    scale = 100 / (max(end for _, _, end, _, _ in spans) or 1)
     return [
         WaterfallBar(
             label, round(scale * min(a, b), 2), round(max(scale * abs(b - a), 0.3), 2), tone, text
         )
         for label, a, b, tone, text in spans
     ]
+
+
+def _as_printed(dollars: float) -> float:
+    return float(words.dollars(dollars).replace("$", "").replace(",", ""))
 
 
 def context_chart(sizes: ContextSizes) -> Row | None:

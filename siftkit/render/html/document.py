@@ -15,7 +15,6 @@ from siftkit.render.html.tables import lay_out
 from siftkit.reports import words
 from siftkit.reports.page.privacy import without_folders
 from siftkit.reports.page.report import PageContent
-from siftkit.reports.tune.commands import settings_text
 from siftkit.version import VERSION
 
 # Developer tools would try to fetch the map.
@@ -28,6 +27,8 @@ def as_html(page: PageContent) -> str:
     """Lay the content out as one HTML document that needs no other file."""
 
     def shown(text: str) -> str:
+        for exact, short in page.short_ids.items():
+            text = text.replace(exact, short)
         return escape.visible(text if page.full_paths else without_folders(text))
 
     environment = Environment(
@@ -43,17 +44,18 @@ def as_html(page: PageContent) -> str:
     environment.filters["prose"] = lambda text: _with_code(shown(text))
     environment.filters["sentences"] = _sentences
     environment.tests["unbroken"] = _LONG_WORD.search
+    environment.tests["code"] = lambda line: isinstance(line, advice.Code)
+    environment.tests["shortened"] = lambda text: shown(text) != escape.visible(text)
     style = _asset("page.css")
     drawn = list(map(charts.context_chart, page.contexts))
     own_script = _asset("labels.js") + _asset("page.js")
     scripts = [_SOURCE_MAP.sub("", _asset("vendor/chart.umd.min.js")), own_script]
     return environment.get_template("page.html.j2").render(
         page=page,
-        advice=advice,
+        blocks=advice.blocks(page.advice) if page.advice else [],
         charts=charts,
         drawn=drawn,
-        pace=pace_chart(page.advice.rows) if page.advice else None,
-        settings_text=settings_text,
+        pace=pace_chart(page.advice) if page.advice else None,
         lay_out=lay_out,
         words=words,
         version=VERSION,

@@ -2,22 +2,25 @@
 
 from textwrap import wrap
 
-from siftkit.reports import words
-from siftkit.reports.report import Row
+from siftkit.advice.changes import SIZE
+from siftkit.reports import ranges, words
+from siftkit.reports.report import Report, Row
 
-_SAVED = "saved_cost_after_retrievals"
+_SAVED = "saved_cost_cautious"
 _TOOLTIP_WIDTH = 32  # characters, which fit a phone
 
 
-def pace_chart(rows: list[Row]) -> Row | None:
+def pace_chart(advice: Report) -> Row | None:
     """Give the script a mark for each setting that was tried, or None if none is worth drawing."""
+    rows, extra = sorted(advice.rows, key=_pace), advice.extra
     if len({_pace(row) for row in rows}) < 2:
         return None
-    rows = sorted(rows, key=_pace)
-    policy = next(row["policy"] for row in rows if row["current"])
+    # The curve joins the rows that differ only in their size.
+    is_only_a_size = not extra["uncovered"] and all(each["name"] == SIZE for each in extra["steps"])
+    on_curve = [row for row in rows if is_only_a_size or row["current"] or not row["recommended"]]
     by_importance = sorted(rows, key=lambda row: (not row["recommended"], not row["current"]))
     return {
-        "curve": [(_pace(row), row[_SAVED]) for row in rows if row["policy"] == policy],
+        "curve": [(_pace(row), row[_SAVED]) for row in on_curve],
         "marks": list(map(_mark, by_importance)),
         "in_words": [(f"{_name(row)}: {' '.join(_sentences(row))}", _tone(row)) for row in rows],
     }
@@ -44,13 +47,15 @@ def _name(row: Row) -> str:
 
 
 def _sentences(row: Row) -> list[str]:
-    saved, every = row[_SAVED], row["requests_per_compaction"]
-    said = [f"It {'adds' if saved < 0 else 'saves'} {words.dollars(abs(saved))}."]
+    every = row["requests_per_compaction"]
+    said = [f"It would have {ranges.saves(row[_SAVED], row['saved_cost_after_retrievals'])}."]
     if row["compactions"]:
         said.append(f"A summary comes about every {words.counted(every, 'request')}.")
     else:
         said.append("There is no summary.")
-    return said[row["current"] :] + [f"Ruled out: {row['ruled_out']}."] * bool(row["ruled_out"])
+    if row["ruled_out"]:
+        said.append(f"It is ruled out, as it would have {row['ruled_out']}.")
+    return said[1:] if row["current"] else said
 
 
 def _mark(row: Row) -> Row:

@@ -43,7 +43,8 @@ function axis(callback, more) {
 
 function line(points, tone, more) {
   const ink = { borderColor: colour(tone), backgroundColor: colour(tone) };
-  return { data: points, showLine: true, borderWidth: 2, pointRadius: 0, ...ink, ...more };
+  const pen = { showLine: true, borderWidth: 2, borderJoinStyle: "round", pointRadius: 0 };
+  return { data: points, ...pen, ...ink, ...more };
 }
 
 function marks(chart, tone, pointStyle, radius) {
@@ -128,10 +129,13 @@ function paceChart(chart) {
     line(chart.curve.map(([x, y]) => ({ x, y })), "simulated"),
   ];
   const dollars = (value) => `${value < 0 ? "-" : ""}$${whole(Math.abs(value))}`;
+  // A loss too small to see earns no room below the axis.
+  const savings = chart.marks.map((mark) => mark.y);
+  const min = Math.min(...savings) < -0.01 * Math.max(...savings) ? undefined : 0;
   const title = { display: true, text: "summaries per 1,000 requests" };
   return scatter(chart, datasets, {
-    x: axis(whole, { min: 0, grace: "5%", title, grid: { display: false, tickLength: 0 } }),
-    y: axis(dollars, { beginAtZero: true }),
+    x: axis(whole, { min: 0, title, grid: { display: false, tickLength: 0 } }),
+    y: axis(dollars, { min }),
   });
 }
 

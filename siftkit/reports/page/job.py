@@ -4,6 +4,7 @@ from collections import Counter
 
 from msgspec import Struct
 
+from siftkit.advice.pi.levers import every_stage
 from siftkit.history.job import Case, Job
 from siftkit.ledger.loss import FULL
 from siftkit.reports.caveats import caveats
@@ -11,8 +12,7 @@ from siftkit.reports.compare import CompareJob, SessionComparison
 from siftkit.reports.page.privacy import without_commands
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
 from siftkit.reports.sections import SectionsJob, SessionSections
-from siftkit.reports.tune.jobs import Profile, ProfileJob
-from siftkit.reports.tune.levers import every_stage
+from siftkit.reports.tune.job import Profile, ProfileJob
 from siftkit.scenario.choices import Scenario
 from siftkit.settings.model import Values
 from siftkit.stages.sift import Sift

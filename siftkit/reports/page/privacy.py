@@ -3,24 +3,29 @@
 Pi names folders after the working directory, and people name files and sessions after their work.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from siftkit.history.history import Surveyed
 from siftkit.reports.naming import session_fields
-from siftkit.reports.report import Row
+from siftkit.reports.report import Report
 from siftkit.reports.savings.job import SessionSavings
 from siftkit.scenario.choices import all_settings
 from siftkit.session.names import model_name, name_of
 from siftkit.settings.model import Values
 from siftkit.settings.table import as_typed
 
+_PI_FOLDER = "~/.pi/agent"  # it is the same for everyone, so it may be shown
 # The folders of an absolute path inside a name that the user chose, such as a scenario's.
-_FOLDERS = re.compile(r"(?<![\w.<])(?:~|[A-Za-z]:)?[/\\](?:[^/\\<>]+[/\\]+)+")
+_FOLDERS = re.compile(
+    r"(?<![\w.<~])(?!~/\.pi/agent/\w+\.json)(?:~|[A-Za-z]:)?[/\\](?:[^/\\<>]+[/\\]+)+"
+)
 _GENERATED_ID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"  # any other may be a title
 _PLAIN_VALUE = r"(?!.*\d{9})[\w.,=+-]{1,200}"
 
@@ -56,23 +61,30 @@ def without_commands(savings: SessionSavings) -> SessionSavings:
     return replace(savings, rows=rows, sources=titles)
 
 
-def shareable_step(step: Row) -> Row:
-    """Pi's settings need a model's exact id, which may hold a folder or an account number."""
-    compaction = step["pi_settings"].get("compaction", {})
-    exact = compaction.get("modelOverrides", {})
-    if not exact:
-        return step | {"shortens_ids": False}
-    overrides = {_model(name): own for name, own in exact.items()}
-    return step | {
-        "pi_settings": {"compaction": compaction | {"modelOverrides": overrides}},
-        "unlisted_models": list(map(_model, step["unlisted_models"])),
-        "shortens_ids": overrides.keys() != exact.keys(),
+def with_files_described(advice: Report) -> Report:
+    """Say which of Pi's files the advice means, without a path that names a user or a project."""
+    files = {key: advice.extra[key] for key in ("settings_file", "models_file")}
+    described = {key: _described(Path(file)) for key, file in files.items() if file}
+    return replace(advice, extra=advice.extra | described)
+
+
+def _described(file: Path) -> str:
+    if file.parent == Path(_PI_FOLDER).expanduser():
+        return f"{_PI_FOLDER}/{file.name}"
+    return f"the project's .pi/{file.name}" if file.parent.name == ".pi" else f"Pi's {file.name}"
+
+
+def short_ids(advice: Report) -> dict[str, str]:
+    """Shorten each exact id in the advice that holds a folder or an account, longest first."""
+    overrides = advice.extra["settings"].get("compaction", {}).get("modelOverrides", {})
+    models = (*overrides, *advice.extra["uncovered_models"])
+    parts = sorted({part for each in models for part in each.split("/", 1)}, key=len, reverse=True)
+    return {
+        written: model_name(part)
+        for part in parts
+        if part and model_name(part) != part
+        for written in (json.dumps(part)[1:-1], part)
     }
-
-
-def _model(name: str) -> str:
-    provider, _, model_id = name.partition("/")
-    return f"{model_name(provider)}/{model_name(model_id)}"
 
 
 def options_given(values: Values) -> str:

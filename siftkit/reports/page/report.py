@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from siftkit.advice.pi import levers
 from siftkit.errors import SettingError
 from siftkit.history.history import History, Surveyed
 from siftkit.history.passes import Passes
@@ -20,7 +21,6 @@ from siftkit.reports.report import Report, Table, summed
 from siftkit.reports.savings.report import savings_report
 from siftkit.reports.savings.saving import Saving
 from siftkit.reports.sections import sections_report
-from siftkit.reports.tune import levers
 from siftkit.reports.tune.report import advise
 from siftkit.scenario.choices import STAGES, switched_off
 from siftkit.settings.model import Values
@@ -30,10 +30,6 @@ Result = TypeVar("Result")
 Sessions = list[Surveyed[SessionFigures]]
 
 DEAREST = 6
-_SHOWN_OF_THE_ADVICE = (
-    *("steps", "safeguard", "not_worth_it", "up_to_you"),
-    *("bill", "estimated_summary_cost", "current_cost", "cost"),
-)
 
 
 class PageContent(Struct):
@@ -44,6 +40,7 @@ class PageContent(Struct):
     days: list[str]  # when the first and the last session started, where known
     bill: caveats.Bill
     advice: Report | None
+    short_ids: dict[str, str]  # what to show for the private model ids in the advice
     why_no_advice: str
     dearest: Table
     contexts: list[ContextSizes]  # for its rows
@@ -93,9 +90,10 @@ def _page(
     bill = caveats.Bill.of([each.result.sources.caveats for each in sessions])
     if now and bill.cost:
         profiles = [_with(each, own) for each in sessions if (own := each.result.profile)]
-        advice = advise(passes, profiles, now, environ)
+        advice = advise(passes, profiles, now, setup, environ)
     elif now:
-        why_no_advice = "nothing here has a price; `--price` gives one"
+        unpriced = "nothing here has a price; `--price` gives one"
+        why_no_advice = unpriced if bill.unpriced_tokens else "no reply records its usage"
 
     def part(of: Callable[[SessionFigures], Result]) -> list[Surveyed[Result]]:
         return [_with(each, of(each.result)) for each in sessions]
@@ -119,7 +117,8 @@ def _page(
         sum(each.result.requests for each in sessions),
         sorted({history.zone.day(moment) for moment in started[:1] + started[-1:]}),
         bill,
-        _for_the_page(advice.report, full_paths) if advice else None,
+        advice and (advice.report if full_paths else privacy.with_files_described(advice.report)),
+        privacy.short_ids(advice.report) if advice and not full_paths else {},
         why_no_advice,
         tables.dearest([sessions[at] for at in dearest], saved),
         _contexts(passes, sessions, dearest, drawn.state if drawn else {}),
@@ -158,14 +157,6 @@ def _renamed(sessions: Sessions, dearest: list[int], full_paths: bool) -> Sessio
     )
     by_index = dict(zip(shown, privacy.numbered(names), strict=True))
     return [replace(each, file=by_index.get(at, "a session")) for at, each in enumerate(sessions)]
-
-
-def _for_the_page(advice: Report, full_paths: bool) -> Report:
-    """Leave out the commands and the lists of sessions, which hold paths."""
-    extra = {name: advice.extra[name] for name in _SHOWN_OF_THE_ADVICE}
-    if not full_paths:
-        extra["steps"] = list(map(privacy.shareable_step, extra["steps"]))
-    return replace(advice, tables=[], notes=[], extra=extra)
 
 
 def _sources(sessions: Sessions, report: Report) -> Report:
