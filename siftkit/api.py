@@ -223,7 +223,11 @@ def stage(name: str | Stage, inputs: Inputs = None, **options: Any) -> Iterator[
 
 
 def try_tools(
-    inputs: Inputs, by_tool: bool = False, riskiest: int | None = None, **options: Any
+    inputs: Inputs,
+    by_tool: bool = False,
+    riskiest: int | None = None,
+    by_session: bool = False,
+    **options: Any,
 ) -> Report:
     """The league table of the tools in `python`, `command` and `extension`: each one, or a list.
 
@@ -234,7 +238,9 @@ def try_tools(
 
     subjects = take_subjects(options)
     count = None if riskiest is None else _checked("riskiest", riskiest, values.whole(1))
-    return _report(lambda history: try_tools(history, subjects, by_tool, count), inputs, options)
+    return _report(
+        lambda history: try_tools(history, subjects, by_tool, count, by_session), inputs, options
+    )
 
 
 def apply(inputs: Inputs, **options: Any) -> Iterator[bytes]:

@@ -36,6 +36,7 @@ class Compress(Stage, frozen=True, kw_only=True):
                 findings.note(answer.failure, answer.where)
                 continue
             findings.runs += 1
+            findings.note_output(result.text, result.text if answer.text is None else answer.text)
             if answer.text is not None and answer.text != result.text:
                 texts[position] = answer.text
         return Notes(session.shorten(texts), findings=findings)

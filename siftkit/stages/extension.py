@@ -18,6 +18,7 @@ from siftkit.subjects.troubles import Findings
 from siftkit.tokens.pi import Content
 
 _AS_STORED = Form()
+_REMOVED = Rewrite(Size(), hidden=1.0)
 _LEAST_CHANGE = 0.01  # tokens
 
 
@@ -45,6 +46,8 @@ class Hosted(Stage, frozen=True, kw_only=True):
         )
         run, findings = replayed.run, replayed.findings
         rewrites = _rewrites(session, run)
+        for result in session.results() if findings.runs else ():
+            findings.note_output(result.text, session.texts.get(result.position, result.text))
         head, resets = _prompt_changes(session, replayed.plain, run)
         changes = Changes(
             rewrites,
@@ -86,12 +89,12 @@ def _edits(
             earlier, size_before = shown.get(target, (_AS_STORED, stored))
             if form == earlier:
                 continue
-            own = Rewrite(Size()) if form.removed else measured.get(target) or Rewrite(stored, None)
+            own = _REMOVED if form.removed else measured.get(target) or Rewrite(stored, None)
             size = _sum(own.size, *(session.size_of_new(each, target) for each in form.inserted))
             if size.tokens == size_before.tokens:  # other text breaks the cache, whatever its size
                 size = replace(size, tokens=size.tokens + _LEAST_CHANGE)
             shown[target] = form, size
-            made.append(Edit(target, size, own.keeps))
+            made.append(Edit(target, size, own.keeps, own.hidden))
             if own.keeps is not None:
                 session.edited_texts.setdefault(target, text_of(form.content))
             if steps[target].kind == kinds.USER and own.size.chars < stored.chars:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 PRICED, PARTLY, CANNOT, UNCHANGED = "priced", "partly", "cannot", "unchanged"
 FAILURES = ("exception", "status", "timeout", "not_text", "too_long")
-ONLY_INSTRUCTS = "instructions"
+ONLY_INSTRUCTS, HIDES_EARLY = "instructions", "early"
 
 # By the best verdict that it leaves, each kind's sentence. `{n:call}` is "1 call" or "2 calls".
 _SENTENCES = {
@@ -28,6 +28,8 @@ _SENTENCES = {
     PARTLY: {
         "crash": "ended the replay of {n:session}{such}",
         "slow": "passed the time limit on {n:session}{such}",
+        HIDES_EARLY: "hides {n:result} within ten replies of the model's answer; a replay cannot"
+        " price what that loses, so it is not ranked",
         "throw": "threw {n:error}{such}",
         "warning": "gave {n:warning}{such}",
         "tool": "adds a tool that no recording calls{such}; only its declaration is priced",
@@ -48,6 +50,7 @@ _SENTENCES = {
         "too_long": "gave too much text for {n:result}{such}",
     },
     PRICED: {
+        "empty": "always gave empty output ({n:result}), which is a likely mistake",
         "setup": "was given a set-up step that it lacks{such}",
         "prompts": "cuts {n:user message}, whose loss has no price",
         "enlarged": "made {n:result} longer",
@@ -73,10 +76,18 @@ class Findings(Struct, omit_defaults=True):
     commands: list[str] = []
     runs: int = 0  # that ended well: of a compressor on a result, or an extension on a session
     unproven: str = ""  # why the session must be left out
+    emptied: int = 0  # results that it left with no text
+    with_text: int = 0  # and those that still had some
 
     def note(self, kind: str, example: str = "", count: int = 1) -> None:
         earlier = self.troubles.get(kind, Trouble(0, example))
         self.troubles[kind] = Trouble(earlier.count + count, earlier.example)
+
+    def note_output(self, original: str, output: str) -> None:
+        if output.strip():
+            self.with_text += 1
+        elif original.strip():
+            self.emptied += 1
 
     @classmethod
     def of_all(cls, parts: Iterable["Findings"]) -> Self:
@@ -86,6 +97,8 @@ class Findings(Struct, omit_defaults=True):
                 whole.note(kind, trouble.example, trouble.count)
             hooks.update(part.hooks)
             whole.runs += part.runs
+            whole.emptied += part.emptied
+            whole.with_text += part.with_text
             whole.commands = sorted({*whole.commands, *part.commands})
         whole.hooks = dict(hooks)
         return whole
@@ -93,6 +106,10 @@ class Findings(Struct, omit_defaults=True):
     @property
     def rule_out_a_price(self) -> bool:
         return any(_VERDICTS[kind] == CANNOT for kind in self.troubles)
+
+    @property
+    def is_always_empty(self) -> bool:
+        return self.emptied > 0 and not self.with_text
 
     def always_failed(self, *kinds: str) -> bool:
         return not self.runs and any(kind in self.troubles for kind in kinds)
@@ -128,6 +145,8 @@ def judge(findings: Findings, changed: bool, only_adds: bool = False) -> tuple[s
     unfired = [name for name in sorted(_HOOKS_THAT_CHANGE_REQUESTS) if whole.hooks.get(name) == 0]
     if unfired:
         whole.note("unfired", ", ".join(unfired))
+    if whole.is_always_empty:
+        whole.note("empty", count=whole.emptied)
     if only_adds and whole.runs and "tool" not in whole.troubles:
         whole.note(ONLY_INSTRUCTS)
     verdict = next((_VERDICTS[kind] for kind in _VERDICTS if kind in whole.troubles), PRICED)

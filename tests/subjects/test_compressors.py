@@ -162,14 +162,18 @@ def test_python_a_module_a_command_and_a_function_give_the_same_dollars(monkeypa
     assert savings[0] > 0
 
 
-def test_rows_are_ranked_after_loss_with_sift_as_savings_gives_it():
+def test_rows_are_ranked_by_the_cautious_end_with_sift_as_savings_gives_it():
     path = working_session().write()
     found = rows(
         "try", path, "--command", "cat", "--command", "head -c 99", "--python", python(HALVE)
     )
-    assert [row["name"] for row in found] == ["head -c 99", "mine.py:compress", "sift", "cat"]
+    assert [row["name"] for row in found] == ["sift", "head -c 99", "mine.py:compress", "cat"]
+    cautious = [row["saved_cost_cautious"] for row in found[:3]]
+    assert cautious == sorted(cautious, reverse=True)
+    assert found[1]["saved_cost_after_retrievals"] > found[0]["saved_cost_after_retrievals"]
     (sift,) = rows("savings", path, "--no-slim", "--policy", "recorded")
-    assert found[2]["saved_cost_after_retrievals"] == sift["saved_cost_after_retrievals"]
+    for field in ("saved_cost_after_retrievals", "saved_cost_cautious"):
+        assert found[0][field] == sift[field]
 
 
 def test_tools_add_up_to_the_whole():
@@ -270,7 +274,7 @@ def test_a_stage_class_is_a_subject():
     in_workers = ("--command", "cat", "--jobs", 2, "--format", "jsonl")
     other = with_results("ok").write("other.jsonl")
     done = spawn("try", path, other, "--python", "own_stage.py:First", *in_workers)
-    assert done.rows[0]["name"] == "first-words"
+    assert "first-words" in [row["name"] for row in done.rows]
     assert "looking" in done.err
 
 

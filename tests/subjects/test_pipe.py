@@ -54,7 +54,7 @@ def test_it_stacks_with_other_stages_and_a_policy():
 def test_check_judges_the_stages_that_ran():
     path = working_session().write()
     staged = pipe(path, ["apply", *TRUNCATE])
-    percent = 100 * tried(path, *TRUNCATE)["share_after_retrievals"]
+    percent = 100 * tried(path, *TRUNCATE)["share_cautious"]
     for least, status in ((percent - 0.1, 0), (percent + 0.1, 1)):
         assert run("check", "--min-savings-percent", least, stdin=staged).status == status
 
@@ -64,7 +64,7 @@ def test_later_commands_run_nothing():
     commands = ["apply", "--command", "touch ran; head -c 50"]
     staged = pipe(working_session().write(), ["apply", "--python", subject], commands)
     Path("ran").unlink()
-    for command in (["compact"], ["savings"], ["stats"], ["check", "--min-savings-percent", 1]):
+    for command in (["compact"], ["savings"], ["stats"], ["check", "--min-savings-percent=-99"]):
         assert run(*command, stdin=staged).status == 0
     assert not Path("ran").exists()
 

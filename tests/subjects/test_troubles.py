@@ -159,4 +159,4 @@ def test_one_that_is_off_names_its_hooks_and_commands_and_can_be_set_up():
     assert "Not ranked, which does not mean $0: subject.js" in " ".join(shown.split())
     row = tried_extension(body, "--setup", "/prune on", "--setup", "/typo")
     assert (row["verdict"], row["changed"]) == ("priced", 9)
-    assert "/typo" in row["reasons"][0]
+    assert "/typo" in row["reasons"][-1]

@@ -10,6 +10,8 @@ from siftkit.errors import InputError, SettingError, SiftkitError
 from siftkit.history.history import History
 from siftkit.history.staging import in_chunks, leave_out_simulated
 from siftkit.notes import Note, Rank
+from siftkit.reports.report import summed
+from siftkit.reports.trial.hiding import Hiding
 from siftkit.reports.trial.running import refuse_if_broken, running_on, warn_unproven
 from siftkit.scenario.prepare import Prepared
 from siftkit.scenario.staging import PipeStep
@@ -26,6 +28,7 @@ class _Seen(Struct):
 
     file: str
     findings: Findings
+    hiding: Hiding
     changes_messages: bool
     head: float  # tokens that the prompt gains
 
@@ -64,7 +67,8 @@ def _items(
     findings, changes = notes.findings or Findings(), notes.changes
     messages = bool(changes.rewrites or changes.edits or changes.summaries or not notes.findings)
     file = prepared.staging.file if prepared.staging else session.file
-    yield _Seen(file, findings, messages, max(changes.head.values(), key=abs, default=0.0))
+    head = max(changes.head.values(), key=abs, default=0.0)
+    yield _Seen(file, findings, Hiding.of(prepared.trace.steps, changes), messages, head)
     if not findings.unproven:
         yield from in_chunks(entries)
 
@@ -81,6 +85,7 @@ def _judge(history: History, name: str, seen: list[_Seen]) -> None:
         raise InputError("Pi reproduced none of these sessions, so no extension can be applied")
     findings = Findings.of_all(each.findings for each in seen)
     refuse_if_broken(name, findings)
+    summed(Hiding(), (each.hiding for each in seen)).note_if_routine(findings)
     messages = any(each.changes_messages for each in seen)
     only_adds = not messages and any(each.head > 0 for each in seen)
     verdict, reasons = judge(findings, messages or any(each.head for each in seen), only_adds)

@@ -1,4 +1,4 @@
-"""What each subject would have saved in one session, alone and against the recording."""
+"""What each subject would have saved in one session, on top of the user's own settings."""
 
 from collections import defaultdict
 
@@ -15,10 +15,14 @@ from siftkit.ledger.trace import Position
 from siftkit.reports.caveats import Caveats, caveats, overflow_lines
 from siftkit.reports.report import summed
 from siftkit.reports.savings.by_result import FIXED_COST, by_result
-from siftkit.reports.savings.saving import Saving, saving_of
+from siftkit.reports.savings.saving import Saving, saving_of, stacked
+from siftkit.reports.scenarios import POLICY_NAMES
+from siftkit.reports.trial.hiding import Hiding
 from siftkit.scenario.choices import RAN, Scenario, stage_from
 from siftkit.stages.stage import Stage
 from siftkit.subjects.troubles import Findings
+
+OVERLAP = "(your settings)"  # by tool: how much they change the saving
 
 
 class Counts(Struct):
@@ -40,6 +44,7 @@ class Trial(Struct):
     score: Score
     by_tool: dict[str, Score]
     findings: Findings
+    hiding: Hiding
     changes_messages: bool
     changes_prompt: bool
 
@@ -47,6 +52,8 @@ class Trial(Struct):
 class SessionTrials(Struct):
     trials: dict[str, Trial]  # by label
     caveats: Caveats
+    settings: str  # in words; empty if the tools ran on the sessions as recorded
+    saved_by_settings: float
 
 
 class TrialJob(Job[SessionTrials], frozen=True):
@@ -62,38 +69,70 @@ class TrialJob(Job[SessionTrials], frozen=True):
                 " `siftkit apply`, then `siftkit savings`"
             )
         sift = [stage_from(own.values, "sift")] * self.beside_sift
-        return [own.only([stage]) for stage in (*self.subjects, *sift)]
+        return [own.only([stage], policy=True, retention=True) for stage in (*self.subjects, *sift)]
 
     def run(self, case: Case) -> SessionTrials:
+        start = case.scenario.only(policy=True, retention=True)
         scenarios = self.scenarios(case.scenario)
-        trials = {each.stages[0].label: self._trial(case, each) for each in scenarios}
-        return SessionTrials(trials, caveats(case, *scenarios))
+        trials = {each.stages[0].label: self._trial(case, start, each) for each in scenarios}
+        settings = _described(start)
+        shown = case.simulation.replay(start, FULL) if settings else None
+        found = caveats(case, start, *scenarios, shown=shown)
+        return SessionTrials(trials, found, settings, saving_of(case, start).after_loss)
 
-    def _trial(self, case: Case, scenario: Scenario) -> Trial:
+    def _trial(self, case: Case, start: Scenario, scenario: Scenario) -> Trial:
         simulation, stages = case.simulation, scenario.stages
-        run, changes = simulation.replay(scenario, FULL), simulation.changes(stages)
+        alone = scenario.only(stages)  # the counts are of the tool's doing, not a policy's
+        run, changes = simulation.replay(alone, FULL), simulation.changes(stages)
         changes += Changes(edits=run.edits)
         tools = _counts_by_tool(case, changes, run)
         counts = summed(Counts(), tools.values())
-        broken = np.less(simulation.replay(scenario).contexts.readable, UNBROKEN)
+        broken = np.less(simulation.replay(alone).contexts.readable, UNBROKEN)
         counts.cache_breaks = round(case.total(run.by_step(broken)))
         counts.compactions = sum(
             case.counted[each.after] for each in run.compactions if not each.recorded
         )
-        counts.overflows = len(
-            {*overflow_lines(case, run)} - {*overflow_lines(case, simulation.recorded)}
+        overflows, anyway = (
+            {*overflow_lines(case, simulation.replay(each, FULL))} for each in (scenario, start)
         )
-        split = by_result(case, scenario, "tool") if self.by_tool else {}
+        counts.overflows = len(overflows - anyway)
+        (saving,) = stacked(case, start, [scenario])
+        split = by_result(case, alone, "tool") if self.by_tool else {}
+        if split:
+            split[OVERLAP] = _difference(saving, saving_of(case, alone))
         return Trial(
-            Score(saving_of(case, scenario), counts),
+            Score(saving, counts),
             {
                 name: Score(split.get(name, Saving()), tools[name])
                 for name in split and split | tools
             },
             simulation.notes(stages, stages[0]).findings or Findings(),
+            Hiding.of(case.trace.steps, changes),
             bool(changes.rewrites or changes.edits or changes.summaries),
             bool(any(changes.head.values()) or changes.cache_resets),
         )
+
+
+def _difference(saving: Saving, other: Saving) -> Saving:
+    return Saving(
+        saving.tokens - other.tokens,
+        saving.before_loss - other.before_loss,
+        saving.after_loss - other.after_loss,
+        saving.after_edits - other.after_edits,
+        saving.cautious - other.cautious,
+    )
+
+
+def _described(start: Scenario) -> str:
+    """Name the settings in which this differs from the recording."""
+    settings, parts = start.settings, []
+    if settings.policy != "recorded":
+        parts.append(POLICY_NAMES[settings.policy])
+        if settings.compact_at and settings.policy in ("pi", "dp+pi"):
+            parts[0] += f" at {settings.compact_at:,} tokens"
+    if settings.cache_retention:
+        parts.append(f"{settings.cache_retention} cache retention")
+    return " and ".join(parts)
 
 
 def _counts_by_tool(case: Case, changes: Changes, run: Replay) -> defaultdict[str, Counts]:
