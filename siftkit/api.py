@@ -155,13 +155,19 @@ def compare(
     )
 
 
-def tune(inputs: Inputs = None, min_compact_at: int | None = None, **options: Any) -> Report:
+def tune(
+    inputs: Inputs = None,
+    min_compact_at: int | None = None,
+    tolerance: float | None = None,
+    **options: Any,
+) -> Report:
     """What to change, in `extra`. The options are the current settings, else Pi's defaults."""
     from siftkit.reports.tune.report import tune
 
     least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
+    share = None if tolerance is None else _checked("tolerance", tolerance, values.share)
     return _report(
-        lambda history: tune(history, _pi_setup(inputs, options), {}, least), inputs, options
+        lambda history: tune(history, _pi_setup(inputs, options), {}, least, share), inputs, options
     )
 
 
