@@ -13,7 +13,8 @@ from siftkit.reports.page.privacy import without_folders
 from tests.build import PRICE, Builder
 from tests.cli import document, pipe, run
 from tests.report.pages import headline, html_of, part, session, steps, table_rows
-from tests.tune.histories import history
+from tests.shared import SHARED, needs_shared
+from tests.tune.histories import configure, history
 
 
 @pytest.fixture
@@ -105,6 +106,37 @@ def test_the_settings_lose_the_account_in_a_models_id_and_say_so():
     assert '"anthropic/sonnet"' in steps(html)[0][1][-1]
     assert "123456789012" not in html
     assert "is shortened here" in part(html, "advice")
+
+
+def test_the_file_to_change_is_named_without_its_private_folders(tmp_path, monkeypatch):
+    home = tmp_path / "secret-user"
+    (project := home / "secret-client").mkdir(parents=True)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    monkeypatch.delenv("PI_CODING_AGENT_DIR")
+    monkeypatch.chdir(project)
+    path = history(count=4)
+    assert "Merge this into ~/.pi/agent/settings.json:" in steps(html_of(path))[0][1]
+
+    own = {"modelOverrides": {"anthropic/claude-sonnet-4-6": {"reserveTokens": 20_000}}}
+    configure({"compaction": own}, project / ".pi")
+    assert "secret-client" in document("tune", path)["settings_file"]
+    html = html_of(path)
+    assert "Merge this into the project's .pi/settings.json:" in steps(html)[0][1]
+    assert "secret" not in html
+
+
+@needs_shared
+@pytest.mark.parametrize("folder", ["../secret client", "git:example.com/secret"])
+def test_an_extension_to_remove_is_named_without_its_folder(folder):
+    configure({"packages": [f"{folder}/pi-better-compact"]})
+    html = html_of(SHARED / "sessions/real")
+    title, lines = steps(html)[0]
+    assert title == "First, remove DP compaction"
+    assert "of your prompts without summarising" in lines[0]
+    assert "pi remove …/pi-better-compact" in lines
+    assert "is shortened here" in part(html, "advice")
+    assert "secret" not in html
 
 
 def test_a_terminal_is_told_to_give_a_file(monkeypatch):

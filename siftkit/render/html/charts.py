@@ -130,7 +130,9 @@ def legend(sizes: ContextSizes) -> list[tuple[str, str]]:
         if not causes:
             continue
         count, cost = map(sum, zip(*marks.by_cause.values(), strict=True))
-        text = words.counted(count, noun, plural) + f", {words.dollars(cost)}" * bool(cost)
+        text = words.counted(count, noun, plural)
+        # Several causes get no total, which their rounded figures could miss by a cent.
+        text += f", {words.dollars(cost)}" * (bool(cost) and not causes[1:])
         if causes[1:]:
             text += ": " + ", ".join(
                 f"{words.dollars(paid) if paid else f'{times:,}'} {_cause(name) or 'recorded'}"

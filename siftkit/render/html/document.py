@@ -27,7 +27,7 @@ def as_html(page: PageContent) -> str:
     """Lay the content out as one HTML document that needs no other file."""
 
     def shown(text: str) -> str:
-        for exact, short in page.short_ids.items():
+        for exact, short in page.short_names.items():
             text = text.replace(exact, short)
         return escape.visible(text if page.full_paths else without_folders(text))
 

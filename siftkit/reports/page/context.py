@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from siftkit.reports.destroyed import Destroyed
+
 SPANS = 240  # a longer session is cut into this many, and each keeps its extremes
 
 Point = tuple[int, int]  # a request's number, from 1, and tokens
@@ -33,6 +35,7 @@ class ContextSizes(Struct):
     recorded_compactions: PricedEvents
     simulated_compactions: PricedEvents
     cache_misses: PricedEvents
+    destroyed: Destroyed  # by the simulated compactions
 
     @property
     def recorded_peak(self) -> int:

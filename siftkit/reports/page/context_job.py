@@ -11,6 +11,7 @@ from siftkit.ledger.ledger import Ledger
 from siftkit.ledger.loss import FULL
 from siftkit.ledger.misses import cache_misses
 from siftkit.ledger.trace import Position
+from siftkit.reports.destroyed import Destroyed
 from siftkit.reports.page.context import SPANS, ContextSizes, Point, PricedEvent, PricedEvents
 from siftkit.reports.savings.job import SavingsJob
 from siftkit.scenario.choices import Scenario
@@ -73,6 +74,7 @@ def _context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
         marks(_compactions(case, simulation.recorded), ledger.prompt),
         marks(_compactions(case, run), run.peak),
         marks(misses, ledger.prompt),
+        Destroyed.of(case, simulation.replay(scenario)),
     )
 
 

@@ -5,9 +5,10 @@ Pi names folders after the working directory, and people name files and sessions
 
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from msgspec.structs import replace
@@ -74,7 +75,23 @@ def _described(file: Path) -> str:
     return f"the project's .pi/{file.name}" if file.parent.name == ".pi" else f"Pi's {file.name}"
 
 
-def short_ids(advice: Report) -> dict[str, str]:
+def short_names(advice: Report) -> dict[str, str]:
+    """Map each private name that the advice holds to what the page shows instead."""
+    return _short_sources(advice) | _short_ids(advice)
+
+
+def _short_sources(advice: Report) -> dict[str, str]:
+    """Keep only the last part of the path or address of an extension that is to be removed."""
+    lines = (line for step in advice.extra["steps"] for line in step["shell"])
+    sources = (shlex.split(line)[-1] for line in lines if line.startswith("pi "))
+    return {
+        shlex.quote(source): f"…/{PureWindowsPath(source).name}"  # it splits at both slashes
+        for source in sources
+        if not source.startswith("npm:")
+    }
+
+
+def _short_ids(advice: Report) -> dict[str, str]:
     """Shorten each exact id in the advice that holds a folder or an account, longest first."""
     overrides = advice.extra["settings"].get("compaction", {}).get("modelOverrides", {})
     models = (*overrides, *advice.extra["uncovered_models"])

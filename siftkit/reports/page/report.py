@@ -13,6 +13,7 @@ from siftkit.history.passes import Passes
 from siftkit.history.scope import NARROWING
 from siftkit.reports import caveats, scenarios, words
 from siftkit.reports.compare import compare_report
+from siftkit.reports.destroyed import Destroyed
 from siftkit.reports.page import privacy, tables
 from siftkit.reports.page.context import ContextSizes
 from siftkit.reports.page.context_job import ContextSizesJob
@@ -40,19 +41,23 @@ class PageContent(Struct):
     days: list[str]  # when the first and the last session started, where known
     bill: caveats.Bill
     advice: Report | None
-    short_ids: dict[str, str]  # what to show for the private model ids in the advice
+    short_names: dict[str, str]  # what to show for the private names in the advice
     why_no_advice: str
     dearest: Table
     contexts: list[ContextSizes]  # for its rows
     draws_advice: bool  # or else the what-if
     what_if: str  # what `sources` stacks; empty if nothing
-    what_if_harm: str  # a sentence on what its compactions destroy in the dearest sessions
     sources: Report
     tools: Report | None  # None without a stage that works on results
     sections: Report
     comparison: Report  # without the best costs
     assumptions: list[str]
     full_paths: bool
+
+    @property
+    def destroyed(self) -> Destroyed:
+        """Add up what the simulated compactions destroy in the sessions that are drawn."""
+        return summed(Destroyed(), (each.destroyed for each in self.contexts))
 
 
 def page(
@@ -107,8 +112,7 @@ def _page(
         else summed(Saving(), sessions[at].result.sources.rows.values())
         for at in dearest
     ]
-    harm = caveats.destroyed(sessions[at].result.sources.caveats for at in dearest)
-    tools = None
+    told, tools = advice.report if advice else None, None
     if any(each.result.tools.sources for each in sessions):
         tools = tables.with_top_tools(savings_report(part(lambda each: each.tools), "tool"))
     started = sorted(each.started for each in sessions if each.started)
@@ -117,14 +121,13 @@ def _page(
         sum(each.result.requests for each in sessions),
         sorted({history.zone.day(moment) for moment in started[:1] + started[-1:]}),
         bill,
-        advice and (advice.report if full_paths else privacy.with_files_described(advice.report)),
-        privacy.short_ids(advice.report) if advice and not full_paths else {},
+        privacy.with_files_described(told) if told and not full_paths else told,
+        privacy.short_names(told) if told and not full_paths else {},
         why_no_advice,
         tables.dearest([sessions[at] for at in dearest], saved),
         _contexts(passes, sessions, dearest, drawn.state if drawn else {}),
         bool(drawn),
         words.listed(list(titles.values())),
-        harm.sentence("In these sessions, DP"),
         _sources(sessions, savings_report(part(lambda each: each.sources), "source")),
         tools,
         tables.with_top_sections(sections_report(part(lambda each: each.sections))),
