@@ -3,6 +3,7 @@
 import os
 import shlex
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +35,10 @@ class Detail(str):
     """This is a sentence that can wait for -v where the screen is full."""
 
 
+class Aside(str):
+    """This is a sentence that is left out only where nothing else makes room."""
+
+
 class Block(Struct):
     """This is a paragraph of the advice. In a list, each line is "name: sentence"."""
 
@@ -42,12 +47,18 @@ class Block(Struct):
     lines: list[str]
 
 
+_LIST_PRICES = Aside("On a subscription, these dollars are list prices.")
+
+
 def blocks(report: Report) -> list[Block]:
     """Give the whole advice, in the order in which it is read."""
     extra = report.extra
     rows = [*filter(None, [extra["safeguard"]]), *extra["steps"]]
     rows.sort(key=lambda row: (not row["fault"], row is extra["safeguard"]))
     steps, uncovered = [_step(row, extra) for row in rows], _uncovered(extra)
+    for at, block in enumerate(steps):
+        if block.kind == "warning":
+            block.title = f"{'Then' if at else 'First'} {block.title[0].lower()}{block.title[1:]}"
     with_settings = [at for at, row in enumerate(rows) if row["pi_settings"]]
     has_size = any(row["name"] == SIZE for row in rows)
     if uncovered and extra["settings"] and extra["compact_at"] and not has_size:
@@ -64,9 +75,7 @@ def blocks(report: Report) -> list[Block]:
         *steps[place:],
         *_relatives(extra),
         *_lists(extra),
-        Block(
-            "note", "", ["On a subscription, these dollars are list prices."] * bool(extra["bill"])
-        ),
+        Block("note", "", [_LIST_PRICES] * bool(extra["bill"])),
     ]
 
 
@@ -85,9 +94,7 @@ def _step(step: Row, extra: Row) -> Block:
         if extra["is_relative"]:
             lines.append(f"Set this in {RELATIVES} itself, as Pi's settings do not apply there.")
     lines += [Code(each) for each in step["shell"]]
-    if step["fault"]:
-        return Block("warning", f"First, {step['title'][0].lower()}{step['title'][1:]}", lines)
-    return Block("step", step["title"], lines)
+    return Block("warning" if step["fault"] else "step", step["title"], lines)
 
 
 def _price_of_repair(step: Row, extra: Row) -> list[str]:
@@ -133,12 +140,16 @@ def _from_home(file: str) -> str:
 def _uncovered(extra: Row) -> list[Block]:
     if not (row := extra["uncovered"]):
         return []
-    names, size = extra["uncovered_models"], f"{row['compact_at']:,}"
+    names = extra["uncovered_models"]
     them = "them" if names[1:] else "it"
-    lines = [f"Pi does not list {words.some(names)}."]
+    said = f"Pi does not list {words.some(names)}."
+    lines = [Aside(said) if row["models_json"] else said]
+    if crowded := row["may_have_too_large_a_reserve"]:
+        which = them if crowded == names else words.some(crowded)
+        lines.append(f"Your reserve may be too large for {which}.")
     if row["saved_cost_cautious"] >= LEAST_DOLLARS:
-        more = " more" * bool(extra["steps"])
-        lines.append(f"Once it does, compacting at {size} tokens would save {_span(row)}{more}.")
+        size, more = f"{row['compact_at']:,}", " more" * bool(extra["steps"])
+        lines.append(f"Compacting {them} at {size} tokens would then save {_span(row)}{more}.")
     file = _from_home(extra["models_file"])
     if row["models_json"]:
         check = "window and exact id" if row["has_shortened_ids"] else "window"
@@ -158,7 +169,9 @@ def _relatives(extra: Row) -> list[Block]:
 
 
 def _lists(extra: Row) -> list[Block]:
-    refused = [f"{row['title']}: {_refusal(row)}" for row in extra["not_worth_it"]]
+    refused = [
+        f"{row['title']}: {_refusal(row, extra['least_saving'])}" for row in extra["not_worth_it"]
+    ]
     if not extra["compact_at"]:
         refused[:0] = _cheapest(extra["cheapest"], "compacting at {size}: would save only {saved}")
     waste = [f"{words.dollars(row['cost'])}: {row['title']}" for row in extra["up_to_you"]]
@@ -171,11 +184,12 @@ def _lists(extra: Row) -> list[Block]:
     ]
 
 
-def _refusal(row: Row) -> str:
+def _refusal(row: Row, least: float) -> str:
     if row["is_unsafe"]:
         return f"would have {row['why_not']}"
     said = f"would have {ranges.saves(row['saved_least'], row['saved_most'])}"
-    return said if row["saves_too_little"] else f"{said}, but {row['why_not']}"
+    is_plain = row["saves_too_little"] and row["saved_cost_cautious"] < least
+    return said if is_plain else f"{said}, but {row['why_not']}"
 
 
 def _tests(extra: Row) -> list[Block]:
@@ -253,24 +267,25 @@ def _joined(shown: list[Block], gap: str = "\n\n") -> str:
 
 
 def _fitted(shown: list[Block]) -> str:
-    """Leave out lines of the lists, then details, and at last the gaps, until the advice fits."""
-    optional = [
-        (block, line)
-        for is_optional in (lambda b, _: b.kind == "list", lambda _, line: isinstance(line, Detail))
-        for block in reversed(shown)
-        for line in reversed(block.lines)
-        if is_optional(block, line)
-    ]
-    for block, line in optional:
-        if _height(shown) <= _MOST_LINES:
-            break
-        block.lines.remove(line)
-    return _joined(shown, "\n\n" if _height(shown) <= _MOST_LINES else "\n")
+    """Leave out lists, details, gaps and asides, in that order, until the advice fits."""
+    _shorten(shown, "\n\n", lambda block, _: block.kind == "list")
+    _shorten(shown, "\n\n", lambda _, line: isinstance(line, Detail))
+    gap = "\n\n" if _fits(shown, "\n\n") else "\n"
+    _shorten(shown, gap, lambda _, line: isinstance(line, Aside))
+    return _joined(shown, gap)
 
 
-def _height(shown: list[Block]) -> int:
+def _shorten(shown: list[Block], gap: str, may_go: Callable[[Block, str], bool]) -> None:
+    for block in reversed(shown):
+        for line in block.lines[::-1]:
+            if may_go(block, line) and not _fits(shown, gap):
+                block.lines.remove(line)
+
+
+def _fits(shown: list[Block], gap: str) -> bool:
     settings = (line for block in shown for line in block.lines if isinstance(line, Settings))
-    return len(_joined(shown).splitlines()) - sum(len(each.splitlines()) for each in settings)
+    height = len(_joined(shown, gap).splitlines())
+    return height - sum(len(each.splitlines()) for each in settings) <= _MOST_LINES
 
 
 def _as_text(block: Block) -> str:

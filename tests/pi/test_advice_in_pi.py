@@ -1,13 +1,18 @@
 """The settings that `tune` prints do in real Pi what it says."""
 
 import json
+import os
+import subprocess
 from pathlib import Path
+
+import pytest
 
 from tests.build import prose
 from tests.cli import document
 from tests.pi.scripted import run_pi, scripted_model
 from tests.pi.test_pi_agrees import pytestmark as pytestmark
-from tests.tune.histories import configure, history
+from tests.shared import SHARED, needs_shared
+from tests.tune.histories import MODELS, configure, follow, history, overrides
 
 RESULT_TOKENS = 10_000
 
@@ -41,3 +46,45 @@ def test_pi_compacts_at_the_advised_size_and_leaves_a_smaller_model_alone():
     assert size - 1.1 * RESULT_TOKENS < requests[kinds.index("summary") - 1][1] <= size
     assert max(prompt for _, prompt in requests) <= size
     assert "summary" in [kind for kind, _ in small_before[1]]
+
+
+def sizes_in_pi(models):
+    """Ask Pi's own model resolver and settings manager where each model compacts."""
+    done = subprocess.run(
+        ["node", Path(__file__).with_name("resolve.mjs"), *models],
+        env=os.environ | {"HOME": str(Path.cwd()), "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def follow_every_line(path, monkeypatch):
+    """Add the models, run `tune` again as it says, and check each reserve of both runs in Pi."""
+    counts = []
+    for _ in range(2):
+        report = document("tune", path)
+        follow(report, monkeypatch)
+        models = list(overrides(report))
+        assert sizes_in_pi(models) == dict.fromkeys(models, report["compact_at"])
+        if report["uncovered"]:
+            Path(report["models_file"]).write_text(json.dumps(report["uncovered"]["models_json"]))
+        counts.append(len(models))
+    return counts
+
+
+@needs_shared
+def test_every_line_advised_for_the_real_sessions_gives_the_size_in_pi(monkeypatch):
+    configure({"defaultProvider": "anthropic", "defaultModel": MODELS[0]})
+    assert follow_every_line(SHARED / "sessions/real", monkeypatch) == [2, 3]
+
+
+@pytest.mark.parametrize("in_project", [False, True])
+def test_every_line_gives_the_size_in_pi_whatever_was_set_before(in_project, monkeypatch):
+    own = {f"anthropic/{MODELS[0]}": {"reserveTokens": 30_000}}
+    configure({"compaction": {"reserveTokens": 400_000}})
+    if in_project:
+        configure({"compaction": {"modelOverrides": own}}, ".pi")
+    path = history(count=4, models=[*MODELS, "retired"])
+    assert follow_every_line(path, monkeypatch) == [3, 1]

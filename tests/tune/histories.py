@@ -5,6 +5,7 @@ import os
 import random
 from pathlib import Path
 
+from siftkit.session.find import merged_settings, read_pi_file
 from tests.build import Builder, prose, source_code
 
 MODELS = ["claude-sonnet-4-6", "claude-haiku-4-5", "claude-opus-4-6"]  # 1M, 200k and 1M
@@ -48,10 +49,35 @@ def configure(settings, folder=None):
     return folder
 
 
+def tiny_sessions(count, start):
+    """Add sessions of a cent or two each."""
+    for number in range(count):
+        name = f"tiny-{start}-{number}"
+        session = Builder(name, start=start + 100 * number, provider="anthropic", model=MODELS[0])
+        session.turn(1, 200)
+        session.write(f"sessions/{name}.jsonl")
+
+
 def follow(report, monkeypatch):
     """Do what the advice says."""
-    lines = [line.split() for step in report["steps"] for line in step["shell"]]
-    packages = [words[2] for words in lines if words[:2] == ["pi", "install"]]
-    configure(report["pi_settings"] | {"packages": packages})
+    file = Path(report["settings_file"])
+    settings = merged_settings(read_pi_file(file), report["settings"])
+    packages = settings.setdefault("packages", [])
+    for words in (line.split() for step in report["steps"] for line in step["shell"]):
+        if words[:2] == ["pi", "install"]:
+            packages.append(words[-1])
+        elif words[:2] == ["pi", "remove"]:
+            packages.remove(words[-1])
+    configure(settings, file.parent)
     for name, value in report["variables"].items():
         monkeypatch.setenv(name, value)
+
+
+def overrides(report):
+    """Give the advised reserve of each model."""
+    found = report["settings"].get("compaction", {}).get("modelOverrides", {})
+    return {name: own["reserveTokens"] for name, own in found.items()}
+
+
+def names(report):
+    return [step["name"] for step in report["steps"]]

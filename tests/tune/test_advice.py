@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.build import Builder
-from tests.cli import document, pipe, rows, run
-from tests.shared import SHARED, needs_shared
+from tests.build import RATES, START, Builder
+from tests.cli import document, pipe, rows
 from tests.simulate import entries
-from tests.tune.histories import MODELS, configure, follow, history
+from tests.tune.histories import MODELS, configure, follow, history, names, tiny_sessions
 
 
 def pasted(command):
@@ -37,7 +36,7 @@ def test_the_advice_is_sane_true_and_final(seed, monkeypatch):
     saved = [step["saved_cost_after_retrievals"] for step in report["steps"]]
     assert min(saved) >= 0.01 * report["bill"]
     assert sum(saved) == pytest.approx(report["saved_cost_after_retrievals"])
-    assert sum(saved) == pytest.approx(report["current_cost"] - report["cost"])
+    assert sum(saved) == pytest.approx(report["baseline_cost"] - report["cost"])
     for step in report["steps"]:
         figures = ("saved_on_unseen_sessions", "saved_without_best_two", "saved_if_loss_doubled")
         assert min(step[name] for name in figures) > -0.001
@@ -78,21 +77,6 @@ def test_the_follow_up_does_not_take_early_compactions_for_a_small_window():
     assert later["total"]["saved_cost_after_retrievals"] < 0
 
 
-def test_the_newer_sessions_cannot_pick_the_advice():
-    path = history(count=4, requests=(10, 12))
-    for number in (5, 6):
-        session = Builder(f"late-{number}", start=1_800_000_000 + number, provider="anthropic")
-        for _ in range(120):
-            session.turn(1, 3000)
-        session.write(f"sessions/late-{number}.jsonl")
-    report = document("tune", path)
-    assert [Path(file).name for file in report["newer_sessions"]] == [
-        "late-5.jsonl",
-        "late-6.jsonl",
-    ]
-    assert "compact-at" not in [step["name"] for step in report["steps"]]
-
-
 def test_one_size_carries_over_to_a_model_that_only_the_newer_sessions_use():
     report = document("tune", history(count=6, models=[MODELS[0], MODELS[0], MODELS[2]]))
     assert f"anthropic/{MODELS[2]}" in report["pi_settings"]["compaction"]["modelOverrides"]
@@ -100,48 +84,13 @@ def test_one_size_carries_over_to_a_model_that_only_the_newer_sessions_use():
 
 def test_the_limits_can_be_tightened():
     path = history(count=4)
-    gentle = document("tune", path, "--min-compact-at", "150k")
+    gentle = document("tune", path, "--min-compact-at", "150k", "--tolerance", 0)
     assert gentle["pi_settings"]["compaction"]["modelOverrides"][f"anthropic/{MODELS[0]}"] == {
         "reserveTokens": 850_000
     }
     bounded = rows("tune", path, "--max-compactions", 1)
     assert [row["most_compactions"] for row in bounded if row["recommended"]] == [1]
-    assert "over 1 in a session" in [row["ruled_out"] for row in bounded]
-
-
-def test_an_unlisted_model_gets_its_sessions_window_and_a_word_on_that():
-    path = history(count=4, models=["retired"])
-    (step, *_) = [each for each in document("tune", path)["steps"] if each["name"] == "compact-at"]
-    assert step["unlisted_models"] == ["anthropic/retired"]
-    assert "Pi does not list anthropic/retired" in run("tune", path).out
-
-
-@pytest.mark.parametrize("packages", [[], ["npm:pi-better-compact"]])
-def test_compaction_is_only_ever_turned_on(packages):
-    configure({"compaction": {"enabled": False}, "packages": packages})
-    for requests in ((5, 6), (150, 160)):
-        result = run("tune", history(count=4, requests=requests))
-        assert '"enabled": true' in result.out
-        assert document("tune", "sessions")["pi_settings"]["compaction"]["enabled"] is True
-
-
-def current(path="sessions"):
-    (row,) = [row for row in rows("tune", path) if row["current"]]
-    return row["settings"]
-
-
-def test_the_users_real_setup_is_read():
-    history(count=1, requests=(5, 6))
-    assert current() == "Pi"
-    agent = configure({"packages": ["git:example.org/x/pi-better-compact@v1", "npm:slim-footer"]})
-    assert current() == "Pi + DP"
-    configure({"packages": [{"source": "npm:@agent-context/pi-sift@0.0.2"}]}, ".pi")
-    assert current() == "Pi + DP + sift"
-    (agent / "extensions").mkdir()
-    (agent / "extensions/pi-docs-slim.ts").touch()
-    assert current() == "Pi + DP + sift + docs"
-    (agent / "trust.json").write_text(json.dumps({str(Path.cwd().resolve()): False}))
-    assert current() == "Pi + DP + docs"
+    assert "made 2 summaries in one session" in [row["ruled_out"] for row in bounded]
 
 
 def test_what_no_setting_fixes_is_named():
@@ -164,29 +113,76 @@ def test_a_stream_gives_the_same_advice():
     assert document("tune", stdin=data)["steps"] == document("tune", "sessions")["steps"]
 
 
-def first_screen(result):
-    return (result.err + result.out.split("\nsettings ")[0]).splitlines()
+@pytest.mark.parametrize("tolerance", [0, 0.1, 0.3])
+def test_the_size_is_the_largest_within_the_tolerance_of_the_cheapest(tolerance):
+    report = document("tune", history(count=4, requests=(200, 260)), "--tolerance", tolerance)
+    safe = {row["compact_at"]: row["cost"] for row in report["rows"] if not row["ruled_out"]}
+    near = [size for size, cost in safe.items() if cost <= (1 + tolerance) * min(safe.values())]
+    assert report["compact_at"] == max(near)
+    if tolerance:
+        cheapest = report["cheapest"]
+        assert cheapest["saved_more"] == pytest.approx(report["cost"] - min(safe.values()))
+        assert cheapest["more_compactions"] > 0
 
 
-def test_the_advice_fits_a_screen_however_many_models_there_are():
-    result = run(
-        "tune", history(count=12, models=[f"model-{n}" for n in range(12)], requests=(140, 150))
+def test_a_size_that_fails_just_beside_it_is_not_advised():
+    """Each session compacts once at the least size, and twice at 5% below that."""
+    path = history(count=4, requests=(200, 200))
+    options = "--max-compactions", 1, "--tolerance", 0
+    once = next(
+        size
+        for size in range(120_000, 200_000, 2000)
+        if document("replay", path, "--compact-at", size)["total"]["compactions"] == 4
     )
-    assert len(first_screen(result)) <= 40
-    assert result.out.count("reserveTokens") == 12
+    report = document("tune", path, "--min-compact-at", once, *options)
+    (row,) = [row for row in report["rows"] if row["compact_at"] == once]
+    assert row["ruled_out"] == "made 2 summaries in one session, at a size 5% smaller"
+    assert report["compact_at"] > once
 
 
-@needs_shared
-def test_the_real_sessions_save_a_quarter():
-    report = document("tune", SHARED / "sessions/real")
-    assert report["saved_cost_after_retrievals"] >= 0.25 * report["bill"]
-    screen = first_screen(run("tune", SHARED / "sessions/real"))
-    assert (len(screen) <= 40, max(map(len, screen)) <= 80) == (True, True)
+def test_older_and_newer_sessions_are_split_by_spend():
+    path = history(count=3)
+    tiny_sessions(24, start=1_700_000_000)
+    report = document("tune", path)
+    assert [Path(file).name for file in report["newer_sessions"]] == ["1.jsonl"]
+    assert "compact-at" in names(report)
 
 
-def test_a_saving_is_a_share_of_the_cost_that_it_is_taken_from():
-    report = document("tune", history(0, 4, MODELS[:1]), "--cache-retention", "long")
-    assert report["current_cost"] != pytest.approx(report["bill"], rel=0.02)
-    share = sum(step["share_after_retrievals"] for step in report["steps"])
-    assert share == pytest.approx(1 - report["cost"] / report["current_cost"])
-    assert f"({share:.1%})" in report["verdict"]
+def test_a_size_given_as_the_present_one_is_followed_by_one_size_at_most():
+    report = document("tune", history(count=4), "--compact-at", "300k", "--tolerance", 0)
+    assert names(report).count("compact-at") == 1
+
+
+def test_a_change_that_is_not_worth_it_has_its_range_over_nearby_sizes():
+    refused = {row["name"]: row for row in document("tune", history(count=4))["not_worth_it"]}
+    row = refused["cache-retention"]
+    assert row["saved_least"] <= row["saved_cost_after_retrievals"] <= row["saved_most"] < 0
+    assert row["saved_least"] < row["saved_most"]
+
+
+def test_nothing_is_advised_to_save_less_than_a_dollar():
+    path = history(count=4)
+    cheap = "input=0.03,output=0.15,cache_read=0.003,cache_write=0.0375"
+    report = document("tune", path, "--price", cheap)
+    assert max(row["saved_cost_cautious"] for row in report["rows"]) > 0.1 * report["bill"]
+    assert (report["steps"], report["settings"], report["compact_at"]) == ([], {}, None)
+
+
+def test_a_price_tier_that_the_advice_avoids_is_not_listed_as_unfixable():
+    dear = {name: 2 * rate for name, rate in RATES.items()} | {"inputTokensAbove": 200_000}
+    tiered = {"modelOverrides": {MODELS[0]: {"cost": RATES | {"tiers": [dear]}}}}
+    (configure({}) / "models.json").write_text(json.dumps({"providers": {"anthropic": tiered}}))
+    Path("sessions").mkdir()
+    for number in range(4):
+        session = Builder(f"s{number}", start=START + 9000 * number, provider="anthropic")
+        session.model = MODELS[0]
+        while session.prompt < 300_000:
+            dearer = session.prompt > 200_000
+            session.rates = {name: (1 + dearer) * rate for name, rate in RATES.items()}
+            session.turn(1, 3000)
+        session.write(f"sessions/{number}.jsonl")
+    advised, unchanged = (
+        {row["name"] for row in document("tune", "sessions", *options)["up_to_you"]}
+        for options in ([], ["--min-compact-at", "900k"])
+    )
+    assert ("price-tier" in advised, "price-tier" in unchanged) == (False, True)

@@ -7,13 +7,14 @@ from siftkit.advice import objections
 from siftkit.advice.changes import NEARBY_FACTORS, SIZE, Change, Levers, after
 from siftkit.advice.objections import Objection
 from siftkit.advice.pi import extensions
-from siftkit.advice.pi.models import ListedModel, Models
+from siftkit.advice.pi.models import ListedModel, Models, UsedModel
 from siftkit.advice.search import Search, at_size
+from siftkit.compaction.policies.pi import LEAST_ROOM
 from siftkit.errors import SettingError
 from siftkit.ledger.cache_rules import LONG, SHORT
 from siftkit.ledger.windows import DEFAULT_RESERVE, TODAY
 from siftkit.scenario.choices import Choices, Scenario, stage_from
-from siftkit.settings.model import Settings, Values
+from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import PiSetup
 from siftkit.stages.stage import registered, values_of
 
@@ -21,7 +22,6 @@ DP, RETENTION = "dp", "cache-retention"
 COMPACTION_ON, RESERVE = "compaction-on", "reserve"
 _WITH_COMPACTION = {"none": "pi", "dp": "dp+pi"}
 _DP_SWITCHED = {"pi": "dp+pi", "dp+pi": "pi"}
-_LEAST_ROOM = 2 * Settings().keep_recent_tokens
 _PI_SIZES = (
     *("reserve_tokens", "keep_recent_tokens"),
     *("model_reserve_tokens", "model_keep_recent_tokens"),
@@ -69,10 +69,16 @@ def every_stage(own: Scenario) -> list[Scenario]:
     return [own.only((*carried, kind())) for kind in kinds]
 
 
-def reserve_of(state: Values, model: ListedModel) -> int:
+def reserve_of(state: Values, model: ListedModel | UsedModel) -> int:
     """Give the reserve that Pi uses for this model."""
     own: dict[str, int] = dict(state["model_reserve_tokens"])
     return own.get(model.key, int(state["reserve_tokens"]))
+
+
+def is_crowded(state: Values, model: ListedModel | UsedModel) -> bool:
+    """Say whether the user's reserve leaves too little of this model's window."""
+    reserve = reserve_of(state, model)
+    return reserve > DEFAULT_RESERVE and 0 < model.window < reserve + LEAST_ROOM
 
 
 def size_of(state: Values, model: ListedModel) -> int:
@@ -131,12 +137,7 @@ class PiLevers(Levers):
 
     def crowded_models(self, state: Values) -> list[ListedModel]:
         """List the models whose reserve leaves so little room that they compact all the time."""
-        return [
-            each
-            for each in self.models.listed
-            if reserve_of(state, each) > DEFAULT_RESERVE
-            and each.window - reserve_of(state, each) < _LEAST_ROOM
-        ]
+        return [each for each in self.models.listed if is_crowded(state, each)]
 
     def repairs(self, search: Search, now: Values) -> tuple[list[Change], Objection | None]:
         """List what must change whatever it saves, and give the harm for which DP must go."""

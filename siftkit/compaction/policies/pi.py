@@ -11,7 +11,9 @@ from siftkit.compaction.policy import Decision, Policy, context_tokens
 from siftkit.ledger import trace as kinds
 from siftkit.ledger.ledger import Ledger
 from siftkit.ledger.trace import Depth
+from siftkit.ledger.windows import DEFAULT_RESERVE
 
+LEAST_ROOM = 40_000  # twice what Pi usually keeps; with less it compacts all the time
 BELOW = Decision("below-threshold")
 NOTHING_TO_COMPACT = Decision("nothing-to-cut")
 _GIVES_A_MESSAGE = kinds.MESSAGES | {kinds.SYSTEM}
@@ -20,6 +22,8 @@ _GIVES_A_MESSAGE = kinds.MESSAGES | {kinds.SYSTEM}
 def threshold_of(ledger: Ledger, parameters: Parameters, model: str) -> int:
     window = ledger.window_of(model)
     threshold = window - parameters.reserve_tokens
+    if threshold < LEAST_ROOM and _was_set_for_another_window(ledger, parameters, model):
+        threshold = window - min(parameters.reserve_tokens, DEFAULT_RESERVE)
     own = dict(parameters.model_reserve_tokens).get(ledger.settings_key(model))
     if own is not None:
         # A model's own reserve is taken from the window that Pi lists today.
@@ -30,6 +34,13 @@ def threshold_of(ledger: Ledger, parameters: Parameters, model: str) -> int:
         if facts.is_listed or (own < today and not (is_guess and own > today / 2)):
             threshold = min(today - own, window - min(own, parameters.reserve_tokens))
     return min(threshold, parameters.compact_at or threshold)
+
+
+def _was_set_for_another_window(ledger: Ledger, parameters: Parameters, model: str) -> bool:
+    """Say whether the reserve is from Pi's settings, and meets a window that is only inferred."""
+    is_given = model in ledger.windows and ledger.windows[model].source == "given"
+    is_from_pi = parameters.reserve_tokens == ledger._reserves.get("")
+    return is_from_pi and not (is_given or ledger.facts(model).is_listed)
 
 
 def keep_of(ledger: Ledger, parameters: Parameters, model: str) -> int:

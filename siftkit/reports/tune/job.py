@@ -9,6 +9,7 @@ from siftkit.advice.pi.models import UsedModel, used_models
 from siftkit.history.job import Case, Job
 from siftkit.ledger.misses import every_miss
 from siftkit.ledger.trace import COMPACTION
+from siftkit.reports.attribution import tier_premiums
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.savings.by_result import by_result
 from siftkit.reports.savings.saving import Saving
@@ -81,7 +82,8 @@ class WasteJob(Job[dict[str, float]], frozen=True):
         buckets = slice(None), priced.plain, ledger.output, priced.read, priced.write
         waste = defaultdict[str, float](float)
         premiums = ledger.price(*buckets) - ledger.price(*buckets, 0)
-        waste[PRICE_TIER] = case.total(run.by_step(premiums))
+        really_paid = tier_premiums(case.simulation.ledger)
+        waste[PRICE_TIER] = min(case.total(run.by_step(each)) for each in (premiums, really_paid))
         # A miss shrinks by as much as the uncached part of its request does.
         spared = (ledger.prompt - ledger.read) - (priced.prompt - priced.read)
         for miss in every_miss(case.trace, case.prices):

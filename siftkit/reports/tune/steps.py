@@ -129,13 +129,15 @@ def cheapest_size(plan: Plan) -> Row | None:
 
 def uncovered(plan: Plan) -> Row | None:
     """Say what the size would save on the models that Pi does not list, and how to list them."""
-    size = plan.size_for_all
-    if size is None or not plan.models.unlisted:
+    size, unlisted = plan.size_for_all, plan.models.unlisted
+    crowded = [each for each in unlisted if levers.is_crowded(plan.now, each)]
+    if not (unlisted and (size or crowded)):
         return None
-    models = [each for each in plan.models.unlisted if each.window > size]
+    models = [each for each in unlisted if each in crowded or (size and each.window > size)]
     return {
         "compact_at": size,
         **saved_fields(plan.trials.gain(plan.final, plan.final_for_all)),
+        "may_have_too_large_a_reserve": [each.key for each in crowded],
         "models_json": models_json_entries(models),
         "has_shortened_ids": any(each.is_shortened for each in models),
     }

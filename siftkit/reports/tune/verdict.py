@@ -49,7 +49,7 @@ def _saving(extra: Row, is_partial: bool) -> str:
             return "There is money to save, but only on models that Pi does not list."
         if is_partial:
             return "Too little of the usage has a cost to say whether a change would pay."
-        if extra["settings"]:
+        if extra["settings"] or (uncovered and uncovered["may_have_too_large_a_reserve"]):
             return "No change saves enough to be worth making for the money alone."
         return "No change is worth making: keep your settings."
     # The steps are added up as they are printed, so that the reader's sum agrees.
@@ -58,6 +58,8 @@ def _saving(extra: Row, is_partial: bool) -> str:
         for end in ("saved_cost_cautious", "saved_cost_after_retrievals")
     )
     changes = "One change" if len(steps) == 1 else f"{len(steps)} changes"
+    if low == high == 0:
+        return f"{changes} would make Pi safer, at no cost."
     if low <= 0:
         return f"{changes} would make Pi safer, and would have {ranges.saves(low, high)}."
     shares = words.span(*(f"{each / extra['baseline_cost']:.0%}" for each in (low, high)))

@@ -1,0 +1,75 @@
+"""What `tune` prints is short, adds up, and claims no more than it knows."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.build import RATES, Builder
+from tests.cli import document, run
+from tests.tune.histories import MODELS, configure, history
+
+
+def test_the_advice_fits_a_screen_however_much_is_wrong():
+    compaction = {"reserveTokens": 400_000, "enabled": False}
+    packages = ["npm:pi-better-compact"]
+    configure({"compaction": compaction, "packages": packages, "lastChangelogVersion": "0.80.0"})
+    models = [*MODELS, *(f"model-{number}" for number in range(5))]
+    shown = run("tune", history(count=8, models=models, requests=(200, 210))).out
+    prose = [line for line in shown.splitlines() if '{"' not in line]
+    assert (shown.count("reserveTokens"), shown.count("contextWindow")) == (3, 5)
+    assert len(prose) <= 24
+
+
+def test_the_sizes_and_the_tests_wait_for_verbose():
+    path = history(count=4)
+    plain, verbose = run("tune", path).out, run("tune", path, "-v").out
+    for words in ("ruled out", "newest third", "siftkit replay"):
+        assert (words in plain, words in verbose) == (False, True)
+
+
+def test_verbose_says_why_the_saving_of_replay_differs():
+    path = history(count=4)
+    assert "saving differs" not in run("tune", path, "-v").out
+    configure({"compaction": {"reserveTokens": 780_000}})
+    shown = run("tune", path, "-v", "--tolerance", 0).out
+    assert "With today's settings they would cost" in shown
+    assert "saving differs" in shown
+
+
+def test_the_share_is_of_the_cost_that_stands_before_it():
+    configure({"compaction": {"reserveTokens": 780_000}})
+    verdict = document("tune", history(count=4), "--tolerance", 0)["verdict"]
+    bill, today, saved = map(float, re.findall(r"\$(\d+\.\d+)", verdict))
+    assert saved < today < bill
+    assert f"({saved / today:.0%})" in verdict
+
+
+def write_session(name, model, rates, turns):
+    session = Builder(name, provider="local", model=model)
+    session.rates = rates
+    for _ in range(turns):
+        session.turn(2, 500)
+    Path("sessions").mkdir(exist_ok=True)
+    return session
+
+
+@pytest.mark.parametrize("priced_turns", [0, 1])
+def test_where_most_tokens_are_unpriced_the_verdict_says_so(priced_turns):
+    write_session("free", "mine", dict.fromkeys(RATES, 0), 20).write("sessions/free.jsonl")
+    if priced_turns:
+        write_session("paid", "theirs", RATES, priced_turns).write("sessions/paid.jsonl")
+    result = run("tune", "sessions")
+    assert "unpriced" in result.out
+    assert "--price local/mine:" in result.err
+    assert "keep your settings" not in result.out
+
+
+def test_where_usage_is_missing_there_is_no_figure_and_no_word_of_a_price():
+    session = write_session("silent", "mine", RATES, 3)
+    for entry in session.entries:
+        entry["message"].pop("usage", None)
+    result = run("tune", session.write("sessions/silent.jsonl"))
+    said = result.out + result.err
+    assert "no usage" in result.out
+    assert [each for each in ("$", "--price", "keep your settings") if each in said] == []
