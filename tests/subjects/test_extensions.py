@@ -55,8 +55,10 @@ def test_a_steady_cut_in_context_costs_what_a_stored_one_does():
       }
     });"""
     found = rows("try", path, "--extension", extension(steady), "--command", "head -c 500")
-    assert found[0]["saved_cost"] == pytest.approx(found[1]["saved_cost"])
-    assert [(row["changed"], row["cache_breaks"]) for row in found[:2]] == [(9, 0), (9, 0)]
+    found = [row for row in found if row["name"] != "sift"]
+    for field in ("saved_cost", "saved_cost_cautious"):
+        assert found[0][field] == pytest.approx(found[1][field])
+    assert [(row["changed"], row["cache_breaks"]) for row in found] == [(9, 0), (9, 0)]
 
 
 def test_a_message_that_comes_back_breaks_the_cache_twice():
@@ -126,7 +128,8 @@ def test_the_loss_of_user_messages_is_said_to_have_no_price():
     row = tried_extension("""pi.on("context", ({ messages }) => (
         { messages: messages.slice(messages.findLastIndex(({ role }) => role === "user")) }));""")
     assert (row["changed"], row["cache_breaks"]) == (6, 2)
-    assert row["reasons"] == ["cuts 2 user messages, whose loss has no price"]
+    assert row["reasons"][0].startswith("hides 6 results within ten replies")
+    assert row["reasons"][1:] == ["cuts 2 user messages, whose loss has no price"]
 
 
 def test_it_sees_usage_after_its_own_cuts():
@@ -148,6 +151,14 @@ def test_a_compaction_inside_a_run_is_resumed_and_said():
     assert (row["verdict"], row["compactions"], row["cache_breaks"]) == ("priced", 1, 1)
     assert row["reasons"] == ["aborted 1 run, which a person would have had to resume"]
     assert row["saved_tokens"] > 0
+
+
+def test_summarising_each_run_away_by_itself_is_not_ranked():
+    body = """pi.on("agent_settled", (_, ctx) => ctx.compact());
+    pi.on("session_before_compact", ({ preparation: { firstKeptEntryId, tokensBefore } }) => (
+      { compaction: { summary: "Gone.", firstKeptEntryId, tokensBefore } }));"""
+    row = tried_extension(body, session=working_session(turns=6, tokens=8000))
+    assert (row["verdict"], row["ranked"]) == ("partly", False)
 
 
 def test_a_timer_ends_while_the_user_is_away():

@@ -56,7 +56,8 @@ def _hidden_messages(
                 yield moment, edit.target
     summarised: set[Position] = set()
     for moment, summary in sorted(changes.summaries.items()):
-        if summary and summary.tokens is not None:
+        is_own_doing = steps[moment].kind != kinds.COMPACTION  # else they were to go anyway
+        if summary and summary.tokens is not None and is_own_doing:
             message = steps[summary.first_kept].parent
             while message >= 0 and message not in summarised:
                 summarised.add(message)

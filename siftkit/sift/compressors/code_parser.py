@@ -17,7 +17,7 @@ import os
 from functools import cache
 from importlib import import_module
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import tree_sitter
 
@@ -151,7 +151,8 @@ class _MeteredParse:
             self._measure(self._end_drawing())
         elif self._is_measure_due and not self._is_over_limit():
             self._is_drawing = True
-            self._parser.print_dot_graphs(os.dup(self._drawing.fileno()))  # which it will close
+            descriptor: Any = os.dup(self._drawing.fileno())  # which the parser will close
+            self._parser.print_dot_graphs(descriptor)
             self._keep_log_on(_LINES_PER_PROBE)
         if is_forked:
             self._keep_log_on(_LINES_AFTER_FORK)
