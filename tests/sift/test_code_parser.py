@@ -56,6 +56,7 @@ def peak_megabytes(work):
         ("a.c", "", "a =>\n"),
         ("a.rs", "", "(>-new "),
         ("a.ts", "", "[,>int "),
+        pytest.param("a.go", "", '+-"\n', id="long chains of reductions"),
         pytest.param("a.cpp", "", "*a<", id="no error before the end"),
         pytest.param("a.java", "int a;\n" * 3000, "a=>", id="after a sound start"),
         pytest.param("a.java", "int a = " + "(" * 2000, "a=>", id="deeply nested"),

@@ -25,7 +25,7 @@ from siftkit.sift.languages import Language
 
 MAX_BYTES_READ_AGAIN = 100_000_000
 MAX_RECOVERY_WORK = 500_000
-MAX_STACK_COPIES = 1_500_000  # the stack's nodes times its forks
+MAX_STACK_COPIES = 1_000_000  # the stack's nodes times its forks
 
 # A text this short is over before the limits could stop it, so it is spared the cost of counting.
 _UNMETERED_BYTES = 1_200
@@ -135,6 +135,8 @@ class _MeteredParse:
             self._on_step(is_forked="version_count:1," not in line)
         elif event == "reduce":
             self._recovery_work += 1
+            if self._is_drawing and self._drawing.tell():  # each of a long chain is drawn whole
+                self._measure(self._end_drawing())
         elif event in _WORK_OF_ERRORS:
             self._recovery_work += _WORK_OF_ERRORS[event]
             is_early = self._chunks < _CHUNKS_PER_PROBE  # too early for errors to cost much time
@@ -160,17 +162,18 @@ class _MeteredParse:
             self._is_measure_due |= self._forked_steps % _FORKED_STEPS_PER_MEASURE == 0
 
     def _end_drawing(self) -> bytes:
-        """Return the newest drawing of the stack."""
+        """Return the newest drawing of the stack, or nothing if none was made."""
         self._parser.print_dot_graphs(None)
         self._is_drawing = False
         self._drawing.seek(0)
         drawn = self._drawing.read()
         self._drawing.seek(0)
         self._drawing.truncate()
-        return drawn.rpartition(b"digraph stack")[2]
+        _, has_stack, stack = drawn.rpartition(b"digraph stack")
+        return stack if has_stack else b""
 
     def _measure(self, stack: bytes) -> None:
-        self._is_measure_due = False
+        self._is_measure_due = not stack
         nodes, links = stack.count(b'tooltip="position:'), stack.count(b" -> node_")
         self._recovery_work += nodes**2 // 1000  # drawing takes square time itself
         copies = nodes * (links - nodes + _FORKS_BETWEEN_MEASURES)
