@@ -30,7 +30,7 @@ class Reason(Enum):
     LOSES_WITHOUT_BEST_TWO = auto()
     LOSES_IF_LOSS_DOUBLED = auto()
     LITTLE_BY_ITSELF = auto()
-    SETTINGS_DO_AS_WELL = auto()
+    SIZE_COMES_FIRST = auto()  # by a size that is not set yet
 
 
 class Objection(Struct, frozen=True):
@@ -39,6 +39,7 @@ class Objection(Struct, frozen=True):
     reason: Reason
     figure: float
     size_factor: float = 1.0  # if it holds only at a nearby size
+    at_cheapest_size: bool = False  # if it holds only there, not at the advised one
 
 
 def least_saving(trials: Trials) -> float:

@@ -100,17 +100,21 @@ class Search(Struct):
         """Judge a change of any other lever, at the state's sizes and on either side of them."""
         if found := self._first_objection(self.pairs(state, change)):
             return found
-        least = objections.least_saving(self.trials)
-        # A few tokens less can move a compaction to a luckier place, but only by chance.
-        if change.is_stage and change.installs:
+        return self._objection_to_install(state, change) if change.installs else None
+
+    def _objection_to_install(self, state: Values, change: Change) -> Objection | None:
+        """Object unless an install earns its place on top of the best that settings can do."""
+        trials, least = self.trials, objections.least_saving(self.trials)
+        if change.is_stage:
+            # A few tokens less can move a compaction to a luckier place, but only by chance.
             alone = state | _RECORDED_COMPACTIONS
-            if (saved := self.trials.gain(alone, after(alone, change)).cautious) < least:
+            if (saved := trials.gain(alone, after(alone, change)).cautious) < least:
                 return Objection(Reason.LITTLE_BY_ITSELF, saved)
-        if change.installs:
-            best = self._cheapest_within_limits(state)
-            if (saved := self.trials.gain(best, after(best, change)).cautious) < least:
-                return Objection(Reason.SETTINGS_DO_AS_WELL, saved)
-        return None
+        elif size := self.choose_size(state).advised:  # for models that cannot be given it yet
+            saved = trials.gain(state, at_size(state, size)).cautious
+            return Objection(Reason.SIZE_COMES_FIRST, saved)
+        found = self._first_objection(self.pairs(self._cheapest_within_limits(state), change))
+        return found and replace(found, at_cheapest_size=True)
 
     def pairs(self, state: Values, change: Change) -> dict[float, tuple[Values, Values]]:
         """Give the states before and after a change, by the factor on their sizes."""

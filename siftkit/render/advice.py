@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from siftkit.advice.changes import SIZE
 from siftkit.advice.objections import LEAST_DOLLARS, REQUESTS_PER_COMPACTION
-from siftkit.advice.pi.levers import DP
+from siftkit.advice.pi.levers import DP, RETENTION
 from siftkit.advice.pi.settings import MODEL_OVERRIDES_SINCE
 from siftkit.render import escape, text
 from siftkit.reports import ranges, words
@@ -58,7 +58,7 @@ def blocks(report: Report) -> list[Block]:
     steps, uncovered = [_step(row, extra) for row in rows], _uncovered(extra)
     for at, block in enumerate(steps):
         if block.kind == "warning":
-            block.title = f"{'Then' if at else 'First'} {block.title[0].lower()}{block.title[1:]}"
+            block.title = f"{'Then' if at else 'First'}, {block.title[0].lower()}{block.title[1:]}"
     with_settings = [at for at, row in enumerate(rows) if row["pi_settings"]]
     has_size = any(row["name"] == SIZE for row in rows)
     if uncovered and extra["settings"] and extra["compact_at"] and not has_size:
@@ -93,7 +93,8 @@ def _step(step: Row, extra: Row) -> Block:
         lines += _cheapest(extra["cheapest"], "At {size} you would save {saved} more")
         if extra["is_relative"]:
             lines.append(f"Set this in {RELATIVES} itself, as Pi's settings do not apply there.")
-    lines += [Code(each) for each in step["shell"]]
+    for command in step["shell"]:
+        lines.append(Code(command + "  # in your shell's profile" * command.startswith("export")))
     return Block("warning" if step["fault"] else "step", step["title"], lines)
 
 
@@ -107,6 +108,7 @@ def _price_of_repair(step: Row, extra: Row) -> list[str]:
 def _case_for(step: Row) -> list[str]:
     summarises = step["name"] in (SIZE, DP)
     paid = "for summaries and for reading files again" if summarises else "for reading files again"
+    paid = "for any dearer cache writes" if step["name"] == RETENTION else paid
     lines = [f"It saves {_span(step)}, after paying {paid}."]
     if (rest := step["saved_without_best_two"]) is not None:
         saved = words.dollars(max(rest, 0.0))
@@ -169,9 +171,7 @@ def _relatives(extra: Row) -> list[Block]:
 
 
 def _lists(extra: Row) -> list[Block]:
-    refused = [
-        f"{row['title']}: {_refusal(row, extra['least_saving'])}" for row in extra["not_worth_it"]
-    ]
+    refused = [f"{row['title']}: {_refusal(row)}" for row in extra["not_worth_it"]]
     if not extra["compact_at"]:
         refused[:0] = _cheapest(extra["cheapest"], "compacting at {size}: would save only {saved}")
     waste = [f"{words.dollars(row['cost'])}: {row['title']}" for row in extra["up_to_you"]]
@@ -184,12 +184,11 @@ def _lists(extra: Row) -> list[Block]:
     ]
 
 
-def _refusal(row: Row, least: float) -> str:
+def _refusal(row: Row) -> str:
     if row["is_unsafe"]:
         return f"would have {row['why_not']}"
     said = f"would have {ranges.saves(row['saved_least'], row['saved_most'])}"
-    is_plain = row["saves_too_little"] and row["saved_cost_cautious"] < least
-    return said if is_plain else f"{said}, but {row['why_not']}"
+    return said if row["saves_too_little"] else f"{said}, but {row['why_not']}"
 
 
 def _tests(extra: Row) -> list[Block]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.build import RATES, START, Builder
+from tests.build import RATES, START, Builder, prose
 from tests.cli import document, pipe, rows
 from tests.simulate import entries
 from tests.tune.histories import MODELS, configure, follow, history, names, tiny_sessions
@@ -186,3 +186,19 @@ def test_a_price_tier_that_the_advice_avoids_is_not_listed_as_unfixable():
         for options in ([], ["--min-compact-at", "900k"])
     )
     assert ("price-tier" in advised, "price-tier" in unchanged) == (False, True)
+
+
+def test_an_install_that_earns_its_place_comes_after_the_size():
+    """The docs section is large here, and no reply needs it."""
+    Path("sessions").mkdir()
+    for number in range(4):
+        session = Builder(f"s{number}", start=START + 9000 * number, provider="anthropic")
+        session.model = MODELS[0]
+        session.system({"tools": prose(60), "docs": prose(20_000)}, ["bash"])
+        for _ in range(100):
+            session.turn(1, 2500)
+        session.write(f"sessions/{number}.jsonl")
+    report = document("tune", "sessions")
+    assert names(report) == ["compact-at", "slim"]
+    assert report["steps"][1]["shell"] == ["pi install npm:@ssk_dev/pi-docs-slim"]
+    assert pasted(report["replay_command"])["total"]["cost"] == pytest.approx(report["cost"])

@@ -61,3 +61,10 @@ def test_the_real_sessions_get_a_plain_setting_and_not_dp():
     assert (
         run(*shlex.split(report["follow_up_command"].replace("7d", "2020-01-01"))[1:]).status == 0
     )
+
+
+def test_dp_does_not_stand_in_for_a_size_that_awaits_an_entry_in_models_json():
+    report = document("tune", SHARED / "sessions/twins")
+    (dp,) = [row for row in report["not_worth_it"] if row["name"] == "dp"]
+    assert report["steps"] == []
+    assert report["uncovered"]["saved_cost_cautious"] > dp["saved_cost_cautious"] > 1

@@ -81,7 +81,7 @@ def is_crowded(state: Values, model: ListedModel | UsedModel) -> bool:
     return reserve > DEFAULT_RESERVE and 0 < model.window < reserve + LEAST_ROOM
 
 
-def size_of(state: Values, model: ListedModel) -> int:
+def size_of(state: Values, model: ListedModel | UsedModel) -> int:
     """Give the size at which Pi compacts on this model."""
     size = model.window - reserve_of(state, model)
     return int(min(size, state["compact_at"] or size))
@@ -110,9 +110,11 @@ class PiLevers(Levers):
         return Change(SIZE, _with_reserves(state, reserves), size=size)
 
     def with_sizes_scaled(self, state: Values, factor: float) -> Values:
+        models: list[ListedModel | UsedModel] = [*self.models.unlisted, *self.models.listed]
         reserves = {
             each.key: max(each.window - round(factor * size_of(state, each)), 0)
-            for each in self.models.listed
+            for each in models
+            if each.window and not is_crowded(state, each)
         }
         return super().with_sizes_scaled(state, factor) | _with_reserves(state, reserves)
 

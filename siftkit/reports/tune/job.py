@@ -51,8 +51,11 @@ class ProfileJob(Job[Profile], frozen=True):
         on_results = next((each for each in alone if each.stages[-1].phase == Phase.RESULT), None)
         counted = case.is_counted[ledger.positions]
         tools = (name for name in ledger.part_names if name.startswith(TOOL_PREFIX))
+        assumed = caveats(case, now)
+        windows = (ledger.windows[ledger.model_names[at]] for at in set(ledger.model.tolist()))
+        assumed.windows = sorted({(each.tokens, each.source) for each in windows})  # today's
         return Profile(
-            caveats(case, now),
+            assumed,
             int(counted.sum()),
             used_models(ledger, ledger.model[counted].tolist()),
             case.trace.is_relative,

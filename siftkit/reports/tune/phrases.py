@@ -19,7 +19,6 @@ _LOSSES = {
     Reason.LOSES_WITHOUT_BEST_TWO: "without the two sessions that gain most",
     Reason.LOSES_IF_LOSS_DOUBLED: "if twice as much were read again",
     Reason.LITTLE_BY_ITSELF: "with the compactions left where they were",
-    Reason.SETTINGS_DO_AS_WELL: "on top of the cheapest safe size",
 }
 
 
@@ -67,7 +66,8 @@ def objected(objection: Objection | None) -> str:
         return ""
     factor = objection.size_factor
     nearby = f", at a size {abs(factor - 1):.0%} {'larger' if factor > 1 else 'smaller'}"
-    return _clause(objection.reason, objection.figure) + nearby * (factor != 1.0)
+    where = ", near the cheapest safe size" if objection.at_cheapest_size else ""
+    return _clause(objection.reason, objection.figure) + (where or nearby * (factor != 1.0))
 
 
 def _clause(reason: Reason, figure: float) -> str:
@@ -86,6 +86,8 @@ def _clause(reason: Reason, figure: float) -> str:
             return f"summarised every {words.counted(count, 'request')} in long sessions"
         case Reason.TOO_CLOSE:
             return f"made {figure:.0%} of repeat summaries within {LEAST_GAP} requests"
+        case Reason.SIZE_COMES_FIRST:
+            return f"stood in for a plain size that saves {words.dollars(figure)}"
     amount = words.dollars(abs(figure))
     said = f"lost {amount}" if figure <= -0.00005 else f"saved only {amount}"
     return f"{said} {_LOSSES.get(reason, '')}".rstrip()

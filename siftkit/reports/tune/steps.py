@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from siftkit.advice import objections
 from siftkit.advice.changes import SIZE, Change, after
-from siftkit.advice.objections import Reason
+from siftkit.advice.objections import Objection, Reason
 from siftkit.advice.pi import levers
 from siftkit.advice.pi.models import models_json_entries
 from siftkit.advice.search import at_size
@@ -176,7 +176,7 @@ def _refusal(plan: Plan, state: Values, change: Change) -> Row:
         "saved_most": max(each.after_retrievals for each in gains),
         "why_not": phrases.objected(objection),
         "is_unsafe": harm is not None,
-        "saves_too_little": objection is not None and objection.reason == Reason.SAVES_TOO_LITTLE,
+        "saves_too_little": objection == Objection(Reason.SAVES_TOO_LITTLE, gains[0].cautious),
     }
 
 
