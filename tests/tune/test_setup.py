@@ -167,8 +167,15 @@ def test_a_reserve_that_is_too_large_is_mended_whatever_that_saves(compaction):
     assert (names(report), overrides(report)) == (["reserve"], {HAIKU: 16_384})
 
 
-def test_a_reserve_is_not_taken_from_a_window_that_is_only_a_guess():
-    configure({"compaction": {"reserveTokens": 400_000}})
+@pytest.mark.parametrize(
+    "compaction",
+    [
+        {"reserveTokens": 400_000},
+        {"modelOverrides": {"anthropic/retired": {"reserveTokens": 100_000}}},
+    ],
+)
+def test_a_reserve_on_a_window_that_is_only_a_guess_is_doubted(compaction):
+    configure({"compaction": compaction})
     path = history(count=1, models=["retired"], requests=(30, 40))
     report = document("tune", path)
     assert (report["current_compactions"], report["settings"]) == (0, {})

@@ -1,5 +1,7 @@
 """These rows say what to do, what not to do, and what the advice cannot reach."""
 
+from math import inf
+
 from msgspec.structs import replace
 
 from siftkit.advice import objections
@@ -130,10 +132,12 @@ def cheapest_size(plan: Plan) -> Row | None:
 def uncovered(plan: Plan) -> Row | None:
     """Say what the size would save on the models that Pi does not list, and how to list them."""
     size, unlisted = plan.size_for_all, plan.models.unlisted
-    crowded = [each for each in unlisted if levers.is_crowded(plan.now, each)]
+    # Pi takes the reserve of such a model from the window of some other one.
+    own = dict(plan.now["model_reserve_tokens"])
+    crowded = [each for each in unlisted if each.key in own or levers.is_crowded(plan.now, each)]
     if not (unlisted and (size or crowded)):
         return None
-    models = [each for each in unlisted if each in crowded or (size and each.window > size)]
+    models = [each for each in unlisted if each.window > (0 if each in crowded else size or inf)]
     return {
         "compact_at": size,
         **saved_fields(plan.trials.gain(plan.final, plan.final_for_all)),
