@@ -59,7 +59,7 @@ class Ledger:
         self._take_tiers()
         self.retention: str | None = None  # as recorded
         self.keeps_terms: Flags = np.ones(len(self.requests), bool)
-        self._reserves = dict(reserves)
+        self.reserves = dict(reserves)
         self._take_windows(window)
 
     def with_retention(self, retention: str) -> "Ledger":
@@ -149,8 +149,8 @@ class Ledger:
         compacted_at = {} if given == LISTED else forced_sizes(self.trace)
         self.windows: dict[str, Window] = {}
         for (name, model), prompt in zip(self.trace.models.items(), largest, strict=True):
-            usual = self._reserves.get("", DEFAULT_RESERVE)
-            reserve = self._reserves.get(self.settings_key(name), usual)
+            usual = self.reserves.get("", DEFAULT_RESERVE)
+            reserve = self.reserves.get(self.settings_key(name), usual)
             if isinstance(given, int):
                 window = Window(given, "given")
             elif given == TODAY and model.is_listed and model.window:

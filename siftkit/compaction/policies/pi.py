@@ -39,7 +39,7 @@ def threshold_of(ledger: Ledger, parameters: Parameters, model: str) -> int:
 def _was_set_for_another_window(ledger: Ledger, parameters: Parameters, model: str) -> bool:
     """Say whether the reserve is from Pi's settings, and meets a window that is only inferred."""
     is_given = model in ledger.windows and ledger.windows[model].source == "given"
-    is_from_pi = parameters.reserve_tokens == ledger._reserves.get("")
+    is_from_pi = parameters.reserve_tokens == ledger.reserves.get("")
     return is_from_pi and not (is_given or ledger.facts(model).is_listed)
 
 
