@@ -14,13 +14,13 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from siftkit.external.extension import Extension, replay
+from siftkit.external.pi_install import find_pi
+from siftkit.external.processes import scratch_folder
+from siftkit.external.serve import Result, load
 from siftkit.session.entries import message_of, text_of
 from siftkit.session.model import Session
 from siftkit.session.read import read_sessions
-from siftkit.subjects.extension import Extension, replay
-from siftkit.subjects.pi_install import find_pi
-from siftkit.subjects.processes import scratch_folder
-from siftkit.subjects.serve import Result, load
 
 TOOLS = Path(__file__).resolve().parents[1] / "tests/subjects/tools"
 _REPEATS = 3

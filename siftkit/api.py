@@ -13,12 +13,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from siftkit.engine.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
 from siftkit.history.history import History
 from siftkit.history.places import pi_sessions
 from siftkit.history.scope import NARROWING, parse_scope
-from siftkit.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.render.notebook import Report as Report
 from siftkit.reports.report import Report as PlainReport
 from siftkit.scenario.choices import STAGES, Choices, all_settings
@@ -240,7 +240,7 @@ def try_tools(
     `python` also takes a function or a `Stage`, which run in this process with no time limit.
     """
     from siftkit.reports.trial.report import try_tools
-    from siftkit.stages.subjects import take_subjects
+    from siftkit.stages.external_tools import take_subjects
 
     subjects = take_subjects(options)
     count = None if riskiest is None else _checked("riskiest", riskiest, values.whole(1))
@@ -252,7 +252,7 @@ def try_tools(
 def apply(inputs: Inputs, **options: Any) -> Iterator[bytes]:
     """Like `stage`, for the one tool in `python`, `command` or `extension`."""
     from siftkit.reports.trial.apply import apply
-    from siftkit.stages.subjects import take_subjects
+    from siftkit.stages.external_tools import take_subjects
 
     subjects = take_subjects(options)
     warnings: list[str] = []

@@ -3,7 +3,7 @@
 import io
 import json
 
-from siftkit.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.scenario.choices import Scenario
 from siftkit.scenario.prepare import find_uses, inspect, prepare
 from siftkit.scenario.simulation import Simulation

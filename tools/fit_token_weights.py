@@ -15,7 +15,7 @@ from siftkit.session.entries import message_of
 from siftkit.session.find import find_sources
 from siftkit.session.read import read_sessions
 from siftkit.tokens import local
-from siftkit.tokens.pi import Content
+from siftkit.tokens.pi import MessageContent
 
 ENCODING = "o200k_base"
 TARGET = Path(local.__file__).with_name("weights.py")
@@ -29,7 +29,7 @@ def session_texts(paths: list[str]) -> list[list[str]]:
         with open(source.path, "rb") as stream:
             try:
                 for session in read_sessions(stream, source.path):
-                    contents = [Content(message_of(entry)) for entry in session.entries]
+                    contents = [MessageContent(message_of(entry)) for entry in session.entries]
                     found = [text for each in contents for text in each.texts + each.calls]
                     sessions.append([text for text in found if len(text) >= SHORTEST])
             except NotASession:

@@ -6,10 +6,10 @@ from operator import ge
 import numpy as np
 from msgspec import Struct
 
-from siftkit.compaction.policies.pi import threshold_of
-from siftkit.history.job import Case, Job
-from siftkit.ledger.cost import Replay
-from siftkit.ledger.loss import CAUTIOUS, CAUTIOUS_DOUBLED, DOUBLED, FULL
+from siftkit.engine.ledger.cost import Replay
+from siftkit.engine.ledger.loss import CAUTIOUS, CAUTIOUS_DOUBLED, DOUBLED, FULL
+from siftkit.engine.policies.pi import threshold_of
+from siftkit.history.job import Job, SessionInScope
 from siftkit.scenario.choices import Scenario
 from siftkit.settings.model import Values
 
@@ -51,10 +51,10 @@ class OutcomesJob(Job[list[Outcome]], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [own.but(state) for state in self.states]
 
-    def run(self, case: Case) -> list[Outcome]:
+    def run(self, session: SessionInScope) -> list[Outcome]:
         """Replay the smaller sizes first, as one that is never reached stands for all larger."""
-        simulation, scenarios = case.simulation, self.scenarios(case.scenario)
-        sizes = [_thresholds(case, each) for each in scenarios]
+        simulation, scenarios = session.simulation, self.scenarios(session.scenario)
+        sizes = [_thresholds(session, each) for each in scenarios]
         known: dict[object, list[tuple[list[int], bool, Outcome]]] = {}
         outcomes: dict[int, Outcome] = {}
         for index in sorted(range(len(scenarios)), key=sizes.__getitem__):
@@ -64,37 +64,41 @@ class OutcomesJob(Job[list[Outcome]], frozen=True):
                     outcomes[index] = outcome
                     break
             else:
-                outcomes[index], is_reached = _outcome(case, scenarios[index], sizes[index])
+                outcomes[index], is_reached = _outcome(session, scenarios[index], sizes[index])
                 alike.append((sizes[index], is_reached, outcomes[index]))
         return [outcomes[index] for index in range(len(scenarios))]
 
 
-def _thresholds(case: Case, scenario: Scenario) -> list[int]:
-    ledger = case.simulation.branch(scenario.only()).ledger
+def _thresholds(session: SessionInScope, scenario: Scenario) -> list[int]:
+    ledger = session.simulation.branch(scenario.only()).ledger
     return [threshold_of(ledger, scenario.settings, model) for model in ledger.model_names]
 
 
-def _outcome(case: Case, scenario: Scenario, thresholds: list[int]) -> tuple[Outcome, bool]:
+def _outcome(
+    session: SessionInScope, scenario: Scenario, thresholds: list[int]
+) -> tuple[Outcome, bool]:
     """Give the outcome, and say whether the context ever reached a threshold."""
-    simulation = case.simulation
+    simulation = session.simulation
     charge, twice = (CAUTIOUS, CAUTIOUS_DOUBLED) if scenario.stages else (FULL, DOUBLED)
-    cost = case.total(simulation.costs(scenario))
-    cautious = doubled = case.total(simulation.costs(scenario, charge))
+    cost = session.total(simulation.costs(scenario))
+    cautious = doubled = session.total(simulation.costs(scenario, charge))
     plain, usual, charged = (simulation.replay(scenario, each) for each in (None, FULL, charge))
     runs = [plain, usual, charged]
     if charged.rereads:
-        doubled = max(cautious, case.total(simulation.costs(scenario, twice)))
+        doubled = max(cautious, session.total(simulation.costs(scenario, twice)))
         runs.append(simulation.replay(scenario, twice))
-    tails = [each.kept_estimate for each in usual.on_active_branch if case.counted[each.billed_to]]
-    conduct = _conduct(case, usual, thresholds)
+    tails = [
+        each.kept_estimate for each in usual.on_active_branch if session.counted[each.billed_to]
+    ]
+    conduct = _conduct(session, usual, thresholds)
     outcome = Outcome(
         cost,
         cautious,
         doubled,
-        conduct if plain is usual else _conduct(case, plain, thresholds),
+        conduct if plain is usual else _conduct(session, plain, thresholds),
         conduct,
         min(tails, default=None),
-        sum(case.counted[each.reply] for each in usual.rereads),
+        sum(session.counted[each.reply] for each in usual.rereads),
     )
     simulation.forget(scenario)
     return outcome, any(
@@ -102,15 +106,15 @@ def _outcome(case: Case, scenario: Scenario, thresholds: list[int]) -> tuple[Out
     )
 
 
-def _conduct(case: Case, run: Replay, thresholds: list[int]) -> Conduct:
+def _conduct(session: SessionInScope, run: Replay, thresholds: list[int]) -> Conduct:
     ledger = run.ledger
-    made = [each for each in run.compactions if case.counted[each.billed_to]]
+    made = [each for each in run.compactions if session.counted[each.billed_to]]
     depths = [ledger.tree.depths[each.after] for each in made if ledger.tree.is_active(each.after)]
     gaps = []
     if depths[1:]:
-        replies = case.simulation.branch(case.scenario.only()).replies
+        replies = session.simulation.branch(session.scenario.only()).replies
         gaps = [replies[later] - replies[earlier] for earlier, later in pairwise(depths)]
-    counted, overrun_to = case.is_counted[ledger.positions], 0
+    counted, overrun_to = session.is_counted[ledger.positions], 0
     if run.cancelled:
         too_large = run.peak > MOST_OVERRUN * np.array(thresholds)[ledger.model]
         overrun_to = int(run.peak[too_large & counted].max(initial=0))

@@ -5,7 +5,7 @@ import click
 
 from siftkit.cli import options
 from siftkit.cli.run import Run
-from siftkit.cli.subjects import prints_aside, subject_options
+from siftkit.cli.tool_options import prints_aside, subject_options
 from siftkit.settings import table
 
 
@@ -26,7 +26,7 @@ def apply(**given: Any) -> None:
       siftkit apply --extension prune.ts | siftkit check --min-savings-percent 5
     """
     from siftkit.reports.trial.apply import apply
-    from siftkit.stages.subjects import take_subjects
+    from siftkit.stages.external_tools import take_subjects
 
     run = Run(given)
     subjects = take_subjects(given)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from siftkit.cli import destination, standard_input
 from siftkit.cli.console import Messages, Progress, columns
 from siftkit.cli.options import parsed
+from siftkit.engine.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
 from siftkit.history.calendar import LOCAL
@@ -21,7 +22,6 @@ from siftkit.history.history import History
 from siftkit.history.places import pi_sessions
 from siftkit.history.scope import parse_scope
 from siftkit.history.workers import default_jobs
-from siftkit.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.notes import MOST_LINES, Note, Rank
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
 from siftkit.render.text import as_table

@@ -5,7 +5,7 @@ import click
 from siftkit.cli import options
 from siftkit.cli.diff import renderers
 from siftkit.cli.run import Run
-from siftkit.cli.subjects import prints_aside, subject_options
+from siftkit.cli.tool_options import prints_aside, subject_options
 from siftkit.settings import table
 from siftkit.stages.sift import Sift
 from siftkit.stages.stage import options_of
@@ -43,7 +43,7 @@ def command(**given: Any) -> None:
       siftkit try --python mine.py:compress --riskiest 3
     """
     from siftkit.reports.trial.report import try_tools
-    from siftkit.stages.subjects import take_subjects
+    from siftkit.stages.external_tools import take_subjects
 
     run = Run(given)
     subjects = take_subjects(given)

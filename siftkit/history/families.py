@@ -8,8 +8,8 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.trace import Position, Step, Trace
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.trace import Position, Step, Trace
 from siftkit.measure.subagents import link_by_start, link_to
 from siftkit.session.usage import Usage, total_usage
 

@@ -12,23 +12,23 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError, NotASession
 from siftkit.history import warnings
 from siftkit.history.cache import Cache
 from siftkit.history.calendar import Zone
 from siftkit.history.choose import chosen
 from siftkit.history.contents import Content, Contents
+from siftkit.history.deduplication import BilledElsewhere, divided
 from siftkit.history.headings import Heading, Headings
 from siftkit.history.help import Help, MainHelp, Meter
-from siftkit.history.job import Case, Job
+from siftkit.history.job import Job, SessionInScope
 from siftkit.history.misspelt import misspelt
-from siftkit.history.owners import Share, divided
 from siftkit.history.reading import describe
 from siftkit.history.scope import Scope
 from siftkit.history.task import Assignment, Done, Finding, Kept, Keys, Task
 from siftkit.history.visit import Opening, Visit, Visitor
 from siftkit.history.workers import Workers
-from siftkit.ledger.catalogue import Catalogue
 from siftkit.scenario.choices import Choices
 from siftkit.session.find import Source, find_sources
 from siftkit.session.model import Problem
@@ -43,7 +43,7 @@ _DOMINANT = 1.5  # times a worker's fair share
 _LARGEST_VISIT_BY_A_WORKER = 16 * 2**20  # its output waits in memory
 
 
-class Surveyed(Struct, Generic[Result]):
+class SessionResult(Struct, Generic[Result]):
     file: str
     started: float
     staged: bool
@@ -58,7 +58,7 @@ class NoJob(Job[None], frozen=True):
     result = None
     needs_sizes = False
 
-    def run(self, case: Case) -> None:
+    def run(self, session: SessionInScope) -> None:
         return None
 
 
@@ -95,7 +95,7 @@ class History:
         self.failures: dict[Source, InputError] = {}  # of every file that gave no session
         self.keep_traces = False  # for jobs that follow, which must need no more than the first
         self.workers: Workers | None = None  # that outlast one survey
-        self.shown: dict[Place, Share] = {}  # the sessions of the latest
+        self.shown: dict[Place, BilledElsewhere] = {}  # the sessions of the latest
         self.is_slow = False  # the smallest file is worth a worker
         self._kept: dict[Source, list[Kept]] = {}
         self.contents: dict[Source, Content] = {}  # as the latest pass found them
@@ -110,7 +110,7 @@ class History:
             self._warned.add(message)
             self._warn(message)
 
-    def survey(self, job: Job[Result]) -> list[Surveyed[Result]]:
+    def survey(self, job: Job[Result]) -> list[SessionResult[Result]]:
         """The job's result for each session, in the order of the inputs."""
         assignment = self.assignment(job)
         assignment.scenario()  # refuse bad settings before any work
@@ -148,7 +148,9 @@ class History:
             heading = partial(self._headings.get, *place, found.bookmark)
             started = found.started
             results.append(
-                Surveyed(file, started, staged, found.problems, result, parent, heading, self.zone)
+                SessionResult(
+                    file, started, staged, found.problems, result, parent, heading, self.zone
+                )
             )
         if job.needs_sizes:
             self._warn_of_misspelt_names()
@@ -160,7 +162,7 @@ class History:
         """All that the visitor gives for each session, in order and as it comes."""
         assignment, failures, kinds = self.assignment(NoJob()), {}, set()
         with Workers(self.jobs) as workers:
-            shares: dict[Place, Share] = {}
+            shares: dict[Place, BilledElsewhere] = {}
             if self.scope.narrows and all(each.size is not None for each in self.sources):
                 # Whoever reads the output will not see the sessions that are left out.
                 shares = self._first_pass(assignment, workers)[2]
@@ -197,7 +199,7 @@ class History:
 
     def _first_pass(
         self, assignment: Assignment, workers: Workers
-    ) -> tuple[list[Task], dict[Place, Finding], dict[Place, Share], dict[Place, Place]]:
+    ) -> tuple[list[Task], dict[Place, Finding], dict[Place, BilledElsewhere], dict[Place, Place]]:
         """Each session as if it were alone, and then what of it others pay for."""
         keys = Keys.of(assignment, self.cache)
         tasks = [self._task(each, assignment, keys) for each in self.sources]
@@ -243,14 +245,14 @@ class History:
 
     def _divided(
         self, findings: dict[Place, Finding]
-    ) -> tuple[dict[Place, Share], dict[Place, Place]]:
+    ) -> tuple[dict[Place, BilledElsewhere], dict[Place, Place]]:
         """Each session's share, and each subagent's parent."""
         places, claims = list(findings), [each.claims for each in findings.values()]
         files = [each.original or place[0].path for place, each in findings.items()]
         are_files = all(each.size is not None for each in self.sources)
         shares, parents = divided(claims, files, self.cache if are_files else None)
         return (
-            {place: shares.get(at, Share()) for at, place in enumerate(places)},
+            {place: shares.get(at, BilledElsewhere()) for at, place in enumerate(places)},
             {places[child]: places[parent] for child, parent in parents.items()},
         )
 
@@ -366,8 +368,8 @@ def _findings(source: Source, done: Done) -> dict[Place, Finding]:
     return {(source, number): each for number, each in enumerate(found)}
 
 
-def _shares_in(source: Source, shares: dict[Place, Share]) -> tuple[Share, ...]:
-    found: list[Share] = []
+def _shares_in(source: Source, shares: dict[Place, BilledElsewhere]) -> tuple[BilledElsewhere, ...]:
+    found: list[BilledElsewhere] = []
     while (source, len(found)) in shares:
         found.append(shares[source, len(found)])
     return tuple(found)

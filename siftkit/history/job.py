@@ -6,27 +6,31 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 
+from siftkit.engine.ledger.bill import Prices
 from siftkit.history.calendar import Zone
-from siftkit.ledger.bill import Prices
 from siftkit.scenario.choices import Scenario
-from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.prepare import MeasuredSession
 from siftkit.settings.model import Values
 
 if TYPE_CHECKING:
-    from siftkit.ledger.arrays import Flags, Floats
+    from siftkit.engine.ledger.arrays import Flags, Floats
     from siftkit.scenario.simulation import Simulation
 
 Result = TypeVar("Result")
 
 
-class Case:
+class SessionInScope:
     """One session. A step is `counted` unless it is out of scope, or is paid for elsewhere."""
 
     def __init__(
-        self, prepared: Prepared, scenario: Scenario, counted: list[bool], zone: Zone | None = None
+        self,
+        measured: MeasuredSession,
+        scenario: Scenario,
+        counted: list[bool],
+        zone: Zone | None = None,
     ) -> None:
         self.zone = zone or Zone()
-        self.prepared, self.trace, self.counted = prepared, prepared.trace, counted
+        self.measured, self.trace, self.counted = measured, measured.trace, counted
         self.scenario, self.settings = scenario, scenario.settings
         self.prices = Prices(self.trace, self.settings.price)
 
@@ -34,7 +38,7 @@ class Case:
     def simulation(self) -> "Simulation":
         from siftkit.scenario.simulation import Simulation
 
-        return Simulation(self.prepared, self.scenario)
+        return Simulation(self.measured, self.scenario)
 
     @cached_property
     def is_counted(self) -> "Flags":
@@ -59,5 +63,5 @@ class Job(Struct, Generic[Result], frozen=True):
         """Those that it will price, so that their stages see the text first."""
         return ()
 
-    def run(self, case: Case) -> Result:
+    def run(self, session: SessionInScope) -> Result:
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from siftkit.ledger.trace import Trace
+from siftkit.engine.ledger.trace import Trace
 from siftkit.notes import Note, Rank
 from siftkit.scenario.choices import Choices, stage_options
 from siftkit.session.prompt import DOCS, TOOL_PREFIX

@@ -5,7 +5,7 @@ from typing import Any, Self
 import msgspec
 
 from siftkit.errors import SettingError
-from siftkit.history.history import History, Surveyed
+from siftkit.history.history import History, SessionResult
 from siftkit.history.job import Job, Result
 from siftkit.history.task import Keys
 from siftkit.history.workers import Workers
@@ -30,7 +30,7 @@ class Passes:
             workers.stop()
         self.history.workers = None
 
-    def first(self, job: Job[Result]) -> list[Surveyed[Result]]:
+    def first(self, job: Job[Result]) -> list[SessionResult[Result]]:
         sessions = self.history.survey(job)
         self._starts, self._digest = [each.started for each in sessions], self._digest_now()
         return sessions

@@ -9,10 +9,10 @@ from typing import Any
 import orjson
 from msgspec import Struct
 
+from siftkit.engine.ledger.trace import RESULT, Step, Trace
 from siftkit.errors import SettingError
 from siftkit.history.calendar import LOCAL, Zone, period, zone_named
 from siftkit.history.projects import project_in
-from siftkit.ledger.trace import RESULT, Step, Trace
 from siftkit.session.entries import epoch_seconds, string
 from siftkit.session.jsontext import Json, dumps, well_formed
 

@@ -12,7 +12,7 @@ from siftkit.history.history import History, NoJob
 from siftkit.history.projects import REDACTED_PROJECT, project_in
 from siftkit.history.scope import is_staged
 from siftkit.measure.subagents import link_by_start, link_to
-from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.prepare import MeasuredSession
 from siftkit.scenario.redaction import REDACT, Redaction
 from siftkit.scenario.staging import PipeStep
 from siftkit.session.jsontext import Json
@@ -53,9 +53,9 @@ def redacted_sessions(history: History) -> Generator[tuple[str, bytes], None, No
 
 
 def _redacted(
-    step: Redaction, session: Session, prepared: Prepared, mapper: Mapper
+    step: Redaction, session: Session, measured: MeasuredSession, mapper: Mapper
 ) -> Iterator[tuple[str, str, Json, bytes]]:
-    entries = step.apply(session, prepared, mapper)
+    entries = step.apply(session, measured, mapper)
     header = next(entries)
     # The name is like Pi's own. An id that was made up is left out, for it changes as a file grows.
     name = re.sub("[:.]", "-", header["timestamp"])
@@ -80,9 +80,9 @@ def _stand_ins(history: History) -> dict[str, str]:
 
 
 def _chunks(
-    step: PipeStep, session: Session, prepared: Prepared, mapper: Mapper
+    step: PipeStep, session: Session, measured: MeasuredSession, mapper: Mapper
 ) -> Iterator[bytes]:
-    return in_chunks(step.apply(session, prepared, mapper))
+    return in_chunks(step.apply(session, measured, mapper))
 
 
 def in_chunks(entries: Iterator[Json]) -> Iterator[bytes]:

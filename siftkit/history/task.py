@@ -9,20 +9,20 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.trace import Trace
 from siftkit.history.cache import Cache
 from siftkit.history.contents import Content, content_of, state_of
+from siftkit.history.deduplication import BilledElsewhere, claims_of, settle
 from siftkit.history.headings import Bookmark, bookmark
 from siftkit.history.help import Help
-from siftkit.history.job import Case, Job
+from siftkit.history.job import Job, SessionInScope
 from siftkit.history.misspelt import names_in
-from siftkit.history.owners import Share, claims_of, settle
 from siftkit.history.reading import opened, sessions_in
 from siftkit.history.scope import Scope
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.trace import Trace
 from siftkit.pipe.staging import Staging
 from siftkit.scenario.choices import Choices, Scenario
-from siftkit.scenario.prepare import Prepared, find_uses, inspect, prepare
+from siftkit.scenario.prepare import MeasuredSession, find_uses, inspect, prepare
 from siftkit.session.dialects import lies_with_a_relative
 from siftkit.session.entries import blocks, message_of
 from siftkit.session.find import Source
@@ -70,7 +70,7 @@ class Assignment(Struct, frozen=True, dict=True):
             for stage in stack
         )
 
-    def prepare(self, session: Session, sizes: bool = True) -> tuple[Session, Prepared]:
+    def prepare(self, session: Session, sizes: bool = True) -> tuple[Session, MeasuredSession]:
         given = self.choices.options if session.staged else self.choices.given
         return prepare(session, self.catalogue, given.get("tokenizer"), sizes=sizes)
 
@@ -138,7 +138,7 @@ class Task(Struct, frozen=True):
     assignment: Assignment
     keys: Keys | None  # None if nothing is cached
     content: Content | None = None  # if it is known; `kept` is then of that content
-    shares: tuple[Share, ...] = ()  # for each session of the file
+    shares: tuple[BilledElsewhere, ...] = ()  # for each session of the file
     keep: bool = False
     kept: list[Kept] | None = None
     may_pass_over: bool = True
@@ -179,9 +179,11 @@ class _Work:
         kept = self.kept if self.holds else None
         return Done(findings, content, kept, wrote=bool(keys and content))
 
-    def _finding(self, number: int, prepared: Prepared, is_wanted: bool, mark: Bookmark) -> Finding:
-        scope, trace, staging = self.scope, prepared.trace, prepared.staging
-        found = (each.findings for each in prepared.notes.values())
+    def _finding(
+        self, number: int, measured: MeasuredSession, is_wanted: bool, mark: Bookmark
+    ) -> Finding:
+        scope, trace, staging = self.scope, measured.trace, measured.staging
+        found = (each.findings for each in measured.notes.values())
         self.timed_out |= any(each and "timeout" in each.troubles for each in found)
         claims = claims_of(trace)
         said = claims.started, claims.may_share, Raw(encode(claims))
@@ -191,12 +193,14 @@ class _Work:
         result = None
         if in_scope := is_wanted and scope.has_requests(trace):
             scenario = self.assignment.scenario(staging)
-            result = self.job.run(Case(prepared, scenario, scope.counted(trace), scope.zone))
+            result = self.job.run(
+                SessionInScope(measured, scenario, scope.counted(trace), scope.zone)
+            )
         names = names_in(trace) if self.job.needs_sizes else set()
         original = staging.file if staging else None
         return Finding(original, in_scope, trace.problems, *said, mark, names, Raw(encode(result)))
 
-    def _all(self) -> Iterator[tuple[Prepared, bool, Bookmark]]:
+    def _all(self) -> Iterator[tuple[MeasuredSession, bool, Bookmark]]:
         """Each session's numbers, and whether its header is in scope."""
         task, keys, key = self.task, self.task.keys, None
         if keys and self.content and self.job.needs_sizes:
@@ -208,25 +212,25 @@ class _Work:
             del known
             yield from numbers
             return
-        same = (prepared for prepared, _, _ in numbers)
+        same = (measured for measured, _, _ in numbers)
         for session in sessions_in(task.source, on_read=self.given.has_read):
             self._check_unchanged()
             is_wanted = self.scope.has_session(session.header)
             mark = bookmark(session, task.source)
-            prepared = self._measured(
+            measured = self._measured(
                 session, is_wanted, next(same, None) if self.content else None
             )
-            is_long = self.job.needs_sizes and len(prepared.trace.steps) > _MANY_STEPS
+            is_long = self.job.needs_sizes and len(measured.trace.steps) > _MANY_STEPS
             if is_long:
                 self.given.make_room()
             if key or self.holds or is_long:
-                parts = encode(prepared.trace), encode(prepared.notes)
-                self.kept.append(Kept(*parts, is_wanted, mark, prepared.staging))
+                parts = encode(measured.trace), encode(measured.notes)
+                self.kept.append(Kept(*parts, is_wanted, mark, measured.staging))
             if is_long:  # its numbers lie scattered through the text's memory, and so hold it all
-                del prepared
+                del measured
                 gc.collect()
-                prepared = _decoded(self.kept[-1])
-            yield prepared, is_wanted, mark
+                measured = _decoded(self.kept[-1])
+            yield measured, is_wanted, mark
         if keys and key and not any(each.staging for each in self.kept):
             self.records[key] = encode(self.kept)
 
@@ -237,37 +241,39 @@ class _Work:
                 if state_of(self.task.source.path) != self.content.state:
                     self.content = None
 
-    def _measured(self, read: Session, is_wanted: bool, same: Prepared | None) -> Prepared:
+    def _measured(
+        self, read: Session, is_wanted: bool, same: MeasuredSession | None
+    ) -> MeasuredSession:
         """What another command has measured and noted stands, and is added to."""
         if same and not (read.staged or self._lacks_uses(same)):
-            session, prepared = read, same
+            session, measured = read, same
         else:
-            session, prepared = self.assignment.prepare(read, is_wanted and self.job.needs_sizes)
-        stacks = self._stacks(prepared) if is_wanted else []
+            session, measured = self.assignment.prepare(read, is_wanted and self.job.needs_sizes)
+        stacks = self._stacks(measured) if is_wanted else []
         if len(session.entries) > _MANY_STEPS and stacks and self.assignment.is_cacheable:
             _keep_only_text(session)
         for stack in stacks:
             if self.job.needs_uses:
-                find_uses(session, prepared)
-            inspect(session, prepared, stack, self.given.map)
+                find_uses(session, measured)
+            inspect(session, measured, stack, self.given.map)
         if self.job.needs_sizes:  # the reader still holds the text, and the replays need the room
             for each in (read.entries, read.positions, read.usages, read.lines, read.parents):
                 each.clear()
-        return prepared
+        return measured
 
-    def _stacks(self, prepared: Prepared) -> list[tuple[Stage, ...]]:
-        if prepared.staging is None:
+    def _stacks(self, measured: MeasuredSession) -> list[tuple[Stage, ...]]:
+        if measured.staging is None:
             return self.assignment.usual_stacks
-        return self.assignment.stacks(self.assignment.scenario(prepared.staging))
+        return self.assignment.stacks(self.assignment.scenario(measured.staging))
 
-    def _lacks_uses(self, prepared: Prepared) -> bool:
+    def _lacks_uses(self, measured: MeasuredSession) -> bool:
         return (
-            self.job.needs_uses and prepared.trace.pieces is None and bool(self._stacks(prepared))
+            self.job.needs_uses and measured.trace.pieces is None and bool(self._stacks(measured))
         )
 
-    def _suffices(self, prepared: Prepared, is_wanted: bool) -> bool:
-        has_notes = all(map(prepared.has, self._stacks(prepared)))
-        return not is_wanted or (has_notes and not self._lacks_uses(prepared))
+    def _suffices(self, measured: MeasuredSession, is_wanted: bool) -> bool:
+        has_notes = all(map(measured.has, self._stacks(measured)))
+        return not is_wanted or (has_notes and not self._lacks_uses(measured))
 
     def _cached(self, key: str | None) -> list[Kept]:
         data = self.task.keys.cache.get(key) if self.task.keys and key else None
@@ -287,8 +293,8 @@ def _keep_only_text(session: Session) -> None:
             block.pop("thinkingSignature", None)
 
 
-def _decoded(kept: Kept) -> Prepared:
-    return Prepared(
+def _decoded(kept: Kept) -> MeasuredSession:
+    return MeasuredSession(
         msgspec.msgpack.decode(kept.trace, type=Trace),
         msgspec.msgpack.decode(kept.notes, type=dict[str, Notes]),
         kept.staging,

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from siftkit.history.deduplication import BilledElsewhere, settle
 from siftkit.history.help import Help
 from siftkit.history.misspelt import names_in
-from siftkit.history.owners import Share, settle
 from siftkit.history.reading import opened, sessions_in
 from siftkit.history.task import Assignment
-from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.prepare import MeasuredSession
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
 
 if TYPE_CHECKING:
     from siftkit.stages.inspection import Mapper
 
-Visitor = Callable[[Session, Prepared, "Mapper"], Iterable[Any]]
+Visitor = Callable[[Session, MeasuredSession, "Mapper"], Iterable[Any]]
 
 
 class Opening(Struct):
@@ -33,7 +33,7 @@ class Visit(Struct, frozen=True):
     source: Source
     assignment: Assignment
     visitor: Visitor
-    shares: tuple[Share, ...]
+    shares: tuple[BilledElsewhere, ...]
     keep_images: bool
 
     def run(self, given: Help) -> Iterator[Any]:
@@ -44,12 +44,12 @@ class Visit(Struct, frozen=True):
                     return
         for number, found in enumerate(sessions_in(self.source, self.keep_images, given.has_read)):
             if scope.has_session(found.header):
-                session, prepared = self.assignment.prepare(found)
+                session, measured = self.assignment.prepare(found)
                 if number < len(self.shares):
-                    settle(prepared.trace, self.shares[number])
-                if scope.has_requests(prepared.trace):
-                    staging = prepared.staging
+                    settle(measured.trace, self.shares[number])
+                if scope.has_requests(measured.trace):
+                    staging = measured.staging
                     file = staging.file if staging else session.file
-                    trace = prepared.trace
+                    trace = measured.trace
                     yield Opening(file, bool(staging), trace.problems, names_in(trace))
-                    yield from self.visitor(session, prepared, given.map)
+                    yield from self.visitor(session, measured, given.map)

@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.trace import Step
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.trace import Step
 from siftkit.session.entries import mapping, string
 from siftkit.session.jsontext import Json, js_json, js_length
 from siftkit.session.model import Session
 from siftkit.session.prompt import OMIT_MARKER, prompt_patch
 from siftkit.tokens import local
-from siftkit.tokens.pi import Content
+from siftkit.tokens.pi import MessageContent
 
 SUMMARY_RESULT_CHARS = 2000  # all that a summary request holds of a tool result
 _TEXTS_HELD = 1000  # many are copies, which would double the room that a long session takes
@@ -74,7 +74,7 @@ class TextCounts:
         message = self._message(position, entry, step)
         if not message:
             return counted
-        content = Content(message)
+        content = MessageContent(message)
         counted.chars, counted.images = content.chars, content.images
         if step.kind == kinds.SYSTEM:
             self._count_prompt(position, message)
@@ -147,7 +147,7 @@ class TextCounts:
         }
 
     def _count_reply(
-        self, position: int, message: Json, content: Content, counted: Counted
+        self, position: int, message: Json, content: MessageContent, counted: Counted
     ) -> None:
         if message.get("stopReason") == "error":
             self._steps[position].too_long = bool(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.counter import (
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.counter import (
     SPEAKER_LABEL_TOKENS,
     SUMMARY_WRAPPER_TOKENS,
     Growth,
@@ -13,7 +13,7 @@ from siftkit.ledger.counter import (
     message_size,
     readers,
 )
-from siftkit.ledger.trace import Counter, Edit, Model, Part, Size, Step, Trace
+from siftkit.engine.ledger.trace import Counter, Edit, Model, Part, Size, Step, Trace
 from siftkit.measure.counts import Counted, TextCounts
 from siftkit.session.model import ROOT
 

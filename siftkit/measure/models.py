@@ -1,9 +1,9 @@
 """The models that a session used, with their rates and windows."""
 
-from siftkit.ledger.cache_rules import route_of
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.prices import learn_tiers
-from siftkit.ledger.trace import NO_MODEL, OWN_REQUESTS, Model, Trace
+from siftkit.engine.ledger.cache_rules import route_of
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.prices import learn_tiers
+from siftkit.engine.ledger.trace import NO_MODEL, OWN_REQUESTS, Model, Trace
 from siftkit.session.entries import model_name, name_of, string
 from siftkit.session.jsontext import Json, well_formed
 from siftkit.session.usage import Usage

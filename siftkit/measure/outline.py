@@ -2,9 +2,9 @@
 
 from zlib import crc32
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.trace import NO_MODEL, Step, Subagent, Trace
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.trace import NO_MODEL, Step, Subagent, Trace
 from siftkit.measure.models import Models
 from siftkit.measure.subagents import link_to
 from siftkit.measure.tool_names import forget_invented_tools

@@ -5,9 +5,9 @@ from copy import copy
 
 import numpy as np
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.counter import IMAGE_TOKENS, counter_of
-from siftkit.ledger.trace import Edit, Size, Step, Trace
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.counter import IMAGE_TOKENS, counter_of
+from siftkit.engine.ledger.trace import Edit, Size, Step, Trace
 from siftkit.measure import estimates
 from siftkit.measure.counts import TextCounts
 from siftkit.session.model import Session, Tree

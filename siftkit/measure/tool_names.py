@@ -6,8 +6,8 @@ from the conversation.
 
 from collections.abc import Sequence
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.trace import Trace
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.trace import Trace
 from siftkit.session.entries import listed, mapping, message_of
 from siftkit.session.jsontext import Json
 from siftkit.session.names import NOT_A_NAME, UNKNOWN, name_of

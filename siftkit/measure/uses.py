@@ -10,8 +10,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.trace import Piece, Position, Step, Trace, Use
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.trace import Piece, Position, Step, Trace, Use
 from siftkit.measure.quotes import Quotes, Sought, call_text, encoded, quotes_of
 from siftkit.session.entries import blocks, message_of, string
 from siftkit.session.jsontext import Json

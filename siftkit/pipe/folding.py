@@ -1,6 +1,6 @@
 """Keeps a redacted session small: a step's record leaves out what its entry already says."""
 
-from siftkit.ledger.trace import Size
+from siftkit.engine.ledger.trace import Size
 from siftkit.session.entries import mapping
 from siftkit.session.jsontext import Json
 

@@ -1,7 +1,7 @@
 """Reading a staged or redacted session, which carries its trace under `siftkit` keys."""
 
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.trace import Trace
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.trace import Trace
 from siftkit.measure.outline import outline
 from siftkit.measure.tool_names import forget_invented_tools
 from siftkit.pipe.folding import unfolded

@@ -11,8 +11,8 @@ from blake3 import blake3
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import asdict, fields, replace
 
+from siftkit.engine.ledger.trace import Size, Step, Trace
 from siftkit.errors import InputError, SettingError
-from siftkit.ledger.trace import Size, Step, Trace
 from siftkit.pipe import format1
 from siftkit.pipe.soundness import check_sound
 from siftkit.pipe.staging import Staging

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from siftkit.ledger.trace import Trace
+from siftkit.engine.ledger.trace import Trace
 from siftkit.measure.subagents import has_impersonal_link, link_to
 from siftkit.pipe.folding import folded
 from siftkit.pipe.read import ADDED

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.trace import Position, Step, Trace
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.trace import Position, Step, Trace
 from siftkit.measure.tool_names import real_tools
 from siftkit.session.entries import message_of, model_name, name_of, string, tool_calls
 from siftkit.session.jsontext import Json

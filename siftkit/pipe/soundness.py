@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes
-from siftkit.ledger.trace import Edit, Model, Position, Step, Trace
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes
+from siftkit.engine.ledger.trace import Edit, Model, Position, Step, Trace
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import ROOT, Tree
 from siftkit.stages.sift import ALREADY_COMPRESSED, Sift

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.cost import Compaction, Replay
-from siftkit.ledger.trace import Step
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.cost import Compaction, Replay
+from siftkit.engine.ledger.trace import Step
 from siftkit.pipe.read import ADDED, as_replaced
 from siftkit.pipe.records import sealed, stored
 from siftkit.pipe.staging import Staging

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec import Struct
 
-from siftkit.history.job import Case
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.arrays import Floats
-from siftkit.ledger.cost import Replay
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.trace import Depth, Position, Step
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.arrays import Floats
+from siftkit.engine.ledger.cost import Replay
+from siftkit.engine.ledger.ledger import Ledger
+from siftkit.engine.ledger.trace import Depth, Position, Step
+from siftkit.history.job import SessionInScope
 
 RESULT, ARGUMENTS, SUMMARY, PROMPT = "result", "arguments", "summary", "prompt"
 _KINDS = {
@@ -50,10 +50,10 @@ class Carried(Struct, gc=False):
 class Rates:
     """Dollars for one token, by request. A request that is not counted pays nothing."""
 
-    def __init__(self, case: Case) -> None:
-        ledger = self.ledger = case.simulation.ledger
-        self.recorded = case.simulation.recorded
-        self.counted: Floats = case.is_counted[ledger.positions].astype(float)
+    def __init__(self, session: SessionInScope) -> None:
+        ledger = self.ledger = session.simulation.ledger
+        self.recorded = session.simulation.recorded
+        self.counted: Floats = session.is_counted[ledger.positions].astype(float)
         self.plain, self.output, self.read, self.write = (
             self.counted * ledger.price(_EVERY, plain, output, read, write, ledger.prompt)
             for plain, output, read, write in np.eye(4).tolist()

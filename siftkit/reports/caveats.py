@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
-from siftkit.history.job import Case
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.ledger.trace import Size
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.engine.ledger.trace import Size
+from siftkit.history.job import SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import ranges, words
 from siftkit.reports.destroyed import Destroyed
@@ -19,7 +19,7 @@ from siftkit.session.prompt import DOCS
 from siftkit.stages.slim import ASSUMED_DOCS, known_prompts
 
 if TYPE_CHECKING:  # a cached run needs no numpy
-    from siftkit.ledger.cost import Replay
+    from siftkit.engine.ledger.cost import Replay
 
 _UNCERTAIN_UNEXPLAINED_SHARE = 0.15
 _UNCERTAIN_ESTIMATED_SHARE = 0.4
@@ -144,52 +144,59 @@ def destroyed(every: Iterable[Caveats]) -> Destroyed:
     return summed(Destroyed(), (each.destroyed for each in every))
 
 
-def overflow_lines(case: Case, run: "Replay") -> list[int]:
+def overflow_lines(session: SessionInScope, run: "Replay") -> list[int]:
     positions = run.ledger.positions[run.overflows].tolist()
-    return [case.trace.steps[position].line for position in positions if case.counted[position]]
+    return [
+        session.trace.steps[position].line for position in positions if session.counted[position]
+    ]
 
 
-def estimated_prompt_tokens(case: Case) -> tuple[float, float]:
+def estimated_prompt_tokens(session: SessionInScope) -> tuple[float, float]:
     """Over all requests: the prompt tokens that only a local count sized, and all of them."""
-    simulation = case.simulation
+    simulation = session.simulation
     guessed = {
         position: Rewrite(Size(0.0, step.size.chars, step.size.in_summary))
-        for position, step in enumerate(case.trace.steps)
+        for position, step in enumerate(session.trace.steps)
         if step.size.tokens and not step.measured
     }
     recorded, without = simulation.recorded, simulation.price(Changes(guessed))
     guess = recorded.priced.prompt - without.priced.prompt + recorded.contexts.summary
-    return case.total(recorded.by_step(guess)), case.total(recorded.by_step(recorded.priced.prompt))
+    return session.total(recorded.by_step(guess)), session.total(
+        recorded.by_step(recorded.priced.prompt)
+    )
 
 
-def caveats(case: Case, *scenarios: Scenario, shown: "Replay | None" = None) -> Caveats:
+def caveats(
+    session: SessionInScope, *scenarios: Scenario, shown: "Replay | None" = None
+) -> Caveats:
     """`shown` is the replay whose overflows the report counts."""
-    ledger, settings = case.simulation.ledger, case.settings
+    ledger, settings = session.simulation.ledger, session.settings
     used = [ledger.model_names[number] for number in sorted(set(ledger.model.tolist()))]
-    found = Caveats(spending(case)[""], shaky=shaky_reasons(case))
+    found = Caveats(spending(session)[""], shaky=shaky_reasons(session))
     found.windows = sorted(
         {(ledger.windows[name].tokens, ledger.windows[name].source) for name in used}
     )
-    acts = [case.simulation.acts(each) for each in scenarios]
+    acts = [session.simulation.acts(each) for each in scenarios]
     # What compacts or masks looks at the window.
     looks = any(
         each.settings.policy not in ("recorded", "none") or does.edits
         for each, does in zip(scenarios, acts, strict=True)
     )
     found.rests_on_a_guessed_window = looks and any(ledger.windows[name].is_guess for name in used)
-    found.lacks_uses = case.trace.lacks_uses and bool(scenarios)
+    found.lacks_uses = session.trace.lacks_uses and bool(scenarios)
     if any(does.compacts for does in acts):
-        from siftkit.compaction.summaries import summary_size
+        from siftkit.engine.compaction.summaries import summary_size
 
         size = summary_size(ledger, settings.summary_tokens)
         found.summary = size.output, size.source
         found.assumed_rates = [
             name
             for name in used
-            if "input" in case.trace.models[name].assumed_rates and not case.prices.given(name)
+            if "input" in session.trace.models[name].assumed_rates
+            and not session.prices.given(name)
         ]
-    for compaction in case.simulation.recorded.compactions:
-        if compaction.estimated and case.counted[compaction.billed_to]:
+    for compaction in session.simulation.recorded.compactions:
+        if compaction.estimated and session.counted[compaction.billed_to]:
             found.estimated_summaries += 1
             found.estimated_summary_cost += compaction.cost
     drops_docs = any(
@@ -197,14 +204,14 @@ def caveats(case: Case, *scenarios: Scenario, shown: "Replay | None" = None) -> 
     )
     found.assumed_docs = drops_docs and DOCS in known_prompts(ledger)[FROM_THE_START]
     if shown:
-        found.overflow_lines = overflow_lines(case, shown)
+        found.overflow_lines = overflow_lines(session, shown)
         # Without re-reads, so that every report agrees with the rows of `replay`.
-        found.destroyed = Destroyed.of(case, case.simulation.replay(scenarios[0]))
+        found.destroyed = Destroyed.of(session, session.simulation.replay(scenarios[0]))
     return found
 
 
-def shaky_reasons(case: Case) -> list[str]:
-    ledger, steps = case.simulation.ledger, case.trace.steps
+def shaky_reasons(session: SessionInScope) -> list[str]:
+    ledger, steps = session.simulation.ledger, session.trace.steps
     reasons = []
     if any(window.source == "prompt" for window in ledger.windows.values()):
         reasons.append("a prompt is larger than the listed window (give --window)")

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
-from siftkit.ledger.loss import FULL
+from siftkit.engine.ledger.loss import FULL
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note
 from siftkit.reports import ranges, scenarios, words
 from siftkit.reports.caveats import Bill, Caveats, caveats, guesses, notes
@@ -57,32 +57,32 @@ class CompareJob(Job[SessionComparison], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [scenarios.scenario_of(values, own) for values in self.chosen.values()]
 
-    def run(self, case: Case) -> SessionComparison:
-        every = self.scenarios(case.scenario)
-        standings = [_standing(case, scenario, self) for scenario in every]
+    def run(self, session: SessionInScope) -> SessionComparison:
+        every = self.scenarios(session.scenario)
+        standings = [_standing(session, scenario, self) for scenario in every]
         named = dict(zip(self.chosen, standings, strict=True))
-        return SessionComparison(named, caveats(case, *every))
+        return SessionComparison(named, caveats(session, *every))
 
 
-def _standing(case: Case, scenario: Scenario, job: CompareJob) -> Standing:
-    run, own = case.simulation.replay(scenario, FULL), scenarios.score(case, scenario)
+def _standing(session: SessionInScope, scenario: Scenario, job: CompareJob) -> Standing:
+    run, own = session.simulation.replay(scenario, FULL), scenarios.score(session, scenario)
     # Its own schedule is within its own limits.
     rivals = [own.cost] if job.best_cost and not own.overflows else []
     if job.best_cost and (tails := [each.kept_estimate for each in run.on_active_branch]):
         limits = {"max_compactions": len(tails), "keep_recent_tokens": min(tails), "cut_at": "any"}
-        best = case.simulation.observe(scenario.but(limits | {"policy": "optimal"}), FULL)
-        if not case.total(best.by_step(best.overflows)):
-            rivals.append(case.total(best.costs))
-    prompts = run.peak[case.is_counted[run.ledger.positions]]
+        best = session.simulation.observe(scenario.but(limits | {"policy": "optimal"}), FULL)
+        if not session.total(best.by_step(best.overflows)):
+            rivals.append(session.total(best.costs))
+    prompts = run.peak[session.is_counted[run.ledger.positions]]
     return Standing(
         own,
-        saving_of(case, scenario, job.edit_loss),
+        saving_of(session, scenario, job.edit_loss),
         not scenarios.can_be_installed(scenario),
         min(rivals, default=None),
         int(prompts.max(initial=0)),
         int(prompts.sum()),
         len(prompts),
-        Destroyed.of(case, case.simulation.replay(scenario)),
+        Destroyed.of(session, session.simulation.replay(scenario)),
     )
 
 
@@ -97,7 +97,7 @@ def compare(
     return compare_report(history.survey(job), best_cost)
 
 
-def compare_report(sessions: list[Surveyed[SessionComparison]], best_cost: bool) -> Report:
+def compare_report(sessions: list[SessionResult[SessionComparison]], best_cost: bool) -> Report:
     results = [each.result for each in sessions]
     bill = Bill.of([each.caveats for each in results])
     rows = [_row(name, results, bill) for name in results[0].standings]

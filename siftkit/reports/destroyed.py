@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from siftkit.history.job import Case
+from siftkit.history.job import SessionInScope
 from siftkit.reports import words
 from siftkit.reports.report import Row
 
 if TYPE_CHECKING:  # a cached run needs no numpy
-    from siftkit.ledger.cost import Replay
+    from siftkit.engine.ledger.cost import Replay
 
 
 class Destroyed(Struct, array_like=True, gc=False):
@@ -21,13 +21,13 @@ class Destroyed(Struct, array_like=True, gc=False):
     cancelled_compactions: int = 0
 
     @classmethod
-    def of(cls, case: Case, run: "Replay") -> "Destroyed":
-        made = [each for each in run.compactions if case.counted[each.billed_to]]
+    def of(cls, session: SessionInScope, run: "Replay") -> "Destroyed":
+        made = [each for each in run.compactions if session.counted[each.billed_to]]
         return cls(
             sum(each.dropped_prompts for each in made),
             sum(each.dropped_tokens for each in made),
             sum(each.wiped_summary for each in made),
-            sum(case.counted[position] for position in run.cancelled),
+            sum(session.counted[position] for position in run.cancelled),
         )
 
     def fields(self) -> Row:

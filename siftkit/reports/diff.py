@@ -8,18 +8,18 @@ from functools import partial
 
 from msgspec import Struct
 
+from siftkit.engine.ledger.loss import FULL
+from siftkit.engine.ledger.trace import Position, Use
 from siftkit.errors import SettingError
 from siftkit.history.headings import heading_of
 from siftkit.history.history import History
-from siftkit.history.job import Case, Job
-from siftkit.ledger.loss import FULL
-from siftkit.ledger.trace import Position, Use
+from siftkit.history.job import Job, SessionInScope
 from siftkit.measure.uses import sent_text
 from siftkit.reports import words
 from siftkit.reports.naming import fields_of
 from siftkit.reports.report import Report, Row
 from siftkit.scenario.choices import Choices, Scenario, switched_off, with_policy
-from siftkit.scenario.prepare import Prepared, find_uses, inspections, need_text
+from siftkit.scenario.prepare import MeasuredSession, find_uses, inspections, need_text
 from siftkit.session.entries import message_of, text_of
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
@@ -61,8 +61,8 @@ def _scenario(choices: Choices) -> Scenario:
     return choices.resolve({}).but(own)
 
 
-def _losses(case: Case, scenario: Scenario) -> dict[Position, _Loss]:
-    simulation, steps = case.simulation, case.trace.steps
+def _losses(session: SessionInScope, scenario: Scenario) -> dict[Position, _Loss]:
+    simulation, steps = session.simulation, session.trace.steps
     changes, run = simulation.changes(scenario.stages), simulation.replay(scenario, FULL)
     losses = {at: _Loss("rewritten", each.size.tokens) for at, each in changes.rewrites.items()}
     needs: defaultdict[Position, dict[tuple[Position, Use], None]] = defaultdict(dict)
@@ -91,16 +91,18 @@ def _losses(case: Case, scenario: Scenario) -> dict[Position, _Loss]:
     return losses
 
 
-def _ranks(case: Case, losses: dict[Position, _Loss], riskiest: bool) -> dict[Position, Rank]:
+def _ranks(
+    session: SessionInScope, losses: dict[Position, _Loss], riskiest: bool
+) -> dict[Position, Rank]:
     """The messages that qualify; the highest rank comes first."""
     return {
         at: (
             loss.edits * riskiest,
             len(loss.uses) * riskiest,
-            round(case.trace.steps[at].size.tokens) - round(loss.tokens_left),
+            round(session.trace.steps[at].size.tokens) - round(loss.tokens_left),
         )
         for at, loss in losses.items()
-        if case.counted[at] and (loss.uses or not riskiest)
+        if session.counted[at] and (loss.uses or not riskiest)
     }
 
 
@@ -113,8 +115,8 @@ class _TopJob(Job[list[Rank]], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [_scenario(self.choices)]
 
-    def run(self, case: Case) -> list[Rank]:
-        ranks = _ranks(case, _losses(case, _scenario(self.choices)), self.riskiest)
+    def run(self, session: SessionInScope) -> list[Rank]:
+        ranks = _ranks(session, _losses(session, _scenario(self.choices)), self.riskiest)
         return heapq.nlargest(self.count, ranks.values())
 
 
@@ -182,23 +184,23 @@ def _of_session(
     count: int,
     riskiest: bool,
     session: Session,
-    prepared: Prepared,
+    measured: MeasuredSession,
     mapper: Mapper,
 ) -> Iterator[list[_Shown]]:
-    trace, stages, texts = prepared.trace, scenario.stages, dict[Position, str]()
-    need_text(prepared, "diff")
-    find_uses(session, prepared)
-    case = Case(prepared, scenario, history.scope.counted(trace))
+    trace, stages, texts = measured.trace, scenario.stages, dict[Position, str]()
+    need_text(measured, "diff")
+    find_uses(session, measured)
+    in_scope = SessionInScope(measured, scenario, history.scope.counted(trace))
     remarks: dict[Position, Remark] = {}
     edited: dict[Position, str] = {}
-    for stage, look in inspections(session, prepared, stages, stages, mapper):
+    for stage, look in inspections(session, measured, stages, stages, mapper):
         edited |= look.edited_texts
         if stage.phase == Phase.RESULT:
-            own = case.simulation.own_changes(stages, stage).rewrites
+            own = in_scope.simulation.own_changes(stages, stage).rewrites
             texts |= {at: look.texts[at] for at in look.texts.keys() & own}
-            remarks |= stage.remarks(prepared.notes_of(stages, stage), case.simulation.ledger)
-    losses = _losses(case, scenario)
-    ranks = _ranks(case, losses, riskiest)
+            remarks |= stage.remarks(measured.notes_of(stages, stage), in_scope.simulation.ledger)
+    losses = _losses(in_scope, scenario)
+    ranks = _ranks(in_scope, losses, riskiest)
     wanted = heapq.nlargest(count, sorted(ranks), key=ranks.__getitem__)
     if line is not None:
         at_line = (at for at, step in enumerate(trace.steps) if step.line == line)
@@ -220,7 +222,7 @@ def _of_session(
         left = {"masked": edited.get(position, placeholder), "summarised": ""}.get(loss.outcome)
         outcome = loss.outcome if left is not None or position in texts else "unchanged"
         row = {
-            "file": prepared.staging.file if prepared.staging else session.file,
+            "file": measured.staging.file if measured.staging else session.file,
             **named,
             "line": step.line,
             "tool": step.tool or "(reply)",

@@ -6,7 +6,7 @@ from typing import Any
 
 from siftkit.history.calendar import Zone
 from siftkit.history.headings import Heading
-from siftkit.history.history import Surveyed
+from siftkit.history.history import SessionResult
 from siftkit.reports.report import Column, Row
 
 SHORT_ID_LENGTH = 8
@@ -19,7 +19,7 @@ SESSION_COLUMNS = (
 )
 
 
-def session_fields(session: Surveyed[Any]) -> Row:
+def session_fields(session: SessionResult[Any]) -> Row:
     """The transcript's own text: never for the page, a baseline or the cache."""
     return fields_of(session.heading(), session.started, session.zone)
 
@@ -37,7 +37,7 @@ def fields_of(heading: Heading, seconds: float, zone: Zone) -> Row:
     }
 
 
-def project_of(session: Surveyed[Any]) -> str:
+def project_of(session: SessionResult[Any]) -> str:
     return session.heading().project or "unknown"
 
 

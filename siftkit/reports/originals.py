@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError
 from siftkit.history.history import History
 from siftkit.history.places import pi_sessions
 from siftkit.history.scope import Scope
-from siftkit.ledger.catalogue import Catalogue
 from siftkit.scenario.choices import Choices
-from siftkit.scenario.prepare import Prepared, need_text
+from siftkit.scenario.prepare import MeasuredSession, need_text
 from siftkit.session.find import agent_folder
 from siftkit.session.model import Session
 from siftkit.sift import stash
@@ -46,9 +46,9 @@ def retrieve(
         raise InputError(str(error)) from None
 
 
-def _within(key: str, session: Session, prepared: Prepared, mapper: Mapper) -> Iterator[str]:
-    need_text(prepared, "retrieve")
-    look = Inspection(session, prepared.trace, mapper=mapper)
+def _within(key: str, session: Session, measured: MeasuredSession, mapper: Mapper) -> Iterator[str]:
+    need_text(measured, "retrieve")
+    look = Inspection(session, measured.trace, mapper=mapper)
     results = look.results()
     texts = (well_formed(result.text) for result in results)
     yield from (text for text in texts if stash.stash_key(text) == key)

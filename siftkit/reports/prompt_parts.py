@@ -5,19 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from siftkit.history.job import Case
-from siftkit.ledger.arrays import Floats, Ints
-from siftkit.ledger.changes import FROM_THE_START, Changes
-from siftkit.ledger.cost import Replay
-from siftkit.ledger.ledger import Ledger, Prompts
-from siftkit.ledger.trace import Part, Position, Request
+from siftkit.engine.ledger.arrays import Floats, Ints
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes
+from siftkit.engine.ledger.cost import Replay
+from siftkit.engine.ledger.ledger import Ledger, Prompts
+from siftkit.engine.ledger.trace import Part, Position, Request
+from siftkit.history.job import SessionInScope
 from siftkit.reports.attribution import Rates, cached_share
 from siftkit.reports.sections import Section
 from siftkit.stages.slim import known_prompts
 
 
-def prompt_parts(case: Case) -> dict[str, Section]:
-    rates, ledger = Rates(case), case.simulation.ledger
+def prompt_parts(session: SessionInScope) -> dict[str, Section]:
+    rates, ledger = Rates(session), session.simulation.ledger
     prompts, per_token = known_prompts(ledger), rates.in_system_prompt()
     parts: defaultdict[str, Section] = defaultdict(lambda: Section(sessions=1))
     for name, old, new, (requests, rate) in _revisions(ledger, prompts, rates.counted, per_token):
@@ -28,7 +28,7 @@ def prompt_parts(case: Case) -> dict[str, Section]:
         part.cost += rate * added
     for name in prompts[FROM_THE_START]:
         parts[name].assumed_sessions = 1
-    for name, more in _side_effects(case, prompts, per_token):
+    for name, more in _side_effects(session, prompts, per_token):
         if name in parts:
             parts[name].saved_cost += more
     for part in parts.values():
@@ -59,10 +59,12 @@ def _revisions(
                 yield name, old, new, sums[position].tolist()
 
 
-def _side_effects(case: Case, prompts: Prompts, per_token: Floats) -> Iterator[tuple[str, float]]:
+def _side_effects(
+    session: SessionInScope, prompts: Prompts, per_token: Floats
+) -> Iterator[tuple[str, float]]:
     """What dropping a part saves beyond its own cost, in the few requests where it does: those
     that its own change made miss the cache, and those that it alone lifts into a dearer tier."""
-    simulation, ledger = case.simulation, case.simulation.ledger
+    simulation, ledger = session.simulation, session.simulation.ledger
     lone = {
         position: next(iter(step.parts))
         for position, step in enumerate(ledger.steps)
@@ -80,7 +82,7 @@ def _side_effects(case: Case, prompts: Prompts, per_token: Floats) -> Iterator[t
     }
     unbroken = simulation.price(Changes(cache_neutral=frozenset(lone if mended else ())))
     for run, found in ((unbroken, mended), (simulation.recorded, lifted - mended)):
-        pairs = sorted(pair for pair in found if case.counted[ledger.requests[pair[0]]])
+        pairs = sorted(pair for pair in found if session.counted[ledger.requests[pair[0]]])
         requests = np.array([request for request, _ in pairs], int)
         sizes = [prompts[ledger.prompt_before(ledger.requests[at])].get(name) for at, name in pairs]
         tokens = np.array(list(map(_billed, sizes)), float)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from siftkit.engine.ledger.loss import FULL
 from siftkit.errors import SettingError
-from siftkit.history.job import Case
-from siftkit.ledger.loss import FULL
+from siftkit.history.job import SessionInScope
 from siftkit.scenario.choices import ALL_THREE, STAGES, Scenario, switched_off, with_policy
 from siftkit.settings.model import Values, check_fit
 from siftkit.stages.stage import registered
@@ -57,13 +57,13 @@ class Score(Struct, array_like=True, gc=False):
     least_kept: int | None  # Pi's estimate of the smallest tail
 
 
-def score(case: Case, scenario: Scenario) -> Score:
-    run = case.simulation.replay(scenario, FULL)
-    tails = [each.kept_estimate for each in run.on_active_branch if case.counted[each.billed_to]]
+def score(session: SessionInScope, scenario: Scenario) -> Score:
+    run = session.simulation.replay(scenario, FULL)
+    tails = [each.kept_estimate for each in run.on_active_branch if session.counted[each.billed_to]]
     return Score(
-        case.total(case.simulation.costs(scenario)),
-        sum(case.counted[each.billed_to] for each in run.compactions),
-        int(case.total(run.by_step(run.overflows))),
+        session.total(session.simulation.costs(scenario)),
+        sum(session.counted[each.billed_to] for each in run.compactions),
+        int(session.total(run.by_step(run.overflows))),
         min(tails, default=None),
     )
 

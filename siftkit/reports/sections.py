@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.caveats import Caveats, caveats, notes
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
@@ -39,22 +39,22 @@ class SectionsJob(Job[SessionSections], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [own.only([slim.Slim()])]
 
-    def run(self, case: Case) -> SessionSections:
+    def run(self, session: SessionInScope) -> SessionSections:
         from siftkit.reports.prompt_parts import prompt_parts  # a cached run needs no numpy
 
-        parts, (no_docs,) = prompt_parts(case), self.scenarios(case.scenario)
+        parts, (no_docs,) = prompt_parts(session), self.scenarios(session.scenario)
         if docs := parts.get(DOCS):  # the one part whose loss is known; as `savings` has it
-            saving = saving_of(case, no_docs)
+            saving = saving_of(session, no_docs)
             docs.saved_tokens, docs.saved_cost = saving.tokens, saving.before_loss
             docs.saved_cost_after_retrievals = saving.after_loss
-        return SessionSections(parts, caveats(case, no_docs))
+        return SessionSections(parts, caveats(session, no_docs))
 
 
 def sections(history: History) -> Report:
     return sections_report(history.survey(SectionsJob()))
 
 
-def sections_report(sessions: list[Surveyed[SessionSections]]) -> Report:
+def sections_report(sessions: list[SessionResult[SessionSections]]) -> Report:
     spent = summed(Spending(), (each.result.caveats.spent for each in sessions))
     bill, unknown = spent.cost, unknowns(spent)
     merged = summed_by(item for each in sessions for item in each.result.parts.items())

@@ -8,12 +8,12 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from siftkit.engine.ledger.bill import END_OF_NAME, TOOLS_AND_SUMMARIES, GivenPrice, model_label
+from siftkit.engine.ledger.misses import cache_misses
+from siftkit.engine.ledger.prices import RATE_NAMES
+from siftkit.engine.ledger.trace import Position, Step
 from siftkit.history.calendar import Zone
-from siftkit.history.job import Case
-from siftkit.ledger.bill import END_OF_NAME, TOOLS_AND_SUMMARIES, GivenPrice, model_label
-from siftkit.ledger.misses import cache_misses
-from siftkit.ledger.prices import RATE_NAMES
-from siftkit.ledger.trace import Position, Step
+from siftkit.history.job import SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.report import Row, Table
@@ -80,17 +80,19 @@ class Spending(Struct, array_like=True, gc=False):
         return {name: each for name, each in asdict(self).items() if name not in _ONLY_FOR_NOTES}
 
 
-def spending(case: Case, by: str = "session") -> dict[str, Spending]:
-    group_of, steps, zone = GROUPS[by], case.trace.steps, case.zone
-    groups = spending_by(case, lambda position: group_of(steps[position], zone))
+def spending(session: SessionInScope, by: str = "session") -> dict[str, Spending]:
+    group_of, steps, zone = GROUPS[by], session.trace.steps, session.zone
+    groups = spending_by(session, lambda position: group_of(steps[position], zone))
     return groups or ({"": Spending()} if by == "session" else {})
 
 
-def spending_by(case: Case, group_of: Callable[[Position], Key]) -> dict[Key, Spending]:
-    trace, prices = case.trace, case.prices
+def spending_by(
+    session: SessionInScope, group_of: Callable[[Position], Key]
+) -> dict[Key, Spending]:
+    trace, prices = session.trace, session.prices
     groups: defaultdict[Key, Spending] = defaultdict(Spending)
     rates_used: dict[str, list[str]] = {}
-    for position, (step, counted) in enumerate(zip(trace.steps, case.counted, strict=True)):
+    for position, (step, counted) in enumerate(zip(trace.steps, session.counted, strict=True)):
         usage = step.usage
         if counted and not (usage and usage.output) and step.lacks_usage:
             groups[group_of(position)].replies_without_usage += 1
@@ -126,7 +128,7 @@ def spending_by(case: Case, group_of: Callable[[Position], Key]) -> dict[Key, Sp
                     )
                 sums.unpriced[step.model].tokens += usage.tokens
     for miss in cache_misses(trace, prices):
-        if case.counted[miss.position]:
+        if session.counted[miss.position]:
             sums = groups[group_of(miss.position)]
             sums.cache_misses += 1
             sums.missed_tokens += miss.tokens

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from blake3 import blake3
 from msgspec import Struct
 
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.trace import Trace
 from siftkit.errors import InputError, SettingError
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Trace
 from siftkit.measure.models import list_again
 from siftkit.measure.outline import outline
 from siftkit.pipe.staging import Staging
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # The imports inside functions wait because `stats` needs neither numpy nor the pipe format.
 
 
-class Prepared(Struct):
+class MeasuredSession(Struct):
     """A session without its text."""
 
     trace: Trace
@@ -73,7 +73,7 @@ def _with_options(stage: Stage) -> str:
 
 def prepare(
     session: Session, catalogue: Catalogue, tokenizer: str | None, *, sizes: bool = True
-) -> tuple[Session, Prepared]:
+) -> tuple[Session, MeasuredSession]:
     """Of a staged session, the original's entries are returned, with the stages' texts."""
     if session.has_trace:
         from siftkit.pipe.read import unstage
@@ -89,67 +89,67 @@ def prepare(
             )
         if not session.staged:
             list_again(trace, catalogue)
-            return original, Prepared(trace, notes)
-        return original, Prepared(trace, notes, staging)
+            return original, MeasuredSession(trace, notes)
+        return original, MeasuredSession(trace, notes, staging)
     trace = outline(session, catalogue)
     if sizes:
         from siftkit.measure.sizes import measure
 
         measure(session, trace, tokenizer)
-    return session, Prepared(trace)
+    return session, MeasuredSession(trace)
 
 
-def need_text(prepared: Prepared, reader: str) -> None:
-    if prepared.trace.is_redacted:
+def need_text(measured: MeasuredSession, reader: str) -> None:
+    if measured.trace.is_redacted:
         raise InputError(f"it is redacted, and {reader} needs the text; use the original session")
 
 
-def find_uses(session: Session, prepared: Prepared) -> None:
-    if prepared.trace.pieces is None:
+def find_uses(session: Session, measured: MeasuredSession) -> None:
+    if measured.trace.pieces is None:
         from siftkit.measure import uses
 
-        uses.find_uses(session, prepared.trace)
+        uses.find_uses(session, measured.trace)
 
 
 def inspect(
-    session: Session, prepared: Prepared, stages: Sequence[Stage], mapper: "Mapper" = map
+    session: Session, measured: MeasuredSession, stages: Sequence[Stage], mapper: "Mapper" = map
 ) -> None:
     """Take the notes that are missing."""
-    if missing := prepared.missing(stages):
-        for _ in inspections(session, prepared, stages, missing, mapper):
+    if missing := measured.missing(stages):
+        for _ in inspections(session, measured, stages, missing, mapper):
             pass
 
 
 def inspections(
     session: Session,
-    prepared: Prepared,
+    measured: MeasuredSession,
     stages: Sequence[Stage],
     wanted: Iterable[Stage],
     mapper: "Mapper" = map,
 ) -> Iterator[tuple[Stage, "Inspection"]]:
     """Let the wanted stages look at the text, each as the stages before it would leave that."""
-    from siftkit.ledger.ledger import Ledger
+    from siftkit.engine.ledger.ledger import Ledger
     from siftkit.stages.inspection import Inspection
 
     waiting, so_far = list(wanted), Changes()
     if waiting:
-        need_text(prepared, waiting[-1].title)
-    ran = prepared.staging.scenario_stages() if prepared.staging else []
+        need_text(measured, waiting[-1].title)
+    ran = measured.staging.scenario_stages() if measured.staging else []
     for stage in stages:
         feeds_another = any(each.phase == Phase.RESULT and each != stage for each in waiting)
         if stage not in waiting and not feeds_another:
             continue
-        look = Inspection(session, prepared.trace, so_far, mapper)
+        look = Inspection(session, measured.trace, so_far, mapper)
         if stage in waiting or stage not in ran:
             if stage.phase == Phase.RESULT:
                 _check_text_is_there(ran, stages[: stages.index(stage)], stage)
-            prepared.notes[notes_key(stages, stage)] = stage.inspect(look)
+            measured.notes[notes_key(stages, stage)] = stage.inspect(look)
         if stage in waiting:
             waiting.remove(stage)
             yield stage, look
         if feeds_another:
             changes = stage.changes(
-                prepared.notes_of(stages, stage), Ledger(prepared.trace), so_far
+                measured.notes_of(stages, stage), Ledger(measured.trace), so_far
             )
             look.session = session = copy(session)
             session.entries = session.entries[:]

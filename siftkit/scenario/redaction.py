@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from siftkit.errors import SettingError
 from siftkit.pipe.redacted import redacted_entries
-from siftkit.scenario.prepare import Prepared, find_uses, inspect
+from siftkit.scenario.prepare import MeasuredSession, find_uses, inspect
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.stages.inspection import Mapper
@@ -21,14 +21,16 @@ _NOTED = (Sift(), Slim())
 class Redaction(Struct, frozen=True):
     stand_ins: dict[str, str] = {}  # for the links between subagents and their parents
 
-    def apply(self, session: Session, prepared: Prepared, mapper: Mapper = map) -> Iterator[Json]:
-        if prepared.staging:
-            last = prepared.staging.stages[-1]
+    def apply(
+        self, session: Session, measured: MeasuredSession, mapper: Mapper = map
+    ) -> Iterator[Json]:
+        if measured.staging:
+            last = measured.staging.stages[-1]
             raise SettingError(
                 f"{REDACT} cannot follow {last}; redact the recorded session, and then run the"
                 " other stages"
             )
-        find_uses(session, prepared)
-        inspect(session, prepared, _NOTED, mapper)
-        notes = {stage.label: prepared.notes_of(_NOTED, stage) for stage in _NOTED}
-        return redacted_entries(session, prepared.trace, notes, self.stand_ins)
+        find_uses(session, measured)
+        inspect(session, measured, _NOTED, mapper)
+        notes = {stage.label: measured.notes_of(_NOTED, stage) for stage in _NOTED}
+        return redacted_entries(session, measured.trace, notes, self.stand_ins)

@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from siftkit.compaction.branch import Branch
-from siftkit.compaction.replay import Observer
-from siftkit.compaction.run import run_policy
-from siftkit.ledger.arrays import Floats
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.cost import Replay
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.loss import FULL, Charge
-from siftkit.ledger.timeline import Timeline
-from siftkit.ledger.windows import DEFAULT_WINDOW
+from siftkit.engine.compaction.branch import Branch
+from siftkit.engine.compaction.replay import Observer
+from siftkit.engine.compaction.run import run_policy
+from siftkit.engine.ledger.arrays import Floats
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.cost import Replay
+from siftkit.engine.ledger.ledger import Ledger
+from siftkit.engine.ledger.loss import FULL, Charge
+from siftkit.engine.ledger.timeline import Timeline
+from siftkit.engine.ledger.windows import DEFAULT_WINDOW
 from siftkit.scenario.choices import FROM_PI, Scenario
-from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.prepare import MeasuredSession
 from siftkit.settings.model import SIZES_BELOW_THE_WINDOW, Settings, check_fit
 from siftkit.stages.stage import Notes, Stage
 
@@ -33,8 +33,8 @@ class Acts(NamedTuple):
 class Simulation:
     """`scenario` is the user's own. It gives the prices, and the recorded side its windows."""
 
-    def __init__(self, prepared: Prepared, scenario: Scenario) -> None:
-        self.prepared, self.trace, self.scenario = prepared, prepared.trace, scenario
+    def __init__(self, measured: MeasuredSession, scenario: Scenario) -> None:
+        self.measured, self.trace, self.scenario = measured, measured.trace, scenario
         self._ledgers: dict[object, Ledger] = {}
         self._changes: dict[tuple[Stage, ...], Changes] = {(): Changes()}
         self._branches: dict[object, Branch] = {}
@@ -130,7 +130,7 @@ class Simulation:
         return run_policy(Branch(Timeline(self.ledger, changes)), Settings())
 
     def notes(self, stages: tuple[Stage, ...], stage: Stage) -> Notes:
-        return self.prepared.notes_of(stages, stage)
+        return self.measured.notes_of(stages, stage)
 
     def changes(self, stages: tuple[Stage, ...]) -> Changes:
         """Of these stages together."""

@@ -7,13 +7,20 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.trace import Position
 from siftkit.errors import SettingError
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Position
 from siftkit.pipe.staging import Staging
 from siftkit.pipe.write import staged_entries
 from siftkit.scenario.choices import Choices, Scenario, stage_from, switched_off
-from siftkit.scenario.prepare import Prepared, find_uses, inspect, inspections, need_text, notes_key
+from siftkit.scenario.prepare import (
+    MeasuredSession,
+    find_uses,
+    inspect,
+    inspections,
+    need_text,
+    notes_key,
+)
 from siftkit.scenario.simulation import Simulation
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
@@ -37,9 +44,11 @@ class PipeStep(Struct, frozen=True):
     def name(self) -> str:
         return self.what if isinstance(self.what, str) else self.what.label
 
-    def apply(self, session: Session, prepared: Prepared, mapper: Mapper = map) -> Iterator[Json]:
-        earlier = prepared.staging or Staging(session.file)
-        find_uses(session, prepared)
+    def apply(
+        self, session: Session, measured: MeasuredSession, mapper: Mapper = map
+    ) -> Iterator[Json]:
+        earlier = measured.staging or Staging(session.file)
+        find_uses(session, measured)
         self._check_order(earlier)
         stage, own = self._chosen(earlier)
         names = list(dict.fromkeys([*earlier.stages, self.name]))
@@ -56,17 +65,17 @@ class PipeStep(Struct, frozen=True):
         stage = next(
             (each for each in scenario.stages if stage and each.label == stage.label), None
         )
-        simulation = Simulation(prepared, scenario)
+        simulation = Simulation(measured, scenario)
         added: dict[Position, list[Json]] = {}
         if stage and (stage not in earlier.scenario_stages()):
             added = self._rewrite(session, simulation, stage, mapper).added
-        inspect(session, prepared, scenario.stages, mapper)
-        run, notes = simulation.replay(scenario), dict(prepared.notes)
+        inspect(session, measured, scenario.stages, mapper)
+        run, notes = simulation.replay(scenario), dict(measured.notes)
         if stage and stage.travels_as_changes:
             changes = simulation.own_changes(scenario.stages, stage)
             if stage.editor(simulation.ledger):
                 changes += Changes(edits=run.edits)
-            remarks = stage.remarks(prepared.notes_of(scenario.stages, stage), simulation.ledger)
+            remarks = stage.remarks(measured.notes_of(scenario.stages, stage), simulation.ledger)
             notes.pop(notes_key(scenario.stages, stage), None)
             notes[stage.label] = Notes(changes, remarks)
             # An edit fixes a message's size, so no stage on results may come after one.
@@ -78,15 +87,15 @@ class PipeStep(Struct, frozen=True):
     def _rewrite(
         self, session: Session, simulation: Simulation, stage: Stage, mapper: Mapper
     ) -> Inspection:
-        prepared, stages = simulation.prepared, simulation.scenario.stages
-        look = Inspection(session, prepared.trace)
+        measured, stages = simulation.measured, simulation.scenario.stages
+        look = Inspection(session, measured.trace)
         if getattr(stage, "stash", None):
-            need_text(prepared, "--stash")
-        has_new_text = stage.phase == Phase.RESULT and not prepared.trace.is_redacted
-        if has_new_text or not prepared.has(stages):
-            ((_, look),) = inspections(session, prepared, stages, [stage], mapper)
+            need_text(measured, "--stash")
+        has_new_text = stage.phase == Phase.RESULT and not measured.trace.is_redacted
+        if has_new_text or not measured.has(stages):
+            ((_, look),) = inspections(session, measured, stages, [stage], mapper)
         look.session = session
-        stage.rewrite(look, prepared.notes_of(stages, stage), simulation.ledger)
+        stage.rewrite(look, measured.notes_of(stages, stage), simulation.ledger)
         return look
 
     def _check_order(self, earlier: Staging) -> None:

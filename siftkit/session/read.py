@@ -6,7 +6,7 @@ from itertools import islice
 
 from siftkit.errors import InputError, NotASession, SideFile
 from siftkit.session.assemble import PREVIOUS, Assembler
-from siftkit.session.carriers import LEAF_MARK, records
+from siftkit.session.containers import LEAF_MARK, records
 from siftkit.session.dialects import SIDE_FILE_BY_KEY, TITLE
 from siftkit.session.entries import mapping, string
 from siftkit.session.jsontext import Json

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from siftkit.compaction.parameters import ByModel, Parameters
+from siftkit.engine.compaction.parameters import ByModel, Parameters
+from siftkit.engine.ledger.bill import GivenPrice
 from siftkit.errors import SettingError
-from siftkit.ledger.bill import GivenPrice
 
 Values = dict[str, Any]
 SIZES_BELOW_THE_WINDOW = ("reserve_tokens", "keep_recent_tokens", "summary_tokens")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from siftkit.compaction.parameters import ByModel
+from siftkit.engine.compaction.parameters import ByModel
+from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.errors import InputError
-from siftkit.ledger.cache_rules import LONG, SHORT
 from siftkit.session.entries import listed, mapping, model_name, string
 from siftkit.session.find import agent_folder, merged_settings, read_pi_file
 from siftkit.session.jsontext import Json

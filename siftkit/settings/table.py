@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from siftkit.compaction.parameters import POLICIES, ByModel
+from siftkit.engine.compaction.parameters import POLICIES, ByModel
+from siftkit.engine.ledger.bill import GivenPrice
+from siftkit.engine.ledger.cache_rules import LONG, SHORT
+from siftkit.engine.ledger.prices import RATE_NAMES
+from siftkit.engine.ledger.windows import LISTED, TODAY
 from siftkit.errors import SettingError
-from siftkit.ledger.bill import GivenPrice
-from siftkit.ledger.cache_rules import LONG, SHORT
-from siftkit.ledger.prices import RATE_NAMES
-from siftkit.ledger.windows import LISTED, TODAY
 from siftkit.settings import values as parse
 from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import model_key

@@ -8,9 +8,9 @@ import math
 import re
 from collections.abc import Callable
 
-from siftkit.ledger.bill import GivenPrice
-from siftkit.ledger.prices import RATE_NAMES
-from siftkit.ledger.trace import Tier
+from siftkit.engine.ledger.bill import GivenPrice
+from siftkit.engine.ledger.prices import RATE_NAMES
+from siftkit.engine.ledger.trace import Tier
 from siftkit.session.jsontext import well_formed
 
 Parser = Callable[[object], object]

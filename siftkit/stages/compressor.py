@@ -1,11 +1,11 @@
 """Another's compressor of one result. It pays for no retrieve tool: its cuts are read again."""
 
+from siftkit.external.compressors import Compressor
+from siftkit.external.limitations import Limitations
+from siftkit.external.serve import Result
 from siftkit.session.entries import blocks, string
 from siftkit.stages.inspection import Inspection
 from siftkit.stages.stage import Notes, Stage
-from siftkit.subjects.compressors import Compressor
-from siftkit.subjects.serve import Result
-from siftkit.subjects.troubles import Findings
 
 
 class Compress(Stage, frozen=True, kw_only=True):
@@ -30,7 +30,7 @@ class Compress(Stage, frozen=True, kw_only=True):
             if all(block.get("type") == "text" for block in blocks(each.message.get("content")))
         }
         answers = self.compressor.answers(list(offered.values()))
-        texts, findings = {}, Findings()
+        texts, findings = {}, Limitations()
         for (position, result), answer in zip(offered.items(), answers, strict=True):
             if answer.failure:
                 findings.note(answer.failure, answer.where)

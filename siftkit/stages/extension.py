@@ -2,20 +2,20 @@
 
 from msgspec.structs import replace
 
-from siftkit.compaction.summaries import summary_size
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite, Summary
-from siftkit.ledger.counter import SUMMARY_WRAPPER_TOKENS
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.trace import Edit, Position, Size
+from siftkit.engine.compaction.summaries import summary_size
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite, Summary
+from siftkit.engine.ledger.counter import SUMMARY_WRAPPER_TOKENS
+from siftkit.engine.ledger.ledger import Ledger
+from siftkit.engine.ledger.trace import Edit, Position, Size
+from siftkit.external.extension import Extension, Form, Prompt, Run, replay
+from siftkit.external.limitations import Limitations
 from siftkit.session.entries import text_of
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Settings
 from siftkit.stages.inspection import Inspection
 from siftkit.stages.stage import Notes, Stage
-from siftkit.subjects.extension import Extension, Form, Prompt, Run, replay
-from siftkit.subjects.troubles import Findings
-from siftkit.tokens.pi import Content
+from siftkit.tokens.pi import MessageContent
 
 _AS_STORED = Form()
 _REMOVED = Rewrite(Size(), hidden=1.0)
@@ -65,14 +65,14 @@ def _rewrites(session: Inspection, run: Run) -> dict[Position, Rewrite]:
     for position, content in run.results.items():
         old, text = session.message(position), text_of(content)
         images = [block for block in content if block.get("type") == "image"]
-        if text != text_of(old.get("content")) or len(images) != Content(old).images:
+        if text != text_of(old.get("content")) or len(images) != MessageContent(old).images:
             contents[position] = [{"type": "text", "text": text}, *images]
             session.texts[position] = text
     return session.measure_contents(contents)
 
 
 def _edits(
-    session: Inspection, run: Run, rewrites: dict[Position, Rewrite], findings: Findings
+    session: Inspection, run: Run, rewrites: dict[Position, Rewrite], findings: Limitations
 ) -> dict[Position, tuple[Edit, ...]]:
     """The ledger has no insertions, so an inserted message is part of the one beside it."""
     steps, edits, cut_prompts = session.trace.steps, {}, set()

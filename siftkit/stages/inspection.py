@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import Changes, Rewrite
-from siftkit.ledger.counter import billed_tokens, counter_of, message_size, readers
-from siftkit.ledger.trace import PieceId, Position, Size, Trace
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import Changes, Rewrite
+from siftkit.engine.ledger.counter import billed_tokens, counter_of, message_size, readers
+from siftkit.engine.ledger.trace import PieceId, Position, Size, Trace
 from siftkit.measure.counts import SUMMARY_RESULT_CHARS
 from siftkit.measure.phrases import hidden_share
 from siftkit.measure.quotes import encoded
@@ -19,7 +19,7 @@ from siftkit.session.entries import blocks, mapping, message_of, string, text_of
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.tokens import local
-from siftkit.tokens.pi import Content
+from siftkit.tokens.pi import MessageContent
 
 # Like `map`, but it may spread the items over processes, so they and the function must pickle.
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
@@ -97,7 +97,7 @@ class Inspection:
         """Work out the size that these messages would have with this content, and what it hides."""
         steps, texts, pairs = self.trace.steps, list[str](), []
         for position, content in contents.items():
-            old, new = Content(self._holder(position)), Content({"content": content})
+            old, new = MessageContent(self._holder(position)), MessageContent({"content": content})
             written = "\n".join(new.texts + new.calls)
             most = SUMMARY_RESULT_CHARS if steps[position].kind == kinds.RESULT else None
             texts += ("\n".join(old.texts + old.calls), written, written[:most])
@@ -117,7 +117,9 @@ class Inspection:
             rewrites[position] = Rewrite(size, keeps, hidden)
         return rewrites
 
-    def _size(self, position: Position, old: Content, new: Content, counts: local.Floats) -> Size:
+    def _size(
+        self, position: Position, old: MessageContent, new: MessageContent, counts: local.Floats
+    ) -> Size:
         """Scale the measured size by the ratio of the local counts of the new and the old text."""
         counter = counter_of(self.trace, self._readers[position])
         was, now, in_summary = billed_tokens(counter, counts).tolist()
@@ -131,7 +133,7 @@ class Inspection:
 
     def size_of_new(self, content: list[Json], beside: Position) -> Size:
         """Of a message that the recording lacks."""
-        new = Content({"content": content})
+        new = MessageContent({"content": content})
         tokens = self.tokens_of("\n".join(new.texts + new.calls), beside)
         counter = counter_of(self.trace, self._readers[beside])
         return message_size(counter, tokens, tokens, new.chars, new.images)
@@ -182,7 +184,7 @@ class Inspection:
         return held
 
 
-def _thinking_left(old: Content, new: Content) -> float:
+def _thinking_left(old: MessageContent, new: MessageContent) -> float:
     """Only the bill shows the size of thinking, whose text may be empty."""
     chars = sum(map(len, old.thinking))
     left = (

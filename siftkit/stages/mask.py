@@ -3,15 +3,15 @@
 from collections import deque
 from typing import TYPE_CHECKING, Annotated
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.trace import Edit, Position
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.trace import Edit, Position
 from siftkit.settings import values as parse
 from siftkit.settings.table import option
 from siftkit.stages.stage import Phase, Stage, register
 
 if TYPE_CHECKING:
-    from siftkit.compaction.editing import Editor, NextRequest
-    from siftkit.ledger.ledger import Ledger
+    from siftkit.engine.compaction.editing import Editor, NextRequest
+    from siftkit.engine.ledger.ledger import Ledger
 
 _PLACEHOLDER_TOKENS = 14
 
@@ -80,7 +80,7 @@ class _Batches:
         return edits
 
     def _take_in(self, request: "NextRequest") -> None:
-        from siftkit.ledger.counter import message_size
+        from siftkit.engine.ledger.counter import message_size
 
         ledger, recent = self.ledger, self.recent
         depths, active = ledger.tree.depths, ledger.tree.active

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import replace
 
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.engine.ledger.trace import Position, Size
 from siftkit.errors import SettingError
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.ledger.trace import Position, Size
 from siftkit.session.entries import listed, mapping, string, tool_calls
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import TOOL_PREFIX
@@ -21,9 +21,9 @@ from siftkit.settings.table import option
 from siftkit.stages.stage import Notes, Remark, Stage, register
 
 if TYPE_CHECKING:
-    from siftkit.ledger.arrays import Floats
-    from siftkit.ledger.cost import Replay
-    from siftkit.ledger.ledger import Ledger
+    from siftkit.engine.ledger.arrays import Floats
+    from siftkit.engine.ledger.cost import Replay
+    from siftkit.engine.ledger.ledger import Ledger
     from siftkit.sift.extension import Outcome
     from siftkit.stages.inspection import Inspection, ToolResult
 
@@ -256,7 +256,7 @@ def _fixed_features() -> "Floats":
 
 def _fixed_tokens(ledger: "Ledger") -> dict[Position, float]:
     """By system prompt, what sift's declaration and guidelines add to each request."""
-    from siftkit.ledger.counter import billed_tokens
+    from siftkit.engine.ledger.counter import billed_tokens
 
     tokens = {}
     for position, parts in ledger.prompts.items():

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Annotated
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.ledger.trace import Edit, Part, Position, Size
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.engine.ledger.trace import Edit, Part, Position, Size
 from siftkit.session.entries import blocks, listed, mapping, string, text_of, tool_calls
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import (
@@ -23,9 +23,9 @@ from siftkit.settings.table import option
 from siftkit.stages.stage import Notes, Phase, Remark, Stage, register
 
 if TYPE_CHECKING:
-    from siftkit.ledger.arrays import Floats
-    from siftkit.ledger.cost import Replay
-    from siftkit.ledger.ledger import Ledger, Prompts
+    from siftkit.engine.ledger.arrays import Floats
+    from siftkit.engine.ledger.cost import Replay
+    from siftkit.engine.ledger.ledger import Ledger, Prompts
     from siftkit.stages.inspection import Inspection
 
 # Pi 0.58.3's docs, for sessions from before Pi stored its prompt; and the current ones.

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar, get_origin, get_
 from msgspec import Struct
 from msgspec.structs import replace
 
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Position
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.trace import Position
+from siftkit.external.limitations import Limitations
 from siftkit.settings.table import Setting
 from siftkit.settings.values import switch
-from siftkit.subjects.troubles import Findings
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from siftkit.compaction.editing import Editor
-    from siftkit.ledger.arrays import Floats
-    from siftkit.ledger.cost import Replay
-    from siftkit.ledger.ledger import Ledger
+    from siftkit.engine.compaction.editing import Editor
+    from siftkit.engine.ledger.arrays import Floats
+    from siftkit.engine.ledger.cost import Replay
+    from siftkit.engine.ledger.ledger import Ledger
     from siftkit.stages.inspection import Inspection
 
 
@@ -46,7 +46,7 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     remarks: dict[Position, Remark] = {}
     # What a replay cannot know of another's tool. They are not piped, and may quote its errors
     # only if the stage has no fingerprint.
-    findings: Findings | None = None
+    findings: Limitations | None = None
 
 
 class Stage(Struct, frozen=True, kw_only=True):

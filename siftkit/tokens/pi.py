@@ -6,7 +6,7 @@ from siftkit.session.jsontext import Json, js_json, js_length
 IMAGE_CHARS = 4800
 
 
-class Content:
+class MessageContent:
     """What a message holds, with each call's arguments written out once."""
 
     __slots__ = ("calls", "images", "texts", "thinking")

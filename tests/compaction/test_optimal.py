@@ -5,13 +5,13 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.shapes import write_shape
-from siftkit.compaction import hindsight
-from siftkit.compaction.policies import optimal
-from siftkit.compaction.policies.optimal import Scheduled
-from siftkit.compaction.replay import replay
-from siftkit.compaction.run import run_policy
-from siftkit.compaction.summaries import summary_size
-from siftkit.ledger.loss import FULL
+from siftkit.engine.compaction import hindsight
+from siftkit.engine.compaction.replay import replay
+from siftkit.engine.compaction.run import run_policy
+from siftkit.engine.compaction.summaries import summary_size
+from siftkit.engine.ledger.loss import FULL
+from siftkit.engine.policies import optimal
+from siftkit.engine.policies.optimal import Scheduled
 from tests.cli import rows
 from tests.generate import session_tree
 from tests.shared import SHARED, needs_shared

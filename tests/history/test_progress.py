@@ -1,6 +1,6 @@
 from benchmarks.histories import large_session
+from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.history.history import History
-from siftkit.ledger.catalogue import Catalogue
 from siftkit.reports.savings.report import savings
 from siftkit.scenario.choices import Choices
 

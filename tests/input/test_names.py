@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from siftkit.ledger.catalogue import BUNDLED
+from siftkit.engine.ledger.catalogue import BUNDLED
 from siftkit.session.names import NOT_A_NAME, model_name, name_of, part_name
 from siftkit.session.prompt import prompt_patch, replayed
 

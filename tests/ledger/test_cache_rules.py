@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from siftkit.ledger.cache_rules import route_of
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Edit, Size
+from siftkit.engine.ledger.cache_rules import route_of
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.trace import Edit, Size
 from tests.build import Builder
 from tests.cli import document, pipe, rows
 from tests.shared import SHARED, needs_shared

@@ -2,7 +2,7 @@
 
 import pytest
 
-from siftkit.ledger.loss import FULL
+from siftkit.engine.ledger.loss import FULL
 from tests.build import Builder, prose
 from tests.simulate import simulation
 

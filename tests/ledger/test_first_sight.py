@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from siftkit.ledger.changes import Changes, Rewrite
-from siftkit.ledger.loss import CAUTIOUS, FULL
-from siftkit.ledger.trace import Edit, Size
+from siftkit.engine.ledger.changes import Changes, Rewrite
+from siftkit.engine.ledger.loss import CAUTIOUS, FULL
+from siftkit.engine.ledger.trace import Edit, Size
 from siftkit.measure.phrases import hidden_share
 from siftkit.stages.stage import Notes, Phase, Stage
 from tests.build import Builder

@@ -2,8 +2,8 @@
 
 import pytest
 
-from siftkit.ledger.cache_rules import CacheRule
-from siftkit.ledger.loss import CALL_TOKENS, DOUBLED, EDITS_ONLY, FULL
+from siftkit.engine.ledger.cache_rules import CacheRule
+from siftkit.engine.ledger.loss import CALL_TOKENS, DOUBLED, EDITS_ONLY, FULL
 from tests.build import Builder, prose
 from tests.cli import document, rows
 from tests.generate import session_tree
@@ -178,7 +178,7 @@ def test_a_tool_loses_money_just_when_it_is_past_its_break_even_rate(seed):
 
 @needs_shared
 def test_the_real_sessions_lose_what_the_specification_says(monkeypatch):
-    monkeypatch.setattr("siftkit.ledger.ledger.RULES", {"": CacheRule()})
+    monkeypatch.setattr("siftkit.engine.ledger.ledger.RULES", {"": CacheRule()})
     table = (SHARED / "spec/loss.md").read_text().split("with the charge doubled |")[1]
     expected = [line.split("|")[2:5] for line in table.split("\n")[2:6]]
     models = [simulation(path.read_bytes()) for path in SHARED.glob("sessions/real/*.jsonl")]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from siftkit.compaction.summaries import summary_size
+from siftkit.engine.compaction.summaries import summary_size
 from tests.build import Builder
 from tests.simulate import simulation
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from siftkit.ledger.loss import FULL
+from siftkit.engine.ledger.loss import FULL
 from siftkit.sift.stash import MARKER
 from tests.cli import document, pipe, rows, run
 from tests.generate import session_tree

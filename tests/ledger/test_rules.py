@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.ledger.trace import Edit, Size, Tier
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.engine.ledger.trace import Edit, Size, Tier
 from tests.build import PRICE, RATES, Builder, prose
 from tests.cli import document, pipe, rows, run
 from tests.simulate import bill, replies, scenario, simulation

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.ledger.windows import Window, infer_window
+from siftkit.engine.ledger.windows import Window, infer_window
 from tests.build import Builder
 from tests.cli import document, rows
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.ledger import trace as kinds
+from siftkit.engine.ledger import trace as kinds
 from siftkit.tokens.pi import estimate
 from tests.cli import pipe
 from tests.generate import session_tree

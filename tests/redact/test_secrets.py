@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from siftkit.ledger.trace import Trace
+from siftkit.engine.ledger.trace import Trace
 from siftkit.measure.subagents import link_to
 from siftkit.pipe import redacted
 from siftkit.session.jsontext import allow_deepest_nesting

@@ -2,9 +2,9 @@
 
 import pytest
 
-from siftkit.history.job import Case
-from siftkit.ledger.changes import Changes, Rewrite
-from siftkit.ledger.trace import Size
+from siftkit.engine.ledger.changes import Changes, Rewrite
+from siftkit.engine.ledger.trace import Size
+from siftkit.history.job import SessionInScope
 from siftkit.reports.attribution import RESULT, Rates, carried
 from tests.build import RATES, Builder, prose, usage
 from tests.cli import rows
@@ -18,7 +18,7 @@ DEARER = {"input": 6.0, "output": 22.5, "cacheRead": 0.6, "cacheWrite": 7.5}
 def test_a_result_costs_what_a_replay_without_it_lacks(seed):
     simulated = simulation(session_tree(seed, turns=25).data())
     ledger, steps, was = simulated.ledger, simulated.trace.steps, simulated.recorded.priced
-    case = Case(simulated.prepared, simulated.scenario, [True] * len(steps))
+    case = SessionInScope(simulated.prepared, simulated.scenario, [True] * len(steps))
     edited = {edit.target for step in steps for edit in step.edits}
     results = [each for each in carried(Rates(case)) if each.kind == RESULT]
     assert len(results) > 20
@@ -92,7 +92,7 @@ def test_dropping_a_section_saves_what_savings_says(narrowing):
 
 @pytest.mark.parametrize("view", [["stats", "--context"], ["stats", "--dearest"], ["sections"]])
 def test_more_parts_need_no_more_replays(view, monkeypatch):
-    from siftkit.ledger.timeline import Timeline
+    from siftkit.engine.ledger.timeline import Timeline
 
     made, make = [], Timeline.__init__
     monkeypatch.setattr(Timeline, "__init__", lambda *given: made.append(1) or make(*given))

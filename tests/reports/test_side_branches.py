@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from benchmarks.shapes import write_shape
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.timeline import Timeline
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.timeline import Timeline
 from siftkit.reports import attribution
 from siftkit.session.model import path_to
 from tests.cli import rows, run

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import siftkit
-from siftkit.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.ledger.trace import Edit, Size
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.engine.ledger.trace import Edit, Size
 from siftkit.stages import stage as interface
 from siftkit.stages.mask import Mask
 from siftkit.stages.sift import Sift

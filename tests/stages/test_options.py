@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.scenario.prepare import find_uses, inspect, prepare
 from siftkit.scenario.simulation import Simulation
 from siftkit.session.read import read_sessions

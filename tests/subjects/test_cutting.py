@@ -106,8 +106,8 @@ def test_the_check_in_ci_fails_an_eraser():
 
 
 MASK = """
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Edit, Size
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.trace import Edit, Size
 from siftkit.stages.stage import Notes, Stage
 
 class Masks(Stage, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-CATALOGUE = Path(__file__).parents[2] / "siftkit" / "ledger" / "models.json"
+CATALOGUE = Path(__file__).parents[2] / "siftkit" / "engine" / "ledger" / "models.json"
 CACHE_LIFETIME_MS = 300_000
 _APIS = {"anthropic": "anthropic-messages", "openai": "openai-responses"}
 # Anthropic leaves the few tokens after the last cache breakpoint uncached.

@@ -9,10 +9,10 @@ from siftkit.advice.objections import Objection
 from siftkit.advice.pi import extensions
 from siftkit.advice.pi.models import ListedModel, Models, UsedModel
 from siftkit.advice.search import Search, at_size
-from siftkit.compaction.policies.pi import LEAST_ROOM
+from siftkit.engine.ledger.cache_rules import LONG, SHORT
+from siftkit.engine.ledger.windows import DEFAULT_RESERVE, TODAY
+from siftkit.engine.policies.pi import LEAST_ROOM
 from siftkit.errors import SettingError
-from siftkit.ledger.cache_rules import LONG, SHORT
-from siftkit.ledger.windows import DEFAULT_RESERVE, TODAY
 from siftkit.scenario.choices import Choices, Scenario, stage_from
 from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import PiSetup

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from siftkit.ledger.catalogue import Catalogue
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.trace import NO_MODEL, Tier
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.engine.ledger.ledger import Ledger
+from siftkit.engine.ledger.trace import NO_MODEL, Tier
 from siftkit.session.jsontext import Json
 from siftkit.settings.pi_setup import model_key
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 from siftkit.errors import InputError, SettingError
-from siftkit.history.history import Surveyed
+from siftkit.history.history import SessionResult
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.check import baseline
@@ -46,7 +46,7 @@ LABELS = {
 _NEW = "{n} new session{s}, not in the baseline; -v names them"
 _MISSING = "{n} missing session{s}, only in the baseline; -v names them"
 
-Sessions = list[Surveyed[Readings]]
+Sessions = list[SessionResult[Readings]]
 
 
 class Limit(Struct, frozen=True):
@@ -112,7 +112,7 @@ class Gate:
         near = get_close_matches(name, known, n=1)
         self.notes.append(f"No {missing}" + (f"; did you mean {near[0]!r}?" if near else "."))
 
-    def _judge(self, session: Surveyed[Readings], limit: Limit) -> bool:
+    def _judge(self, session: SessionResult[Readings], limit: Limit) -> bool:
         """Whether the session has such a figure, known or not."""
         readings = session.result.values.get(limit.measure, [])
         doubt, failures = session.result.doubts.get(limit.measure), len(self.failures)
@@ -159,7 +159,10 @@ class Gate:
             self.unjudged |= doubts
 
     def judge_baseline(
-        self, sessions: dict[str, Surveyed[Readings]], before: baseline.Figures, tolerance: float
+        self,
+        sessions: dict[str, SessionResult[Readings]],
+        before: baseline.Figures,
+        tolerance: float,
     ) -> None:
         self.notes += [
             Note(f"New session, not in the baseline: {name}", _NEW, Rank.MISSING)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import compress
 
-from siftkit.history.job import Case, Job
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import FROM_THE_START
-from siftkit.ledger.misses import cache_misses
-from siftkit.ledger.trace import Step
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import FROM_THE_START
+from siftkit.engine.ledger.misses import cache_misses
+from siftkit.engine.ledger.trace import Step
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.check.readings import Reading, Readings, tally
 from siftkit.reports.check.windows import read_context, read_savings
@@ -38,27 +38,27 @@ class CheckJob(Job[Readings], frozen=True):
             return own
         return scenario_of(ALL_THREE if self.scenario is None else self.scenario, own)
 
-    def run(self, case: Case) -> Readings:
-        own = _own_steps(case)
+    def run(self, session: SessionInScope) -> Readings:
+        own = _own_steps(session)
         # A run in which every request failed, for want of a key say, keeps any budget.
         readings = Readings(
             any(step.lacks_usage or (step.usage and step.usage.tokens) for step in own)
         )
-        _money(case, self.budgets, readings)
-        read_context(case, own, readings)
-        _counts(case, self.budgets, readings)
-        _sections(case, self.budgets, readings)
-        steps = case.trace.steps
-        damaged = sorted({problem.line for problem in case.trace.problems if problem.damage})
+        _money(session, self.budgets, readings)
+        read_context(session, own, readings)
+        _counts(session, self.budgets, readings)
+        _sections(session, self.budgets, readings)
+        steps = session.trace.steps
+        damaged = sorted({problem.line for problem in session.trace.problems if problem.damage})
         readings.values["damaged_lines"] = [Reading(len(damaged), line) for line in damaged] or [
             Reading(0, 1)
         ]
         if self.budgets.max_risky_edits is not None:
-            risky = risky_edits(case, _sifted(case.scenario))
-            lines = [steps[reply].line for reply, _ in risky if case.counted[reply]]
+            risky = risky_edits(session, _sifted(session.scenario))
+            lines = [steps[reply].line for reply, _ in risky if session.counted[reply]]
             readings.values["risky_edits"] = tally(lines, self.budgets.max_risky_edits)
         if self.budgets.min_savings_percent is not None:
-            read_savings(case, self._judged(case.scenario), readings)
+            read_savings(session, self._judged(session.scenario), readings)
         return readings
 
 
@@ -66,21 +66,25 @@ def _sifted(own: Scenario) -> Scenario:
     return own.only(own.but({"sift": True, "slim": False, "mask": False}).stages)
 
 
-def _own_steps(case: Case) -> list[Step]:
-    return list(compress(case.trace.steps, case.counted))
+def _own_steps(session: SessionInScope) -> list[Step]:
+    return list(compress(session.trace.steps, session.counted))
 
 
-def _money(case: Case, budgets: Budgets, readings: Readings) -> None:
-    steps, prices, spent = case.trace.steps, case.simulation.ledger.prices, spending(case)[""]
+def _money(session: SessionInScope, budgets: Budgets, readings: Readings) -> None:
+    steps, prices, spent = (
+        session.trace.steps,
+        session.simulation.ledger.prices,
+        spending(session)[""],
+    )
     charges = [
         (step.line, prices.charge(step.model, step.usage)[0])
-        for step in _own_steps(case)
+        for step in _own_steps(session)
         if step.usage
     ]
     misses = [
         (steps[miss.position].line, miss.cost)
-        for miss in cache_misses(case.trace, prices)
-        if case.counted[miss.position]
+        for miss in cache_misses(session.trace, prices)
+        if session.counted[miss.position]
     ]
     readings.values["cost"] = [Reading(spent.cost, _line_past(charges, budgets.max_cost))]
     readings.values["cache_miss_cost"] = [
@@ -91,7 +95,7 @@ def _money(case: Case, budgets: Budgets, readings: Readings) -> None:
         readings.values["cache_hit_percent"] = [
             Reading(100 * spent.cache_read_tokens / spent.prompt_tokens, worst)
         ]
-    if unbilled := [step.line for step in _own_steps(case) if step.lacks_usage]:
+    if unbilled := [step.line for step in _own_steps(session) if step.lacks_usage]:
         readings.values.pop("cache_hit_percent", None)
         readings.doubt(f"the reply at line {unbilled[0]} records no usage", *_MONEY, *_PROMPTS)
     if spent.unpriced_tokens:
@@ -114,12 +118,12 @@ def _line_past(amounts: list[tuple[int, float]], limit: float | None) -> int:
     return amounts[-1][0] if amounts else 1
 
 
-def _counts(case: Case, budgets: Budgets, readings: Readings) -> None:
-    own, values = _own_steps(case), readings.values
+def _counts(session: SessionInScope, budgets: Budgets, readings: Readings) -> None:
+    own, values = _own_steps(session), readings.values
     values["compactions"] = tally(
         [step.line for step in own if step.kind == kinds.COMPACTION], budgets.max_compactions
     )
-    values["back_to_back_compactions"] = tally(list(_back_to_back(case)), 0)
+    values["back_to_back_compactions"] = tally(list(_back_to_back(session)), 0)
     results = [
         Reading(round(step.size.tokens), step.line) for step in own if step.kind == kinds.RESULT
     ]
@@ -130,9 +134,9 @@ def _counts(case: Case, budgets: Budgets, readings: Readings) -> None:
     ]
 
 
-def _back_to_back(case: Case) -> Iterator[int]:
+def _back_to_back(session: SessionInScope) -> Iterator[int]:
     since: list[float] = []  # requests since the last compaction on each step's branch
-    for step, counted in zip(case.trace.steps, case.counted, strict=True):
+    for step, counted in zip(session.trace.steps, session.counted, strict=True):
         requests = since[step.parent] if step.parent >= 0 else float("inf")
         if step.kind == kinds.COMPACTION:
             if counted and requests < _LEAST_REQUESTS_BETWEEN_COMPACTIONS:
@@ -141,10 +145,12 @@ def _back_to_back(case: Case) -> Iterator[int]:
         since.append(requests + step.is_request)
 
 
-def _sections(case: Case, budgets: Budgets, readings: Readings) -> None:
-    ledger = case.simulation.ledger
+def _sections(session: SessionInScope, budgets: Budgets, readings: Readings) -> None:
+    ledger = session.simulation.ledger
     unstored = any(
-        step.kind == kinds.REPLY and case.counted[at] and ledger.prompt_before(at) == FROM_THE_START
+        step.kind == kinds.REPLY
+        and session.counted[at]
+        and ledger.prompt_before(at) == FROM_THE_START
         for at, step in enumerate(ledger.steps)
     )
     names = ledger.part_names

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from siftkit.history.job import Case
-from siftkit.ledger.loss import CAUTIOUS, FULL
-from siftkit.ledger.trace import Step
+from siftkit.engine.ledger.loss import CAUTIOUS, FULL
+from siftkit.engine.ledger.trace import Step
+from siftkit.history.job import SessionInScope
 from siftkit.reports import words
 from siftkit.reports.caveats import overflow_lines
 from siftkit.reports.check.readings import Reading, Readings, tally
@@ -12,7 +12,7 @@ from siftkit.reports.spending import spending
 from siftkit.scenario.choices import Scenario
 
 if TYPE_CHECKING:
-    from siftkit.ledger.ledger import Ledger
+    from siftkit.engine.ledger.ledger import Ledger
 
 _GUESSED_BECAUSE = {
     "default": "is in no catalogue",
@@ -22,8 +22,8 @@ _GUESSED_BECAUSE = {
 _ENDLESS = 10**12
 
 
-def read_context(case: Case, own: list[Step], readings: Readings) -> None:
-    ledger = case.simulation.ledger
+def read_context(session: SessionInScope, own: list[Step], readings: Readings) -> None:
+    ledger = session.simulation.ledger
     requests = [(step, step.usage.request.prompt) for step in own if step.usage and step.is_request]
     shares = [
         (size, window, step.line)
@@ -60,19 +60,19 @@ def _guess(ledger: "Ledger", models: set[str]) -> str:
     return f"the window of {words.some(alike)} {_GUESSED_BECAUSE[source]}; give --window"
 
 
-def read_savings(case: Case, scenario: Scenario, readings: Readings) -> None:
-    simulation = case.simulation
-    ledger, bill = simulation.ledger, spending(case)[""].cost
+def read_savings(session: SessionInScope, scenario: Scenario, readings: Readings) -> None:
+    simulation = session.simulation
+    ledger, bill = simulation.ledger, spending(session)[""].cost
     if not bill or "savings_percent" in readings.doubts:
         return
-    guess = _guess(ledger, {case.trace.steps[at].model for at in ledger.requests})
-    if guess and _looks_at_the_window(case, scenario):
+    guess = _guess(ledger, {session.trace.steps[at].model for at in ledger.requests})
+    if guess and _looks_at_the_window(session, scenario):
         readings.doubt(guess, "savings_percent")
         return
-    saved = case.total(simulation.recorded.costs - simulation.costs(scenario, CAUTIOUS))
+    saved = session.total(simulation.recorded.costs - simulation.costs(scenario, CAUTIOUS))
     readings.values["savings_percent"] = [Reading(100 * saved / bill, 1)]
     readings.lacks_cautious = not simulation.knows_cautious(scenario)
-    readings.lacks_uses = case.trace.lacks_uses
+    readings.lacks_uses = session.trace.lacks_uses
     run = simulation.replay(scenario, FULL)
     # Whatever the window, it held the largest prompt that was recorded.
     grown = {
@@ -84,11 +84,11 @@ def read_savings(case: Case, scenario: Scenario, readings: Readings) -> None:
     if why := _guess(ledger, grown):
         readings.doubt(f"the scenario's prompts grow, and {why}", "scenario_overflows")
     else:
-        readings.values["scenario_overflows"] = tally(overflow_lines(case, run), 0)
+        readings.values["scenario_overflows"] = tally(overflow_lines(session, run), 0)
 
 
-def _looks_at_the_window(case: Case, scenario: Scenario) -> bool:
-    simulation = case.simulation
+def _looks_at_the_window(session: SessionInScope, scenario: Scenario) -> bool:
+    simulation = session.simulation
     if scenario.settings.policy not in ("recorded", "none"):
         return True
     if not any(stage.editor(simulation.ledger) for stage in scenario.stages):

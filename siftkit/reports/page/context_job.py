@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from siftkit.compaction.policies.pi import threshold_of
-from siftkit.history.job import Case, Job
-from siftkit.ledger.cost import Replay
-from siftkit.ledger.ledger import Ledger
-from siftkit.ledger.loss import FULL
-from siftkit.ledger.misses import cache_misses
-from siftkit.ledger.trace import Position
+from siftkit.engine.ledger.cost import Replay
+from siftkit.engine.ledger.ledger import Ledger
+from siftkit.engine.ledger.loss import FULL
+from siftkit.engine.ledger.misses import cache_misses
+from siftkit.engine.ledger.trace import Position
+from siftkit.engine.policies.pi import threshold_of
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.destroyed import Destroyed
 from siftkit.reports.page.context import SPANS, ContextSizes, Point, PricedEvent, PricedEvents
 from siftkit.reports.savings.job import SavingsJob
@@ -31,17 +31,17 @@ class ContextSizesJob(Job[ContextSizes | None], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [own.but(self.state)]
 
-    def run(self, case: Case) -> ContextSizes | None:
-        if case.trace.started not in self.started:
+    def run(self, session: SessionInScope) -> ContextSizes | None:
+        if session.trace.started not in self.started:
             return None
-        return _context_sizes(case, *self.scenarios(case.scenario))
+        return _context_sizes(session, *self.scenarios(session.scenario))
 
 
-def _context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
+def _context_sizes(session: SessionInScope, scenario: Scenario) -> ContextSizes:
     """Size the counted requests of every branch. The simulated sizes include re-reads."""
-    simulation = case.simulation
+    simulation = session.simulation
     ledger, run = simulation.ledger, simulation.replay(scenario, FULL)
-    counted = case.is_counted[ledger.requests]
+    counted = session.is_counted[ledger.requests]
     numbers = np.cumsum(counted)
     total = int(counted.sum())
 
@@ -63,18 +63,18 @@ def _context_sizes(case: Case, scenario: Scenario) -> ContextSizes:
 
     misses = [
         (each.position, each.cause, each.cost)
-        for each in cache_misses(case.trace, case.prices)
-        if case.counted[each.position]
+        for each in cache_misses(session.trace, session.prices)
+        if session.counted[each.position]
     ]
     return ContextSizes(
         total,
         line(ledger.prompt),
         line(run.peak),
         {name: _corners(line(each)) for name, each in _limits(ledger, scenario.settings).items()},
-        marks(_compactions(case, simulation.recorded), ledger.prompt),
-        marks(_compactions(case, run), run.peak),
+        marks(_compactions(session, simulation.recorded), ledger.prompt),
+        marks(_compactions(session, run), run.peak),
         marks(misses, ledger.prompt),
-        Destroyed.of(case, simulation.replay(scenario)),
+        Destroyed.of(session, simulation.replay(scenario)),
     )
 
 
@@ -90,11 +90,11 @@ def _limits(ledger: Ledger, settings: Settings) -> dict[str, Any]:
     return limits
 
 
-def _compactions(case: Case, run: Replay) -> list[Event]:
+def _compactions(session: SessionInScope, run: Replay) -> list[Event]:
     return [
         (each.after, each.reason, each.cost)
         for each in run.compactions
-        if case.counted[each.billed_to]
+        if session.counted[each.billed_to]
     ]
 
 

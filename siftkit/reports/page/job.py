@@ -5,8 +5,8 @@ from collections import Counter
 from msgspec import Struct
 
 from siftkit.advice.pi.levers import every_stage
-from siftkit.history.job import Case, Job
-from siftkit.ledger.loss import FULL
+from siftkit.engine.ledger.loss import FULL
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.caveats import caveats
 from siftkit.reports.compare import CompareJob, SessionComparison
 from siftkit.reports.page.privacy import without_commands
@@ -42,26 +42,26 @@ class PageJob(Job[SessionFigures], frozen=True):
         found = [own, *SectionsJob().scenarios(own), *CompareJob(self.chosen).scenarios(own)]
         return found + (ProfileJob(self.now).scenarios(own) if self.now else [])
 
-    def run(self, case: Case) -> SessionFigures:
-        steps, requests = case.trace.steps, case.simulation.ledger.requests
-        models = Counter(steps[at].model for at in requests if case.counted[at])
-        profile = ProfileJob(self.now).run(case) if self.now else None
+    def run(self, session: SessionInScope) -> SessionFigures:
+        steps, requests = session.trace.steps, session.simulation.ledger.requests
+        models = Counter(steps[at].model for at in requests if session.counted[at])
+        profile = ProfileJob(self.now).run(session) if self.now else None
         return SessionFigures(
             max(models, key=models.__getitem__, default=""),
             models.total(),
-            without_commands(SavingsJob("source").run(case)),
-            without_commands(_by_tool(case, profile)),
-            SectionsJob().run(case),
-            CompareJob(self.chosen, best_cost=False, edit_loss=False).run(case),
+            without_commands(SavingsJob("source").run(session)),
+            without_commands(_by_tool(session, profile)),
+            SectionsJob().run(session),
+            CompareJob(self.chosen, best_cost=False, edit_loss=False).run(session),
             profile,
         )
 
 
-def _by_tool(case: Case, profile: Profile | None) -> SessionSavings:
+def _by_tool(session: SessionInScope, profile: Profile | None) -> SessionSavings:
     """Split the saving by tool. With sift's usual options, the advice has done so already."""
-    own, sift = case.scenario, Sift()
+    own, sift = session.scenario, Sift()
     alone, profiled = own.only([sift]), (each.stages for each in every_stage(own))
     if profile and own.stages[:1] == alone.stages and alone.stages in profiled:
-        found = caveats(case, alone, shown=case.simulation.replay(alone, FULL))
+        found = caveats(session, alone, shown=session.simulation.replay(alone, FULL))
         return SessionSavings(profile.tools, {sift.label: sift.title}, (), found)
-    return SavingsJob("tool").run(case)
+    return SavingsJob("tool").run(session)

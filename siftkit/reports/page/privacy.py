@@ -13,7 +13,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from siftkit.history.history import Surveyed
+from siftkit.history.history import SessionResult
 from siftkit.reports.naming import session_fields
 from siftkit.reports.report import Report
 from siftkit.reports.savings.job import SessionSavings
@@ -36,7 +36,7 @@ def without_folders(text: str) -> str:
     return _FOLDERS.sub("…/", text)
 
 
-def session_name(session: Surveyed[Any]) -> str:
+def session_name(session: SessionResult[Any]) -> str:
     """Name a session by its date and the end of its id, which `--session` takes."""
     fields = session_fields(session)
     is_generated = re.fullmatch(_GENERATED_ID, fields["id"] or "")

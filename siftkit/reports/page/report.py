@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from siftkit.advice.pi import levers
 from siftkit.errors import SettingError
-from siftkit.history.history import History, Surveyed
+from siftkit.history.history import History, SessionResult
 from siftkit.history.passes import Passes
 from siftkit.history.scope import NARROWING
 from siftkit.reports import caveats, scenarios, words
@@ -28,7 +28,7 @@ from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import PiSetup
 
 Result = TypeVar("Result")
-Sessions = list[Surveyed[SessionFigures]]
+Sessions = list[SessionResult[SessionFigures]]
 
 DEAREST = 6
 
@@ -100,7 +100,7 @@ def _page(
         unpriced = "nothing here has a price; `--price` gives one"
         why_no_advice = unpriced if bill.unpriced_tokens else "no reply records its usage"
 
-    def part(of: Callable[[SessionFigures], Result]) -> list[Surveyed[Result]]:
+    def part(of: Callable[[SessionFigures], Result]) -> list[SessionResult[Result]]:
         return [_with(each, of(each.result)) for each in sessions]
 
     titles = {k: v for each in sessions for k, v in each.result.sources.sources.items()}
@@ -138,7 +138,7 @@ def _page(
     )
 
 
-def _with(session: Surveyed[Any], result: Result) -> Surveyed[Result]:
+def _with(session: SessionResult[Any], result: Result) -> SessionResult[Result]:
     return replace(session, result=result)
 
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from siftkit.history.history import Surveyed
+from siftkit.history.history import SessionResult
 from siftkit.reports import ranges
 from siftkit.reports.page.job import SessionFigures
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table
@@ -77,7 +77,7 @@ def with_top_sections(report: Report) -> Report:
     return topped(replace(report, tables=[replace(table, columns=columns)]), at_most=_MOST_SECTIONS)
 
 
-def dearest(sessions: list[Surveyed[SessionFigures]], savings: list[Saving]) -> Table:
+def dearest(sessions: list[SessionResult[SessionFigures]], savings: list[Saving]) -> Table:
     """List the sessions that the page draws, each with its bill and its saving."""
     rows = []
     for session, saved in zip(sessions, savings, strict=True):

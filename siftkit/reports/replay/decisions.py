@@ -4,14 +4,14 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from siftkit.compaction.branch import RUN_END, Branch, Checkpoint
-from siftkit.compaction.context import Context
-from siftkit.compaction.policies.dp import Cut, Evaluation
-from siftkit.compaction.policy import Decision, context_tokens
-from siftkit.history.job import Case
-from siftkit.ledger.arrays import Ints
-from siftkit.ledger.cost import Compaction, Contexts, Replay, price_rows
-from siftkit.ledger.loss import FULL
+from siftkit.engine.compaction.branch import RUN_END, Branch, Checkpoint
+from siftkit.engine.compaction.context import Context
+from siftkit.engine.compaction.policy import Decision, context_tokens
+from siftkit.engine.ledger.arrays import Ints
+from siftkit.engine.ledger.cost import Compaction, Contexts, Replay, price_rows
+from siftkit.engine.ledger.loss import FULL
+from siftkit.engine.policies.dp import Cut, Evaluation
+from siftkit.history.job import SessionInScope
 from siftkit.reports.caveats import caveats
 from siftkit.reports.replay.job import Explanation, SessionReplay
 from siftkit.reports.report import Row
@@ -48,8 +48,8 @@ class _Turn(Struct):
     evaluation: Evaluation
 
 
-def decisions(case: Case, explain: int | None) -> SessionReplay:
-    scenario, settings, simulation = case.scenario, case.settings, case.simulation
+def decisions(session: SessionInScope, explain: int | None) -> SessionReplay:
+    scenario, settings, simulation = session.scenario, session.settings, session.simulation
     branch = simulation.branch(scenario)
     turns: list[_Turn] = []
     turn_of_compaction: list[int] = []
@@ -74,26 +74,26 @@ def decisions(case: Case, explain: int | None) -> SessionReplay:
 
     run = simulation.observe(scenario, observer=observe)
     by_turn = dict(zip(turn_of_compaction, _compaction_rows(branch, run), strict=True))
-    rows = _rows(case, branch, run, turns, by_turn)
+    rows = _rows(session, branch, run, turns, by_turn)
     counts = [
-        sum(case.counted[each.billed_to] for each in made.compactions)
+        sum(session.counted[each.billed_to] for each in made.compactions)
         for made in (run, simulation.replay(scenario, FULL), simulation.recorded)
     ]
-    found = caveats(case, scenario, shown=run)
+    found = caveats(session, scenario, shown=run)
     for row in rows:
         row["unpriced_tokens"] = found.spent.unpriced_tokens
     result = SessionReplay(
         rows,
         settings.policy,
         bool(scenario.stages),
-        saving_of(case, scenario),
+        saving_of(session, scenario),
         counts[0],
         counts[1],
         counts[2],
         found,
     )
     if explain is not None and explain <= len(turns):
-        result.explanation = _explain(case, branch, turns[:explain])
+        result.explanation = _explain(session, branch, turns[:explain])
     return result
 
 
@@ -108,15 +108,15 @@ def _candidate_row(branch: Branch, candidate: Cut | None) -> Row:
 
 
 def _rows(
-    case: Case, branch: Branch, run: Replay, turns: list[_Turn], made: dict[int, Row]
+    session: SessionInScope, branch: Branch, run: Replay, turns: list[_Turn], made: dict[int, Row]
 ) -> list[Row]:
     running = (
-        np.cumsum(run.costs * case.is_counted),
-        np.cumsum(case.simulation.recorded.costs * case.is_counted),
+        np.cumsum(run.costs * session.is_counted),
+        np.cumsum(session.simulation.recorded.costs * session.is_counted),
     )
-    overflowed = np.cumsum(run.by_step(run.overflows) * case.is_counted)
-    cancellations = np.bincount(np.array(run.cancelled, int), minlength=len(case.counted))
-    cancelled = np.cumsum(cancellations * case.is_counted)
+    overflowed = np.cumsum(run.by_step(run.overflows) * session.is_counted)
+    cancellations = np.bincount(np.array(run.cancelled, int), minlength=len(session.counted))
+    cancelled = np.cumsum(cancellations * session.is_counted)
     rows, overflowed_before, cancelled_before = [], 0, 0
     for number, turn in enumerate(turns):
         point = turn.point
@@ -191,8 +191,8 @@ def _requests_to_pay(
     return int(paid[0]) + 1 if len(paid) else None
 
 
-def _explain(case: Case, branch: Branch, turns: list[_Turn]) -> Explanation:
-    evaluation, settings = turns[-1].evaluation, asdict(case.settings)
+def _explain(session: SessionInScope, branch: Branch, turns: list[_Turn]) -> Explanation:
+    evaluation, settings = turns[-1].evaluation, asdict(session.settings)
     declined = sum(turn.decision.reason == "no-benefit" for turn in turns)
     return Explanation(
         asdict(evaluation.statistics) | {"evaluations_declined": declined},

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from siftkit.history.job import Case, Job
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.caveats import Caveats
 from siftkit.reports.report import Row
 from siftkit.reports.savings.saving import Saving
@@ -36,7 +36,7 @@ class ReplayJob(Job[SessionReplay], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [own]
 
-    def run(self, case: Case) -> SessionReplay:
+    def run(self, session: SessionInScope) -> SessionReplay:
         from siftkit.reports.replay.decisions import decisions  # a cached run needs no numpy
 
-        return decisions(case, self.explain)
+        return decisions(session, self.explain)

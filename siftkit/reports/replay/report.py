@@ -1,7 +1,7 @@
 """`replay`: a policy's decision at every turn, with its reason."""
 
 from siftkit.errors import SettingError
-from siftkit.history.history import History, Surveyed
+from siftkit.history.history import History, SessionResult
 from siftkit.reports import caveats, ranges, words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields, title_of
 from siftkit.reports.replay.job import ReplayJob, SessionReplay
@@ -70,7 +70,7 @@ def replay(history: History, explain: int | None = None) -> Report:
     return replay_report(history.survey(ReplayJob(explain)), explain)
 
 
-def replay_report(sessions: list[Surveyed[SessionReplay]], explain: int | None) -> Report:
+def replay_report(sessions: list[SessionResult[SessionReplay]], explain: int | None) -> Report:
     notes = caveats.notes((each.file, each.result.caveats) for each in sessions)
     if explain is not None:
         return _explained(sessions, explain, notes)
@@ -187,7 +187,7 @@ def _money(saving: Saving, total: Row, bill: caveats.Bill) -> str:
     return said + rereading(saving)
 
 
-def _explained(sessions: list[Surveyed[SessionReplay]], turn: int, notes: list[str]) -> Report:
+def _explained(sessions: list[SessionResult[SessionReplay]], turn: int, notes: list[str]) -> Report:
     if len(sessions) > 1:
         raise SettingError(
             f"--explain needs one session, and there are {len(sessions)}; name its file, or"

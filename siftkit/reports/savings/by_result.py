@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from siftkit.history.job import Case
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.loss import CAUTIOUS, FULL
-from siftkit.ledger.trace import Position
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.loss import CAUTIOUS, FULL
+from siftkit.engine.ledger.trace import Position
+from siftkit.history.job import SessionInScope
 from siftkit.reports.savings.saving import Saving, saving_of
 from siftkit.scenario.choices import Scenario
 from siftkit.sift.stash import STASH_LIFETIME_SECONDS
 from siftkit.stages.stage import Remark, Stage
 
 if TYPE_CHECKING:  # a cached run needs no numpy
-    from siftkit.ledger.cost import Replay
+    from siftkit.engine.ledger.cost import Replay
 
 FIXED_COST = "(fixed cost)"
 SKIP_REASONS = (
@@ -39,9 +39,11 @@ def up_to(scenario: Scenario, stage: Stage) -> Scenario:
     return scenario.only(scenario.stages[: scenario.stages.index(stage) + 1])
 
 
-def risky_edits(case: Case, scenario: Scenario) -> dict[tuple[Position, int], Position]:
+def risky_edits(
+    session: SessionInScope, scenario: Scenario
+) -> dict[tuple[Position, int], Position]:
     """Edits, by reply and call, whose old text the stages hid; and the message that held it."""
-    simulation = case.simulation
+    simulation = session.simulation
     return {
         (reply, use.edit): message
         for reply, use, message in simulation.ledger.evidence.hidden_uses(
@@ -51,16 +53,18 @@ def risky_edits(case: Case, scenario: Scenario) -> dict[tuple[Position, int], Po
     }
 
 
-def result_counts(case: Case, scenario: Scenario, by: str) -> dict[str, dict[str, int]]:
+def result_counts(
+    session: SessionInScope, scenario: Scenario, by: str
+) -> dict[str, dict[str, int]]:
     """By group, what the scenario's last stage did to the results."""
-    simulation, steps, stages = case.simulation, case.trace.steps, scenario.stages
-    groups, remarks = _groups(case, scenario, by)
+    simulation, steps, stages = session.simulation, session.trace.steps, scenario.stages
+    groups, remarks = _groups(session, scenario, by)
     rewrites = simulation.own_changes(stages, stages[-1]).rewrites
     earlier = simulation.changes(stages[:-1]).rewrites
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for position, name in groups.items():
         own, remark = counts[name], remarks.get(position)
-        if not case.counted[position]:
+        if not session.counted[position]:
             continue
         own["seen"] += 1
         if rewrite := rewrites.get(position):
@@ -77,19 +81,19 @@ def result_counts(case: Case, scenario: Scenario, by: str) -> dict[str, dict[str
             if remark and remark.label in SKIP_REASONS:
                 own[f"skipped_{remark.label.replace('-', '_')}"] += 1
     for each in simulation.replay(scenario, FULL).rereads:
-        if case.counted[each.reply] and each.message in rewrites:
+        if session.counted[each.reply] and each.message in rewrites:
             is_late = steps[each.reply].time - steps[each.message].time > STASH_LIFETIME_SECONDS
             counts[groups[each.message]].update(retrievals=1, reruns=int(is_late))
-    for (reply, _), message in risky_edits(case, scenario).items():
-        if case.counted[reply] and message in rewrites:
+    for (reply, _), message in risky_edits(session, scenario).items():
+        if session.counted[reply] and message in rewrites:
             counts[groups[message]]["risky_edits"] += 1
     return {name: dict(own) for name, own in counts.items()}
 
 
 def _groups(
-    case: Case, scenario: Scenario, by: str
+    session: SessionInScope, scenario: Scenario, by: str
 ) -> tuple[dict[Position, str], dict[Position, Remark]]:
-    simulation, stage = case.simulation, scenario.stages[-1]
+    simulation, stage = session.simulation, scenario.stages[-1]
     remarks = stage.remarks(simulation.notes(scenario.stages, stage), simulation.ledger)
     groups = {
         at: step.tool
@@ -97,16 +101,16 @@ def _groups(
         else remarks[at].kind
         if by == "kind" and at in remarks
         else ""
-        for at, step in enumerate(case.trace.steps)
+        for at, step in enumerate(session.trace.steps)
         if step.tool
     }
     return groups, remarks
 
 
-def by_result(case: Case, scenario: Scenario, by: str) -> dict[str, Saving]:
+def by_result(session: SessionInScope, scenario: Scenario, by: str) -> dict[str, Saving]:
     """Of the scenario's last stage, `by` tool or kind."""
-    simulation, stages = case.simulation, scenario.stages
-    groups, _ = _groups(case, scenario, by)
+    simulation, stages = session.simulation, scenario.stages
+    groups, _ = _groups(session, scenario, by)
     so_far, own = simulation.changes(stages[:-1]), simulation.own_changes(stages, stages[-1])
     members: dict[str, list[Position]] = {FIXED_COST: []}
     changed = {*own.rewrites, *(edit.target for edits in own.edits.values() for edit in edits)}
@@ -120,27 +124,27 @@ def by_result(case: Case, scenario: Scenario, by: str) -> dict[str, Saving]:
             now = simulation.replay(scenario)
         else:
             now = simulation.price(so_far + _only_of(own, chosen))
-        saved = case.total(previous.costs - now.costs)
-        rows[name] = Saving(case.total(previous.tokens - now.tokens), saved, saved, saved)
+        saved = session.total(previous.costs - now.costs)
+        rows[name] = Saving(session.total(previous.tokens - now.tokens), saved, saved, saved)
         previous = now
-    whole, was = saving_of(case, scenario), saving_of(case, without)
+    whole, was = saving_of(session, scenario), saving_of(session, without)
     gain = whole.before_loss - was.before_loss
-    quoted = _reread_costs(case, simulation.replay(scenario, FULL), groups, rows)
+    quoted = _reread_costs(session, simulation.replay(scenario, FULL), groups, rows)
     for name, share in _shares(quoted).items():
         rows[name].after_loss -= share * (gain - (whole.after_loss - was.after_loss))
         rows[name].after_edits -= share * (gain - (whole.after_edits - was.after_edits))
-    for name, counts in result_counts(case, scenario, by).items():
+    for name, counts in result_counts(session, scenario, by).items():
         if name:
             rows.setdefault(name, Saving()).results = counts
     for row in rows.values():
         row.cautious, row.cautious_unknown = row.after_loss, whole.cautious_unknown
     if further := (whole.after_loss - whole.cautious) - (was.after_loss - was.cautious):
-        every = _reread_costs(case, simulation.replay(scenario, CAUTIOUS), groups, rows)
+        every = _reread_costs(session, simulation.replay(scenario, CAUTIOUS), groups, rows)
         unquoted = {name: max(cost - quoted.get(name, 0), 0) for name, cost in every.items()}
         for name, share in _shares(unquoted).items():
             rows[name].cautious -= share * further
     if by == "tool":
-        _add_achieved(case, scenario, rows)
+        _add_achieved(session, scenario, rows)
     return rows
 
 
@@ -156,10 +160,10 @@ def _only_of(changes: Changes, messages: set[Position]) -> Changes:
 
 
 def _reread_costs(
-    case: Case, run: "Replay", groups: dict[Position, str], rows: dict[str, Saving]
+    session: SessionInScope, run: "Replay", groups: dict[Position, str], rows: dict[str, Saving]
 ) -> dict[str, float]:
     weights: defaultdict[str, float] = defaultdict(float)
-    last = max((at for at, counted in enumerate(case.counted) if counted), default=0)
+    last = max((at for at, counted in enumerate(session.counted) if counted), default=0)
     for each, weight in zip(run.rereads, run.reread_weights() if run.rereads else (), strict=True):
         if each.reply <= last:
             name = groups.get(each.message, FIXED_COST)
@@ -172,13 +176,13 @@ def _shares(weights: dict[str, float]) -> dict[str, float]:
     return {name: each / total for name, each in weights.items()} if total else {FIXED_COST: 1.0}
 
 
-def _add_achieved(case: Case, scenario: Scenario, rows: dict[str, Saving]) -> None:
+def _add_achieved(session: SessionInScope, scenario: Scenario, rows: dict[str, Saving]) -> None:
     """The real extension's fixed cost and retrievals go on one row, each tool's gain on its own."""
-    simulation, stage = case.simulation, scenario.stages[-1]
+    simulation, stage = session.simulation, scenario.stages[-1]
     notes, tools, so_far = simulation.notes(scenario.stages, stage), set(), 0.0
     real = [name for name, row in rows.items() if row.results.get("skipped_already_compressed")]
     for name in (FIXED_COST, *sorted(real)):
         tools.add(name)
         if (gain := stage.achieved(notes, simulation.price, tools)) is None:
             return
-        rows[name].achieved, so_far = case.total(gain) - so_far, case.total(gain)
+        rows[name].achieved, so_far = session.total(gain) - so_far, session.total(gain)

@@ -3,8 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from siftkit.history.job import Case, Job
-from siftkit.ledger.loss import FULL
+from siftkit.engine.ledger.loss import FULL
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import spending
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.savings.by_result import by_result, result_counts, up_to
@@ -34,22 +34,22 @@ class SavingsJob(Job[SessionSavings], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [own]
 
-    def run(self, case: Case) -> SessionSavings:
-        scenario, stage = case.scenario, None
+    def run(self, session: SessionInScope) -> SessionSavings:
+        scenario, stage = session.scenario, None
         if self.by in ("tool", "kind"):
             stage = _on_results(scenario)
             scenario = up_to(scenario, stage) if stage else scenario.only()
-            rows = by_result(case, scenario, self.by) if stage else {}
+            rows = by_result(session, scenario, self.by) if stage else {}
             titles = {stage.label: stage.title} if stage else {}
         elif self.by == "section":
             stage = scenario.stage(Slim.name)
             scenario = up_to(scenario, stage) if stage else scenario.only()
-            rows = _by_section(case, scenario, stage) if isinstance(stage, Slim) else {}
+            rows = _by_section(session, scenario, stage) if isinstance(stage, Slim) else {}
             titles = {stage.label: stage.title} if stage else {}
         else:
-            rows = _by_source(case) if self.by == "source" else _by_group(case, self.by)
+            rows = _by_source(session) if self.by == "source" else _by_group(session, self.by)
             titles = {label: title for label, title, _ in _sources(scenario)}
-        found = caveats(case, scenario, shown=case.simulation.replay(scenario, FULL))
+        found = caveats(session, scenario, shown=session.simulation.replay(scenario, FULL))
         return SessionSavings(rows, titles, stage.excluded_tools if stage else (), found)
 
 
@@ -71,53 +71,55 @@ def _sources(scenario: Scenario) -> list[tuple[str, str, Scenario]]:
     return sources
 
 
-def _by_source(case: Case) -> dict[str, Saving]:
-    scenario, simulation = case.scenario, case.simulation
+def _by_source(session: SessionInScope) -> dict[str, Saving]:
+    scenario, simulation = session.scenario, session.simulation
     sources = _sources(scenario)
     # In the order of the stack, since a long session has room for few replays.
     on_results = [each for each in scenario.stages if each.phase == Phase.RESULT]
-    counts = {each: result_counts(case, up_to(scenario, each), "source") for each in on_results}
-    savings = stacked(case, scenario.only(), [each for _, _, each in sources])
+    counts = {each: result_counts(session, up_to(scenario, each), "source") for each in on_results}
+    savings = stacked(session, scenario.only(), [each for _, _, each in sources])
     rows = {label: saving for (label, _, _), saving in zip(sources, savings, strict=True)}
     for stage in scenario.stages:
         rows[stage.label].results = counts.get(stage, {}).get("", {})
         gain = stage.achieved(simulation.notes(scenario.stages, stage), simulation.price)
         if gain is not None:
-            rows[stage.label].achieved = case.total(gain)
-    if COMPACTION in rows and any(step.from_hook for step in case.trace.steps):
-        rows[COMPACTION].achieved = _achieved_by_compactor(case)
+            rows[stage.label].achieved = session.total(gain)
+    if COMPACTION in rows and any(step.from_hook for step in session.trace.steps):
+        rows[COMPACTION].achieved = _achieved_by_compactor(session)
     return rows
 
 
-def _achieved_by_compactor(case: Case) -> float:
+def _achieved_by_compactor(session: SessionInScope) -> float:
     """Compare the recording with Pi's own compaction, which would have run instead.
 
     Pi is given its defaults: today's settings may be younger than the session.
     """
-    facts = {name: getattr(case.settings, name) for name in _FACTS_OF_THE_SESSION}
-    past = Case(case.prepared, Scenario.of(facts), case.counted)
+    facts = {name: getattr(session.settings, name) for name in _FACTS_OF_THE_SESSION}
+    past = SessionInScope(session.measured, Scenario.of(facts), session.counted)
     without = past.simulation.replay(past.scenario.but({"policy": "pi"}))
-    return case.total(without.costs - past.simulation.recorded.costs)
+    return session.total(without.costs - past.simulation.recorded.costs)
 
 
-def _by_section(case: Case, scenario: Scenario, slim: Slim) -> dict[str, Saving]:
+def _by_section(session: SessionInScope, scenario: Scenario, slim: Slim) -> dict[str, Saving]:
     before, names = scenario.stages[:-1], slim.sections
     scenarios = [
         scenario.only((*before, replace(slim, sections=names[: count + 1])))
         for count in range(len(names))
     ]
-    savings = stacked(case, scenario.only(before), scenarios)
+    savings = stacked(session, scenario.only(before), scenarios)
     return {name.removeprefix(TOOL_PREFIX): each for name, each in zip(names, savings, strict=True)}
 
 
-def _by_group(case: Case, by: str) -> dict[str, Saving]:
-    columns = [each.tolist() for each in saved_by_step(case, case.scenario)]
+def _by_group(session: SessionInScope, by: str) -> dict[str, Saving]:
+    columns = [each.tolist() for each in saved_by_step(session, session.scenario)]
     rows: dict[str, Saving] = {"": Saving()} if by == "session" else {}
-    for step, counted, *values in zip(case.trace.steps, case.counted, *columns, strict=True):
+    for step, counted, *values in zip(session.trace.steps, session.counted, *columns, strict=True):
         if counted and (step.usage or any(values)):
             # A summary goes under the model that wrote it, like the simulated ones that replace it.
             name = (
-                step.model if by == "model" and step.model else spending.GROUPS[by](step, case.zone)
+                step.model
+                if by == "model" and step.model
+                else spending.GROUPS[by](step, session.zone)
             )
             row = rows.get(name) or rows.setdefault(name, Saving())
             row.tokens += values[0]
@@ -126,9 +128,9 @@ def _by_group(case: Case, by: str) -> dict[str, Saving]:
             row.after_edits += values[3]
             row.cautious += values[4]
             if step.usage:
-                cost, basis = case.prices.charge(step.model, step.usage)
+                cost, basis = session.prices.charge(step.model, step.usage)
                 row.bill += cost
                 row.unpriced += step.usage.tokens * (basis == "unpriced")
     for row in rows.values():
-        row.cautious_unknown = int(not case.simulation.knows_cautious(case.scenario))
+        row.cautious_unknown = int(not session.simulation.knows_cautious(session.scenario))
     return rows

@@ -1,7 +1,7 @@
 """`savings`: tokens and dollars saved, by source or by group."""
 
 from siftkit.errors import SettingError
-from siftkit.history.history import History, Surveyed
+from siftkit.history.history import History, SessionResult
 from siftkit.notes import Note, Rank
 from siftkit.reports import caveats, ranges, words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
@@ -29,7 +29,7 @@ _SHARES = {
 }
 _NEEDS_STAGE = {"tool": "sift", "kind": "sift", "section": "slim"}
 
-Sessions = list[Surveyed[SessionSavings]]
+Sessions = list[SessionResult[SessionSavings]]
 
 
 def savings(history: History, by: str = "source") -> Report:

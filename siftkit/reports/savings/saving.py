@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from siftkit.history.job import Case
-from siftkit.ledger.loss import CAUTIOUS, EDITS_ONLY
+from siftkit.engine.ledger.loss import CAUTIOUS, EDITS_ONLY
+from siftkit.history.job import SessionInScope
 from siftkit.scenario.choices import Scenario
 
 if TYPE_CHECKING:  # a cached run needs no numpy
-    from siftkit.ledger.arrays import Floats
+    from siftkit.engine.ledger.arrays import Floats
 
 
 class Saving(Struct, array_like=True, gc=False):
@@ -27,13 +27,13 @@ class Saving(Struct, array_like=True, gc=False):
 
 
 def saved_by_step(
-    case: Case, scenario: Scenario, edit_loss: bool = True
+    session: SessionInScope, scenario: Scenario, edit_loss: bool = True
 ) -> "tuple[Floats, Floats, Floats, Floats, Floats]":
     """Against the recording: the first five fields of a `Saving`.
 
     The fourth takes a replay of its own. Without `edit_loss` it is given the full charge.
     """
-    simulation, recorded = case.simulation, case.simulation.recorded
+    simulation, recorded = session.simulation, session.simulation.recorded
     after, before = simulation.costs(scenario), simulation.replay(scenario)
     loss = after - before.costs
     by_edits = 1.0
@@ -45,16 +45,16 @@ def saved_by_step(
     return recorded.tokens - before.tokens, saved, saved - loss, saved - by_edits * loss, cautious
 
 
-def saving_of(case: Case, scenario: Scenario, edit_loss: bool = True) -> Saving:
-    sums = map(case.total, saved_by_step(case, scenario, edit_loss))
+def saving_of(session: SessionInScope, scenario: Scenario, edit_loss: bool = True) -> Saving:
+    sums = map(session.total, saved_by_step(session, scenario, edit_loss))
     tokens, before, after, edits, cautious = sums
-    unknown = not case.simulation.knows_cautious(scenario)
+    unknown = not session.simulation.knows_cautious(scenario)
     return Saving(tokens, before, after, edits, cautious, int(unknown))
 
 
-def stacked(case: Case, start: Scenario, scenarios: list[Scenario]) -> list[Saving]:
+def stacked(session: SessionInScope, start: Scenario, scenarios: list[Scenario]) -> list[Saving]:
     """What each scenario adds to the one before."""
-    sums = [saving_of(case, each) for each in (start, *scenarios)]
+    sums = [saving_of(session, each) for each in (start, *scenarios)]
     return [
         Saving(
             now.tokens - was.tokens,

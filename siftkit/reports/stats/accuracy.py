@@ -6,12 +6,12 @@ from statistics import median
 
 from msgspec import Struct
 
-from siftkit.compaction.summaries import predicted_summary_request
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.cost import Compaction
-from siftkit.ledger.trace import Request
+from siftkit.engine.compaction.summaries import predicted_summary_request
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.cost import Compaction
+from siftkit.engine.ledger.trace import Request
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.attribution import nearest
@@ -41,18 +41,18 @@ class SessionAccuracy(Struct):
 class AccuracyJob(Job[SessionAccuracy], frozen=True):
     result = SessionAccuracy
 
-    def run(self, case: Case) -> SessionAccuracy:
-        estimated, total = map(round, estimated_prompt_tokens(case))
-        unexplained = round(sum(abs(step.unexplained) for step in case.trace.steps))
+    def run(self, session: SessionInScope) -> SessionAccuracy:
+        estimated, total = map(round, estimated_prompt_tokens(session))
+        unexplained = round(sum(abs(step.unexplained) for step in session.trace.steps))
         values = (
             total,
             total - estimated,
             estimated,
             ratio(total - estimated, total),
             unexplained,
-            "; ".join(shaky_reasons(case)),
+            "; ".join(shaky_reasons(session)),
         )
-        rows = list(_back_tests(case))
+        rows = list(_back_tests(session))
         return SessionAccuracy(dict(zip(_SESSION_FIELDS, values, strict=True)), rows)
 
 
@@ -60,21 +60,21 @@ def _error(predicted: float | None, real: float | None) -> float | None:
     return predicted / real - 1 if predicted is not None and real else None
 
 
-def _back_tests(case: Case) -> Iterator[Row]:
-    ledger, steps = case.simulation.ledger, case.trace.steps
+def _back_tests(session: SessionInScope) -> Iterator[Row]:
+    ledger, steps = session.simulation.ledger, session.trace.steps
     last_request = nearest(steps, lambda step: step.overhead is not None)
     last_compaction = nearest(steps, lambda step: step.kind == kinds.COMPACTION)
     made_before = accumulate(steps[at].overhead is not None for at in ledger.tree.order)
     next_request = dict(zip(ledger.tree.order, made_before, strict=True))
-    for each in case.simulation.recorded.compactions:
-        if case.counted[position := each.after]:
+    for each in session.simulation.recorded.compactions:
+        if session.counted[position := each.after]:
             parent, following = steps[position].parent, next_request[position]
             earlier = last_compaction[parent] if parent >= 0 else -1
             is_followed = following < len(ledger.requests) and ledger.tree.is_ancestor(
                 position, ledger.requests[following]
             )
             yield _back_test(
-                case,
+                session,
                 each,
                 steps[earlier].summary if earlier >= 0 else 0.0,
                 ledger.request_at.get(last_request[position]),
@@ -83,18 +83,18 @@ def _back_tests(case: Case) -> Iterator[Row]:
 
 
 def _back_test(
-    case: Case,
+    session: SessionInScope,
     compaction: Compaction,
     previous_summary: float,
     last: Request | None,
     real_prompt: int | None,
 ) -> Row:
     """Predicted from the summary's text, without the usage of its request or of the next one."""
-    ledger, position = case.simulation.ledger, compaction.after
+    ledger, position = session.simulation.ledger, compaction.after
     step = ledger.steps[position]
     predicted = None if step.predicted_prompt is None else round(step.predicted_prompt)
     tokens, output = predicted_summary_request(
-        case.simulation.recorded.timeline, position, previous_summary
+        session.simulation.recorded.timeline, position, previous_summary
     )
     cost = None if last is None else float(ledger.price(last, tokens, output, 0, 0))
     real_cost = None if compaction.estimated else compaction.cost
@@ -114,7 +114,7 @@ def accuracy(history: History) -> Report:
     return accuracy_report(history.survey(AccuracyJob()))
 
 
-def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
+def accuracy_report(sessions: list[SessionResult[SessionAccuracy]]) -> Report:
     blank = dict.fromkeys((*_SESSION_FIELDS, *_COMPACTION_FIELDS))
     by_session: list[Row] = []
     compactions: list[Row] = []
@@ -158,7 +158,7 @@ def accuracy_report(sessions: list[Surveyed[SessionAccuracy]]) -> Report:
         if errors := [abs(row[key]) for row in compactions if row[key] is not None]:
             verdict += (
                 f"; {subject} was predicted with a median error of"
-                f" {words.percent(median(errors))} in {words.counted(len(errors), 'case')}"
+                f" {words.percent(median(errors))} in {words.counted(len(errors), 'session')}"
             )
     brief = "The sizes are uncertain in {n} session{s}; -v says why."
     notes: list[str] = [

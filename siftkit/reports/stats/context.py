@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note
 from siftkit.reports import words
 from siftkit.reports.attribution import ARGUMENTS, PROMPT, RESULT, SUMMARY, Rates, Share, carried
@@ -37,9 +37,9 @@ class SessionContext(Struct):
 class ContextJob(Job[SessionContext], frozen=True):
     result = SessionContext
 
-    def run(self, case: Case) -> SessionContext:
-        rates, spent = Rates(case), spending(case)[""]
-        ledger, steps = rates.ledger, case.trace.steps
+    def run(self, session: SessionInScope) -> SessionContext:
+        rates, spent = Rates(session), spending(session)[""]
+        ledger, steps = rates.ledger, session.trace.steps
         shares = summed_by(
             (_NAMES[each.kind] + steps[each.position].tool, each.share) for each in carried(rates)
         )
@@ -60,7 +60,7 @@ def context(history: History) -> Report:
     return context_report(history.survey(ContextJob()))
 
 
-def context_report(sessions: list[Surveyed[SessionContext]]) -> Report:
+def context_report(sessions: list[SessionResult[SessionContext]]) -> Report:
     spent = summed(Spending(), (each.result.spent for each in sessions))
     merged = summed_by(item for each in sessions for item in each.result.shares.items())
     rows: list[Row] = [

@@ -7,11 +7,11 @@ from itertools import groupby
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.misses import AFTER_COMPACTION
-from siftkit.ledger.trace import Position, Step
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.misses import AFTER_COMPACTION
+from siftkit.engine.ledger.trace import Position, Step
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.attribution import (
     ARGUMENTS,
@@ -56,19 +56,19 @@ class SessionItems(Struct):
 class DearestJob(Job[SessionItems], frozen=True):
     result = SessionItems
 
-    def run(self, case: Case) -> SessionItems:
+    def run(self, session: SessionInScope) -> SessionItems:
         misses = (
             Item(each.line, _MISS, each.cause, each.tokens, 1, each.cost)
-            for each in counted_misses(case)
+            for each in counted_misses(session)
         )
-        items = [*_messages(case), *misses, *_tier_stretches(case), *_side_requests(case)]
-        return SessionItems(items, spending(case)[""])
+        items = [*_messages(session), *misses, *_tier_stretches(session), *_side_requests(session)]
+        return SessionItems(items, spending(session)[""])
 
 
-def _messages(case: Case) -> Iterator[Item]:
-    steps = case.trace.steps
+def _messages(session: SessionInScope) -> Iterator[Item]:
+    steps = session.trace.steps
     called = _tools_called(steps)
-    for each in carried(Rates(case)):
+    for each in carried(Rates(session)):
         step = steps[each.position]
         name = "+".join(called[each.position]) if each.kind == ARGUMENTS else step.tool
         yield Item(step.line, each.kind, name, round(each.size), each.requests, each.share.cost)
@@ -85,11 +85,11 @@ def _tools_called(steps: list[Step]) -> defaultdict[Position, dict[str, None]]:
     return called
 
 
-def _tier_stretches(case: Case) -> Iterator[Item]:
+def _tier_stretches(session: SessionInScope) -> Iterator[Item]:
     """Runs of requests above the lowest tier, each with what it paid beyond that tier's price."""
-    ledger, steps = case.simulation.ledger, case.trace.steps
+    ledger, steps = session.simulation.ledger, session.trace.steps
     premiums = dict(zip(ledger.requests, tier_premiums(ledger).tolist(), strict=True))
-    counted = (position for position in sorted(premiums) if case.counted[position])
+    counted = (position for position in sorted(premiums) if session.counted[position])
     for model, stretch in groupby(counted, lambda at: steps[at].model if premiums[at] else None):
         if model is not None:
             own = list(stretch)
@@ -98,11 +98,11 @@ def _tier_stretches(case: Case) -> Iterator[Item]:
             yield Item(steps[own[0]].line, _TIER, model, peak, len(own), cost, steps[own[-1]].line)
 
 
-def _side_requests(case: Case) -> Iterator[Item]:
-    for step, counted in zip(case.trace.steps, case.counted, strict=True):
+def _side_requests(session: SessionInScope) -> Iterator[Item]:
+    for step, counted in zip(session.trace.steps, session.counted, strict=True):
         is_summary = step.kind in (kinds.COMPACTION, kinds.BRANCH_SUMMARY)
         if counted and step.usage and (step.subagents or is_summary):
-            cost = case.prices.charge(step.model, step.usage)[0]
+            cost = session.prices.charge(step.model, step.usage)[0]
             kind = _SUMMARISING if is_summary else _SUBAGENTS
             yield Item(step.line, kind, step.tool, step.usage.tokens, 1, cost)
 
@@ -111,7 +111,7 @@ def dearest(history: History) -> Report:
     return dearest_report(history.survey(DearestJob()))
 
 
-def dearest_report(sessions: list[Surveyed[SessionItems]]) -> Report:
+def dearest_report(sessions: list[SessionResult[SessionItems]]) -> Report:
     spent = summed(Spending(), (each.result.spent for each in sessions))
     rows: list[Row] = []
     costs: defaultdict[str, float] = defaultdict(float)

@@ -5,9 +5,9 @@ from collections import defaultdict
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
-from siftkit.ledger.misses import AFTER_COMPACTION, EXPIRED, HISTORY_CHANGED, every_miss
+from siftkit.engine.ledger.misses import AFTER_COMPACTION, EXPIRED, HISTORY_CHANGED, every_miss
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed
@@ -47,16 +47,16 @@ class MissesJob(Job[SessionMisses], frozen=True):
     result = SessionMisses
     needs_sizes = False
 
-    def run(self, case: Case) -> SessionMisses:
-        return SessionMisses(counted_misses(case), spending(case)[""])
+    def run(self, session: SessionInScope) -> SessionMisses:
+        return SessionMisses(counted_misses(session), spending(session)[""])
 
 
-def counted_misses(case: Case) -> list[Missed]:
+def counted_misses(session: SessionInScope) -> list[Missed]:
     found = []
-    for miss in every_miss(case.trace, case.prices):
-        if case.counted[miss.position]:
-            step, gap = case.trace.steps[miss.position], round(miss.gap_seconds, 3)
-            unpriced = 0 if case.prices.tiers(step.model) else miss.tokens
+    for miss in every_miss(session.trace, session.prices):
+        if session.counted[miss.position]:
+            step, gap = session.trace.steps[miss.position], round(miss.gap_seconds, 3)
+            unpriced = 0 if session.prices.tiers(step.model) else miss.tokens
             found.append(
                 Missed(step.line, miss.cause, gap, miss.tokens, miss.cost, step.model, unpriced)
             )
@@ -67,7 +67,7 @@ def misses(history: History) -> Report:
     return misses_report(history.survey(MissesJob()))
 
 
-def misses_report(sessions: list[Surveyed[SessionMisses]]) -> Report:
+def misses_report(sessions: list[SessionResult[SessionMisses]]) -> Report:
     spent = summed(Spending(), (each.result.spent for each in sessions))
     rows: list[Row] = []
     for each in sessions:

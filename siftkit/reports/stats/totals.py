@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
@@ -37,18 +37,18 @@ class StatsJob(Job[Groups], frozen=True):
     result = Groups
     needs_sizes = False
 
-    def run(self, case: Case) -> Groups:
+    def run(self, session: SessionInScope) -> Groups:
         if self.by == "session":
-            steps = case.trace.steps
-            return spending_by(case, lambda at: _SUBAGENTS if steps[at].subagents else _OWN)
-        return spending(case, self.by)
+            steps = session.trace.steps
+            return spending_by(session, lambda at: _SUBAGENTS if steps[at].subagents else _OWN)
+        return spending(session, self.by)
 
 
 def totals(history: History, by: str) -> Report:
     return stats_report(history.survey(StatsJob("session" if by == "project" else by)), by)
 
 
-def stats_report(sessions: list[Surveyed[Groups]], by: str) -> Report:
+def stats_report(sessions: list[SessionResult[Groups]], by: str) -> Report:
     for each in sessions:
         mark_subagent(each, each.result.values())
     total = summed(Spending(), (sums for each in sessions for sums in each.result.values()))
@@ -59,13 +59,13 @@ def stats_report(sessions: list[Surveyed[Groups]], by: str) -> Report:
     )
 
 
-def mark_subagent(session: Surveyed[Any], spent: Iterable[Spending]) -> None:
+def mark_subagent(session: SessionResult[Any], spent: Iterable[Spending]) -> None:
     """A subagent's own file does not say that it is one."""
     for sums in spent if session.parent is not None else ():
         sums.subagent_cost = sums.cost
 
 
-def _by_session(sessions: list[Surveyed[Groups]]) -> tuple[list[Row], Table]:
+def _by_session(sessions: list[SessionResult[Groups]]) -> tuple[list[Row], Table]:
     """Programs get a row for each file. People get each session that they started, and under it
     one row for its subagents, whether or not those have files."""
     rows = [
@@ -100,7 +100,7 @@ def _sessions_among(rows: list[Row]) -> Row:
     return {REST: sum("file" in row for row in rows) or len(rows)}
 
 
-def _roots(sessions: list[Surveyed[Groups]]) -> list[int]:
+def _roots(sessions: list[SessionResult[Groups]]) -> list[int]:
     """For each session, the one at the top of its chain of parents."""
     roots: dict[int, int] = {}
     for index in range(len(sessions)):
@@ -112,7 +112,7 @@ def _roots(sessions: list[Surveyed[Groups]]) -> list[int]:
     return [roots[index] for index in range(len(sessions))]
 
 
-def _by_group(sessions: list[Surveyed[Groups]], by: str) -> tuple[list[Row], Table]:
+def _by_group(sessions: list[SessionResult[Groups]], by: str) -> tuple[list[Row], Table]:
     merged = summed_by(
         (project_of(each) if by == "project" else name, sums)
         for each in sessions
@@ -144,11 +144,11 @@ def spending_row(sums: Spending) -> Row:
     }
 
 
-def notes_on(total: Spending, sessions: list[Surveyed[Any]]) -> list[str]:
+def notes_on(total: Spending, sessions: list[SessionResult[Any]]) -> list[str]:
     return pricing_notes(total) + [STAGED_NOTE] * sessions[0].staged
 
 
-def verdict_on(total: Spending, sessions: list[Surveyed[Any]]) -> str:
+def verdict_on(total: Spending, sessions: list[SessionResult[Any]]) -> str:
     children = sum(each.parent is not None for each in sessions)
     subject = words.counted(len(sessions) - children, "session")
     if children:

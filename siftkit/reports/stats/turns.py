@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from siftkit.history.history import History, Surveyed
-from siftkit.history.job import Case, Job
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.misses import cache_misses
-from siftkit.ledger.prices import tier_for
-from siftkit.ledger.trace import Step
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.misses import cache_misses
+from siftkit.engine.ledger.prices import tier_for
+from siftkit.engine.ledger.trace import Step
+from siftkit.history.history import History, SessionResult
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields, title_of
 from siftkit.reports.report import Column, Report, Row, Table, summed
@@ -41,20 +41,20 @@ class TurnsJob(Job[list[Turn]], frozen=True):
     result = list[Turn]
     needs_sizes = False
 
-    def run(self, case: Case) -> list[Turn]:
+    def run(self, session: SessionInScope) -> list[Turn]:
         """In file order, so a turn that was left on a side branch is one too."""
-        steps = case.trace.steps
+        steps = session.trace.steps
         starts = [0, *(at for at, step in enumerate(steps) if step.kind == kinds.USER)]
-        spent = spending_by(case, lambda position: bisect_right(starts, position) - 1)
+        spent = spending_by(session, lambda position: bisect_right(starts, position) - 1)
         causes: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        for miss in cache_misses(case.trace, case.prices):
-            if case.counted[miss.position]:
+        for miss in cache_misses(session.trace, session.prices):
+            if session.counted[miss.position]:
                 causes[bisect_right(starts, miss.position) - 1][miss.cause] += 1
         turns = []
         for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(steps)], strict=True)):
-            if number in spent or (number and all(case.counted[start:end])):
-                own = [steps[at] for at in range(start, end) if case.counted[at]]
-                events = [*_misses(causes[number]), *dict.fromkeys(_events(case, own))]
+            if number in spent or (number and all(session.counted[start:end])):
+                own = [steps[at] for at in range(start, end) if session.counted[at]]
+                events = [*_misses(causes[number]), *dict.fromkeys(_events(session, own))]
                 turns.append(
                     _turn(number, steps[start], own, events, spent.get(number, Spending()))
                 )
@@ -81,7 +81,7 @@ def _misses(causes: Counter[str]) -> Iterator[str]:
         yield f"{'miss' if count == 1 else f'{count} misses'} ({cause})"
 
 
-def _events(case: Case, steps: list[Step]) -> Iterator[str]:
+def _events(session: SessionInScope, steps: list[Step]) -> Iterator[str]:
     for step in steps:
         if step.kind in _EVENTS:
             yield _EVENTS[step.kind]
@@ -91,7 +91,7 @@ def _events(case: Case, steps: list[Step]) -> Iterator[str]:
             yield step.stop
         elif step.lacks_usage:
             yield "no usage"
-        tiers = case.prices.tiers(step.model) if step.is_request else ()
+        tiers = session.prices.tiers(step.model) if step.is_request else ()
         if step.usage and tiers and tier_for(tiers, step.usage.request.prompt) is not tiers[0]:
             yield "higher price tier"
 
@@ -100,7 +100,7 @@ def turns(history: History) -> Report:
     return turns_report(history.survey(TurnsJob()))
 
 
-def turns_report(sessions: list[Surveyed[list[Turn]]]) -> Report:
+def turns_report(sessions: list[SessionResult[list[Turn]]]) -> Report:
     rows: list[Row] = []
     for each in sessions:
         mark_subagent(each, (turn.spent for turn in each.result))
@@ -118,7 +118,7 @@ def turns_report(sessions: list[Surveyed[list[Turn]]]) -> Report:
     return Report(rows, [known(table)], total, verdict, notes_on(spent, sessions))
 
 
-def _row(turn: Turn, session: Surveyed[list[Turn]]) -> Row:
+def _row(turn: Turn, session: SessionResult[list[Turn]]) -> Row:
     return {
         "turn": turn.number,
         "line": turn.line,

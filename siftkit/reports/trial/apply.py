@@ -7,18 +7,18 @@ from functools import partial
 from msgspec import Struct
 
 from siftkit.errors import InputError, SettingError, SiftkitError
+from siftkit.external.limitations import PRICED, Limitations, judge
 from siftkit.history.history import History
 from siftkit.history.staging import in_chunks, leave_out_simulated
 from siftkit.notes import Note, Rank
 from siftkit.reports.report import summed
 from siftkit.reports.trial.hiding import Hiding
 from siftkit.reports.trial.running import refuse_if_broken, running_on, warn_unproven
-from siftkit.scenario.prepare import Prepared
+from siftkit.scenario.prepare import MeasuredSession
 from siftkit.scenario.staging import PipeStep
 from siftkit.session.model import Session
+from siftkit.stages.external_tools import ExternalTools
 from siftkit.stages.inspection import Mapper
-from siftkit.stages.subjects import Subjects
-from siftkit.subjects.troubles import PRICED, Findings, judge
 
 _LINES_HELD_BACK = 2  # the last may be an added entry, which a reader would not miss
 
@@ -27,13 +27,13 @@ class _Seen(Struct):
     """Comes before a session's lines."""
 
     file: str
-    findings: Findings
+    findings: Limitations
     hiding: Hiding
     changes_messages: bool
     head: float  # tokens that the prompt gains
 
 
-def apply(history: History, subjects: Subjects) -> Generator[bytes, None, None]:
+def apply(history: History, subjects: ExternalTools) -> Generator[bytes, None, None]:
     """The stream stays incomplete until the subject is known to be sound, so that the rest of a
     pipe can never give a figure for one that is not."""
     if subjects.count > 1:
@@ -59,16 +59,16 @@ def apply(history: History, subjects: Subjects) -> Generator[bytes, None, None]:
 
 
 def _items(
-    step: PipeStep, session: Session, prepared: Prepared, mapper: Mapper
+    step: PipeStep, session: Session, measured: MeasuredSession, mapper: Mapper
 ) -> Iterator[_Seen | bytes]:
-    before = set(prepared.notes)
-    entries = step.apply(session, prepared, mapper)
-    notes = next(notes for key, notes in prepared.notes.items() if key not in before)
-    findings, changes = notes.findings or Findings(), notes.changes
+    before = set(measured.notes)
+    entries = step.apply(session, measured, mapper)
+    notes = next(notes for key, notes in measured.notes.items() if key not in before)
+    findings, changes = notes.findings or Limitations(), notes.changes
     messages = bool(changes.rewrites or changes.edits or changes.summaries or not notes.findings)
-    file = prepared.staging.file if prepared.staging else session.file
+    file = measured.staging.file if measured.staging else session.file
     head = max(changes.head.values(), key=abs, default=0.0)
-    yield _Seen(file, findings, Hiding.of(prepared.trace.steps, changes), messages, head)
+    yield _Seen(file, findings, Hiding.of(measured.trace.steps, changes), messages, head)
     if not findings.unproven:
         yield from in_chunks(entries)
 
@@ -83,7 +83,7 @@ def _refuse_if_priceless(name: str, seen: _Seen) -> None:
 def _judge(history: History, name: str, seen: list[_Seen]) -> None:
     if not seen:
         raise InputError("Pi reproduced none of these sessions, so no extension can be applied")
-    findings = Findings.of_all(each.findings for each in seen)
+    findings = Limitations.of_all(each.findings for each in seen)
     refuse_if_broken(name, findings)
     summed(Hiding(), (each.hiding for each in seen)).note_if_routine(findings)
     messages = any(each.changes_messages for each in seen)

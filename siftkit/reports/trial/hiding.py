@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.trace import Position, Step
-from siftkit.subjects.troubles import HIDES_EARLY, Findings
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.trace import Position, Step
+from siftkit.external.limitations import HIDES_EARLY, Limitations
 
 _EARLY_REPLIES = 10
 _LEAST_HIDDEN_SHARE = 0.2  # the cautious rule would charge next to nothing for less
@@ -40,7 +40,7 @@ class Hiding(Struct):
                 ages.setdefault(message, age)
         return cls(len(ages), sum(age <= _EARLY_REPLIES for age in ages.values()))
 
-    def note_if_routine(self, findings: Findings) -> None:
+    def note_if_routine(self, findings: Limitations) -> None:
         if self.early >= max(_ROUTINE_COUNT, _ROUTINE_SHARE * self.results):
             findings.note(HIDES_EARLY, count=self.early)
 

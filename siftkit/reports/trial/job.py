@@ -5,13 +5,14 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct, field
 
+from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.cost import UNBROKEN, Replay
+from siftkit.engine.ledger.loss import FULL
+from siftkit.engine.ledger.trace import Position
 from siftkit.errors import InputError
-from siftkit.history.job import Case, Job
-from siftkit.ledger import trace as kinds
-from siftkit.ledger.changes import Changes
-from siftkit.ledger.cost import UNBROKEN, Replay
-from siftkit.ledger.loss import FULL
-from siftkit.ledger.trace import Position
+from siftkit.external.limitations import Limitations
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.caveats import Caveats, caveats, overflow_lines
 from siftkit.reports.report import summed
 from siftkit.reports.savings.by_result import FIXED_COST, by_result
@@ -20,7 +21,6 @@ from siftkit.reports.scenarios import POLICY_NAMES
 from siftkit.reports.trial.hiding import Hiding
 from siftkit.scenario.choices import RAN, Scenario, stage_from
 from siftkit.stages.stage import Stage
-from siftkit.subjects.troubles import Findings
 
 OVERLAP = "(your settings)"  # by tool: how much they change the saving
 
@@ -43,7 +43,7 @@ class Score(Struct):
 class Trial(Struct):
     score: Score
     by_tool: dict[str, Score]
-    findings: Findings
+    findings: Limitations
     hiding: Hiding
     changes_messages: bool
     changes_prompt: bool
@@ -71,43 +71,43 @@ class TrialJob(Job[SessionTrials], frozen=True):
         sift = [stage_from(own.values, "sift")] * self.beside_sift
         return [own.only([stage], policy=True, retention=True) for stage in (*self.subjects, *sift)]
 
-    def run(self, case: Case) -> SessionTrials:
-        start = case.scenario.only(policy=True, retention=True)
-        scenarios = self.scenarios(case.scenario)
-        trials = {each.stages[0].label: self._trial(case, start, each) for each in scenarios}
+    def run(self, session: SessionInScope) -> SessionTrials:
+        start = session.scenario.only(policy=True, retention=True)
+        scenarios = self.scenarios(session.scenario)
+        trials = {each.stages[0].label: self._trial(session, start, each) for each in scenarios}
         settings = _described(start)
-        shown = case.simulation.replay(start, FULL) if settings else None
-        found = caveats(case, start, *scenarios, shown=shown)
-        return SessionTrials(trials, found, settings, saving_of(case, start).after_loss)
+        shown = session.simulation.replay(start, FULL) if settings else None
+        found = caveats(session, start, *scenarios, shown=shown)
+        return SessionTrials(trials, found, settings, saving_of(session, start).after_loss)
 
-    def _trial(self, case: Case, start: Scenario, scenario: Scenario) -> Trial:
-        simulation, stages = case.simulation, scenario.stages
+    def _trial(self, session: SessionInScope, start: Scenario, scenario: Scenario) -> Trial:
+        simulation, stages = session.simulation, scenario.stages
         alone = scenario.only(stages)  # the counts are of the tool's doing, not a policy's
         run, changes = simulation.replay(alone, FULL), simulation.changes(stages)
         changes += Changes(edits=run.edits)
-        tools = _counts_by_tool(case, changes, run)
+        tools = _counts_by_tool(session, changes, run)
         counts = summed(Counts(), tools.values())
         broken = np.less(simulation.replay(alone).contexts.readable, UNBROKEN)
-        counts.cache_breaks = round(case.total(run.by_step(broken)))
+        counts.cache_breaks = round(session.total(run.by_step(broken)))
         counts.compactions = sum(
-            case.counted[each.after] for each in run.compactions if not each.recorded
+            session.counted[each.after] for each in run.compactions if not each.recorded
         )
         overflows, anyway = (
-            {*overflow_lines(case, simulation.replay(each, FULL))} for each in (scenario, start)
+            {*overflow_lines(session, simulation.replay(each, FULL))} for each in (scenario, start)
         )
         counts.overflows = len(overflows - anyway)
-        (saving,) = stacked(case, start, [scenario])
-        split = by_result(case, alone, "tool") if self.by_tool else {}
+        (saving,) = stacked(session, start, [scenario])
+        split = by_result(session, alone, "tool") if self.by_tool else {}
         if split:
-            split[OVERLAP] = _difference(saving, saving_of(case, alone))
+            split[OVERLAP] = _difference(saving, saving_of(session, alone))
         return Trial(
             Score(saving, counts),
             {
                 name: Score(split.get(name, Saving()), tools[name])
                 for name in split and split | tools
             },
-            simulation.notes(stages, stages[0]).findings or Findings(),
-            Hiding.of(case.trace.steps, changes),
+            simulation.notes(stages, stages[0]).findings or Limitations(),
+            Hiding.of(session.trace.steps, changes),
             bool(changes.rewrites or changes.edits or changes.summaries),
             bool(any(changes.head.values()) or changes.cache_resets),
         )
@@ -135,14 +135,16 @@ def _described(start: Scenario) -> str:
     return " and ".join(parts)
 
 
-def _counts_by_tool(case: Case, changes: Changes, run: Replay) -> defaultdict[str, Counts]:
-    steps, counts = case.trace.steps, defaultdict[str, Counts](Counts)
+def _counts_by_tool(
+    session: SessionInScope, changes: Changes, run: Replay
+) -> defaultdict[str, Counts]:
+    steps, counts = session.trace.steps, defaultdict[str, Counts](Counts)
     least = {at: each.size.chars for at, each in changes.rewrites.items()}
     for edit in (edit for edits in changes.edits.values() for edit in edits):
         if edit.keeps is not None:
             least[edit.target] = min(least.get(edit.target, edit.size.chars), edit.size.chars)
-    for position in least.keys() & _sent(case):
-        if steps[position].tool and case.counted[position]:
+    for position in least.keys() & _sent(session):
+        if steps[position].tool and session.counted[position]:
             own, removed = (
                 counts[steps[position].tool],
                 steps[position].size.chars - least[position],
@@ -151,14 +153,14 @@ def _counts_by_tool(case: Case, changes: Changes, run: Replay) -> defaultdict[st
             own.removed_chars += removed
             own.enlarged += removed < 0
     for each in run.rereads:
-        counts[steps[each.message].tool or FIXED_COST].rereads += case.counted[each.reply]
+        counts[steps[each.message].tool or FIXED_COST].rereads += session.counted[each.reply]
     return counts
 
 
-def _sent(case: Case) -> set[Position]:
+def _sent(session: SessionInScope) -> set[Position]:
     """The steps that some reply follows."""
     sent: set[Position] = set()
-    for position, step in reversed(list(enumerate(case.trace.steps))):
+    for position, step in reversed(list(enumerate(session.trace.steps))):
         if step.kind == kinds.REPLY or position in sent:
             sent.add(step.parent)
     return sent

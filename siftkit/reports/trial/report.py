@@ -3,7 +3,8 @@
 from msgspec.structs import asdict, replace
 
 from siftkit.errors import InputError, SettingError
-from siftkit.history.history import History, Surveyed
+from siftkit.external.limitations import CANNOT, FAILURES
+from siftkit.history.history import History, SessionResult
 from siftkit.notes import Note, Rank
 from siftkit.reports import caveats, ranges
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields
@@ -20,10 +21,9 @@ from siftkit.reports.trial.standings import (
     verdict_of,
 )
 from siftkit.scenario.choices import STAGES
-from siftkit.stages.subjects import Subjects
-from siftkit.subjects.troubles import CANNOT, FAILURES
+from siftkit.stages.external_tools import ExternalTools
 
-Sessions = list[Surveyed[SessionTrials]]
+Sessions = list[SessionResult[SessionTrials]]
 
 _WIDEST_NAME = 24  # beside its reasons
 _NAME, _CHANGED = Column("name", "tool"), Column("changed", "results\nchanged", "count")
@@ -34,7 +34,7 @@ _OF_NO_TOOL = (FIXED_COST, OVERLAP)
 
 def try_tools(
     history: History,
-    subjects: Subjects,
+    subjects: ExternalTools,
     by_tool: bool = False,
     riskiest: int | None = None,
     by_session: bool = False,
@@ -165,7 +165,7 @@ def _tool_rows(sessions: list[SessionTrials], subject: str) -> list[Row]:
 def _session_rows(sessions: Sessions, subject: str) -> list[Row]:
     """Put first the sessions in which the tool would save most or lose most."""
 
-    def weight(session: Surveyed[SessionTrials]) -> float:
+    def weight(session: SessionResult[SessionTrials]) -> float:
         saving = session.result.trials[subject].score.saving
         return max(abs(saving.cautious), abs(saving.after_loss))
 

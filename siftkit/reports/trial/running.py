@@ -3,14 +3,16 @@
 from contextlib import AbstractContextManager
 
 from siftkit.errors import SiftkitError
+from siftkit.external.limitations import FAILURES, Limitations
 from siftkit.history.history import History
 from siftkit.notes import Note, Rank
+from siftkit.stages.external_tools import ExternalTools, started
 from siftkit.stages.stage import Stage
-from siftkit.stages.subjects import Subjects, started
-from siftkit.subjects.troubles import FAILURES, Findings
 
 
-def running_on(history: History, subjects: Subjects) -> AbstractContextManager[tuple[Stage, ...]]:
+def running_on(
+    history: History, subjects: ExternalTools
+) -> AbstractContextManager[tuple[Stage, ...]]:
     history.is_slow = bool(subjects.extension or subjects.command)
     if any(not isinstance(each, str) for each in subjects.python):
         history.jobs = 1  # a caller's own objects may not pickle
@@ -22,6 +24,6 @@ def warn_unproven(history: History, file: str, why: str) -> None:
     history.warn(Note(f"{file}: {why}; left out", brief, Rank.MISSING))
 
 
-def refuse_if_broken(name: str, findings: Findings) -> None:
+def refuse_if_broken(name: str, findings: Limitations) -> None:
     if findings.always_failed(*FAILURES):
         raise SiftkitError(f"{name} failed on every result: it {'; '.join(findings.reasons())}")

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from siftkit.external.limitations import CANNOT, HIDES_EARLY, PARTLY, PRICED, Limitations, judge
 from siftkit.reports import caveats, ranges, words
 from siftkit.reports.report import NOTICEABLE_DOLLARS, summed
 from siftkit.reports.savings.fields import cautious_end, qualifications
 from siftkit.reports.trial.hiding import Hiding
 from siftkit.reports.trial.job import Score, SessionTrials, Trial
 from siftkit.reports.trial.running import refuse_if_broken
-from siftkit.subjects.troubles import CANNOT, HIDES_EARLY, PARTLY, PRICED, Findings, judge
 
 _MOST_NAMED = 5
 
@@ -22,7 +22,7 @@ class Standing(Struct):
     name: str
     verdict: str
     reasons: list[str]
-    findings: Findings
+    findings: Limitations
     score: Score
     has_price: bool
 
@@ -56,7 +56,7 @@ def standings_of(sessions: Sequence[SessionTrials]) -> list[Standing]:
 
 
 def _standing(name: str, trials: list[Trial]) -> Standing:
-    findings = Findings.of_all(each.findings for each in trials)
+    findings = Limitations.of_all(each.findings for each in trials)
     score = total_score(each.score for each in trials)
     refuse_if_broken(name, findings)
     has_price = not findings.rule_out_a_price

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from siftkit.advice.pi.levers import every_stage
 from siftkit.advice.pi.models import UsedModel, used_models
-from siftkit.history.job import Case, Job
-from siftkit.ledger.misses import every_miss
-from siftkit.ledger.trace import COMPACTION
+from siftkit.engine.ledger.misses import every_miss
+from siftkit.engine.ledger.trace import COMPACTION
+from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.attribution import tier_premiums
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.savings.by_result import by_result
@@ -44,27 +44,27 @@ class ProfileJob(Job[Profile], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [*every_stage(own), own.but(self.now)]
 
-    def run(self, case: Case) -> Profile:
-        simulation, steps = case.simulation, case.trace.steps
-        *alone, now = self.scenarios(case.scenario)
+    def run(self, session: SessionInScope) -> Profile:
+        simulation, steps = session.simulation, session.trace.steps
+        *alone, now = self.scenarios(session.scenario)
         ledger = simulation.branch(now.only()).ledger
         on_results = next((each for each in alone if each.stages[-1].phase == Phase.RESULT), None)
-        counted = case.is_counted[ledger.positions]
+        counted = session.is_counted[ledger.positions]
         tools = (name for name in ledger.part_names if name.startswith(TOOL_PREFIX))
-        assumed = caveats(case, now)
+        assumed = caveats(session, now)
         windows = (ledger.windows[ledger.model_names[at]] for at in set(ledger.model.tolist()))
         assumed.windows = sorted({(each.tokens, each.source) for each in windows})  # today's
         return Profile(
             assumed,
             int(counted.sum()),
             used_models(ledger, ledger.model[counted].tolist()),
-            case.trace.is_relative,
+            session.trace.is_relative,
             sum(
                 step.kind == COMPACTION and step.from_hook and is_counted
-                for step, is_counted in zip(steps, case.counted, strict=True)
+                for step, is_counted in zip(steps, session.counted, strict=True)
             ),
             all(map(simulation.knows_cautious, alone)),
-            by_result(case, on_results, "tool") if on_results else {},
+            by_result(session, on_results, "tool") if on_results else {},
             sorted(name.removeprefix(TOOL_PREFIX) for name in tools),
             sorted({step.tool for step in steps} - {""}),
         )
@@ -79,19 +79,21 @@ class WasteJob(Job[dict[str, float]], frozen=True):
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [own.but(self.state)]
 
-    def run(self, case: Case) -> dict[str, float]:
-        run = case.simulation.replay(case.scenario.but(self.state))
+    def run(self, session: SessionInScope) -> dict[str, float]:
+        run = session.simulation.replay(session.scenario.but(self.state))
         ledger, priced = run.ledger, run.priced
         buckets = slice(None), priced.plain, ledger.output, priced.read, priced.write
         waste = defaultdict[str, float](float)
         premiums = ledger.price(*buckets) - ledger.price(*buckets, 0)
-        really_paid = tier_premiums(case.simulation.ledger)
-        waste[PRICE_TIER] = min(case.total(run.by_step(each)) for each in (premiums, really_paid))
+        really_paid = tier_premiums(session.simulation.ledger)
+        waste[PRICE_TIER] = min(
+            session.total(run.by_step(each)) for each in (premiums, really_paid)
+        )
         # A miss shrinks by as much as the uncached part of its request does.
         spared = (ledger.prompt - ledger.read) - (priced.prompt - priced.read)
-        for miss in every_miss(case.trace, case.prices):
+        for miss in every_miss(session.trace, session.prices):
             request = ledger.request_at.get(miss.position)
-            if request is not None and case.counted[miss.position]:
+            if request is not None and session.counted[miss.position]:
                 share_left = 1 - min(max(float(spared[request]) / miss.tokens, 0.0), 1.0)
                 waste[miss.cause] += miss.cost * share_left
         return dict(waste)

@@ -12,7 +12,7 @@ from siftkit.advice.pi.models import ListedModel, Models
 from siftkit.advice.pi.settings import settings_edit
 from siftkit.advice.search import Limits, Search, at_size
 from siftkit.advice.trials import Recorded, Trials
-from siftkit.history.history import Surveyed
+from siftkit.history.history import SessionResult
 from siftkit.history.passes import Passes
 from siftkit.reports.report import summed_by
 from siftkit.reports.savings.report import tools_that_lose
@@ -20,13 +20,13 @@ from siftkit.reports.tune.job import Profile
 from siftkit.settings.model import Values
 from siftkit.settings.pi_setup import PiSetup
 
-Sessions = dict[int, Surveyed[Profile]]  # by their index in the history
+Sessions = dict[int, SessionResult[Profile]]  # by their index in the history
 
 
 class Plan(Struct, kw_only=True):
     """This holds the changes to make, and all that is needed to explain them."""
 
-    sessions: list[Surveyed[Profile]]
+    sessions: list[SessionResult[Profile]]
     search: Search
     changes: list[Change]
     repairs: list[Change] = []  # which come first, whatever they save

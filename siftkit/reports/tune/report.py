@@ -11,7 +11,7 @@ from siftkit.advice.objections import LEAST_DOLLARS, least_saving
 from siftkit.advice.pi import commands, levers
 from siftkit.advice.pi.settings import is_too_old
 from siftkit.advice.search import LEAST_SIZE, TOLERANCE, Limits
-from siftkit.history.history import History, Surveyed
+from siftkit.history.history import History, SessionResult
 from siftkit.history.passes import Passes
 from siftkit.reports import caveats, ranges
 from siftkit.reports.report import Report, Row
@@ -52,7 +52,7 @@ def tune(
 
 def advise(
     passes: Passes,
-    sessions: list[Surveyed[Profile]],
+    sessions: list[SessionResult[Profile]],
     now: Values,
     setup: PiSetup,
     environ: Mapping[str, str],
@@ -91,7 +91,7 @@ def advise(
     return Advice(report, plan.final, _by_session(plan, len(sessions)) if extra["steps"] else [])
 
 
-def _by_agent(sessions: list[Surveyed[Profile]]) -> tuple[Sessions, Sessions]:
+def _by_agent(sessions: list[SessionResult[Profile]]) -> tuple[Sessions, Sessions]:
     """Give Pi's sessions and its relatives'. A few cents of Pi do not outrank the relatives."""
     of_pi = {at: each for at, each in enumerate(sessions) if not each.result.is_relative}
     of_relatives = {at: each for at, each in enumerate(sessions) if at not in of_pi}

@@ -11,8 +11,8 @@ from siftkit.advice.pi import levers
 from siftkit.advice.pi.models import models_json_entries
 from siftkit.advice.search import at_size
 from siftkit.advice.trials import Gain
+from siftkit.engine.ledger.misses import EXPIRED, HISTORY_CHANGED
 from siftkit.history.passes import Passes
-from siftkit.ledger.misses import EXPIRED, HISTORY_CHANGED
 from siftkit.reports import words
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Row, ratio
 from siftkit.reports.tune import phrases

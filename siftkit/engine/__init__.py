@@ -1,0 +1,1 @@
+"""Replaying a session: the ledger that prices it, the replay loop, and the compaction policies."""

@@ -1,0 +1,36 @@
+"""The settings of the compaction policies."""
+
+from msgspec import Struct
+
+from siftkit.engine.ledger.windows import DEFAULT_RESERVE
+
+POLICIES = ("dp", "pi", "dp+pi", "recorded", "none", "optimal")
+DEFAULT_SUMMARY_TOKENS = 2800  # the median of real summaries
+
+ByModel = tuple[tuple[str, int], ...]
+
+
+class Parameters(Struct, frozen=True, kw_only=True):
+    policy: str = "recorded"
+    compact_at: int | None = None
+    reserve_tokens: int = DEFAULT_RESERVE
+    keep_recent_tokens: int = 20_000
+    model_reserve_tokens: ByModel = ()
+    model_keep_recent_tokens: ByModel = ()
+    summary_tokens: int | None = None
+    max_compactions: int | None = None
+    cut_at: str = "any"
+    dp_p_input: float = 3.0
+    dp_p_cache: float = 0.3
+    dp_p_out: float = 15.0
+    dp_v: float = 5000
+    dp_s: float = 500
+    dp_l: float = 0
+    dp_baseline_e: float = 8
+    dp_e_fixed: float = 0
+    dp_r: float = 0.8
+    dp_beta: float = 0.03
+    dp_quality_penalty: float = 0.2
+    dp_min_keep_ratio: float = 0.12
+    dp_force_threshold: float = 0.9
+    dp_check_threshold: float = 0.6

@@ -1,0 +1,93 @@
+"""The active branch of a session, as the host plays it. An *index* is a place on that branch."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from siftkit.session.entries import (
+    blocks,
+    epoch_seconds,
+    message_of,
+    string,
+    text_of,
+    tool_calls,
+)
+from siftkit.session.jsontext import Json
+from siftkit.session.model import Session, path_to
+from siftkit.session.usage import Usage, parse_usage
+from siftkit.tokens.pi import MessageContent, estimate
+
+DEFAULT_WINDOW = 200_000
+# Sessions are read without their images, so each is this PNG of one pixel.
+_IMAGE = {
+    "type": "image",
+    "mimeType": "image/png",
+    "data": "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==",  # noqa: E501
+}
+
+
+def script_of(
+    session: Session, tokens: Sequence[float] | None, windows: Mapping[int, int]
+) -> list[Json]:
+    branch = path_to(session.parents, session.leaf)
+    indexes = {session.entries[position]["id"]: index for index, position in enumerate(branch)}
+    script: list[Json] = []
+    time, reply = 0, None
+    for index, position in enumerate(branch):
+        entry = dict(session.entries[position])
+        message = message_of(entry)
+        # Requests carry no ids, so each message is known by a time of its own.
+        seconds = epoch_seconds(message.get("timestamp")) or epoch_seconds(entry.get("timestamp"))
+        time = max(round(1000 * seconds), time + 1)
+        size = tokens[position] if tokens else estimate(MessageContent(message or entry).chars)
+        entry |= {"position": position, "time": time, "timestamp": _iso(time), "tokens": size}
+        kind, role = entry.get("type"), message.get("role")
+        if kind == "message":
+            entry["message"] = _as_pi_stores(message) | {"timestamp": time}
+        if role == "assistant":
+            reply = index
+            entry |= {"results": [], "window": windows.get(position, DEFAULT_WINDOW)}
+            entry["message"]["usage"] = _whole_usage(parse_usage(message.get("usage"))[0])
+        elif role == "toolResult" and reply is not None:
+            entry["reply"] = reply
+            script[reply]["results"].append(index)
+        elif kind == "compaction":
+            entry["cut"] = min(indexes.get(string(entry.get("firstKeptEntryId")), index), index)
+            entry["summary"] = string(entry.get("summary"))
+        elif kind == "context_edit":
+            entry["target"] = indexes.get(string(entry.get("targetId")))
+        script.append(entry)
+    return script
+
+
+def tools_called(script: list[Json]) -> list[str]:
+    replies = (entry["message"] for entry in script if "results" in entry)
+    return sorted({string(call.get("name")) for reply in replies for call in tool_calls(reply)})
+
+
+def _iso(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
+
+
+def _as_pi_stores(message: Json) -> Json:
+    role = message.get("role")
+    if role not in ("user", "assistant", "toolResult"):
+        return message
+    content = [
+        _IMAGE if each.get("type") == "image" else each for each in blocks(message.get("content"))
+    ]
+    if role == "user":  # a prompt is one text, then its images
+        images = [block for block in content if block is _IMAGE]
+        return message | {"content": [{"type": "text", "text": text_of(content)}, *images]}
+    if role == "assistant":
+        names = {key: string(message.get(key)) or "unknown" for key in ("provider", "model", "api")}
+        return message | names | {"content": content}
+    return message | {"content": content, "isError": bool(message.get("isError"))}
+
+
+def _whole_usage(usage: Usage | None) -> Json:
+    usage = usage or Usage(0, 0, 0, 0)
+    whole: Json = msgspec.to_builtins(usage)
+    cost = msgspec.to_builtins(usage.cost) | {"total": usage.cost.billed}
+    return whole | {"totalTokens": usage.total_tokens or usage.tokens, "cost": cost}
