@@ -158,7 +158,7 @@ def accuracy_report(sessions: list[SessionResult[SessionAccuracy]]) -> Report:
         if errors := [abs(row[key]) for row in compactions if row[key] is not None]:
             verdict += (
                 f"; {subject} was predicted with a median error of"
-                f" {words.percent(median(errors))} in {words.counted(len(errors), 'session')}"
+                f" {words.percent(median(errors))} in {words.counted(len(errors), 'case')}"
             )
     brief = "The sizes are uncertain in {n} session{s}; -v says why."
     notes: list[str] = [
