@@ -1,18 +1,54 @@
+import compileall
+import gc
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
+
+from tests.shared import ROOT
 
 _OUTSIDE_INFLUENCES = ("DP_", "SIFT_", "PI_", "CLAUDE_", "CODEX_", "XDG_", "NO_COLOR")
 
 
+def pytest_configure(config):
+    # The command sets these two for itself, but most tests call it in this process.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000, 50, 100)
+    if not hasattr(config, "workerinput"):
+        # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile it all.
+        compileall.compile_dir(ROOT / "siftkit", quiet=2)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # modules and test cases stay to the end, so scanning them would be in vain
+
+
+def _move_home(monkeypatch, parent):
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    (folder / "home").mkdir()
+    monkeypatch.setenv("HOME", str(folder / "home"))
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(folder / "agent"))
+    monkeypatch.setenv("SIFTKIT_CACHE_DIR", str(folder / "cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_homes(tmp_path_factory):
+    """Keep the developer's variables and home from fixtures that several tests share."""
+    parent = tmp_path_factory.mktemp("homes")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        for name in list(os.environ):
+            if name.startswith(_OUTSIDE_INFLUENCES):
+                monkeypatch.delenv(name)
+        _move_home(monkeypatch, parent)
+        monkeypatch.chdir(tmp_path_factory.mktemp("work"))
+        # Node then compiles Pi once, however many tests start it.
+        monkeypatch.setenv("NODE_COMPILE_CACHE", str(tmp_path_factory.mktemp("node")))
+        yield parent
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, tmp_path_factory, monkeypatch):
-    """No test sees the developer's variables, home, agents' folders, cache or configuration."""
-    for name in list(os.environ):
-        if name.startswith(_OUTSIDE_INFLUENCES):
-            monkeypatch.delenv(name)
-    private = tmp_path_factory.mktemp("private")
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(private / "agent"))
-    monkeypatch.setenv("SIFTKIT_CACHE_DIR", str(private / "cache"))
+def isolated(tmp_path, scratch_homes, monkeypatch):
+    """Give each test a home, an agent folder, a cache and a working folder of its own."""
+    _move_home(monkeypatch, scratch_homes)
     monkeypatch.chdir(tmp_path)

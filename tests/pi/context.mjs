@@ -4,7 +4,10 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { estimateTokens, SessionManager } from "@earendil-works/pi-coding-agent";
+
+// The bundle is what `pi` runs, and it loads in a third of the time.
+const main = import.meta.resolve("@earendil-works/pi-coding-agent");
+const { estimateTokens, SessionManager } = await import(new URL("bundle/index.js", main));
 
 function describe(file) {
   const folder = mkdtempSync(join(tmpdir(), "siftkit-pi-"));

@@ -1,10 +1,11 @@
 // Usage: node resolve.mjs PROVIDER/ID...
 // Prints, as one JSON object, the size at which Pi itself would compact on each model, given the
 // settings and models in PI_CODING_AGENT_DIR and in the project here.
-import { ModelRuntime, SettingsManager } from "@earendil-works/pi-coding-agent";
 
+// The bundle is what `pi` runs, and it loads in a third of the time.
 const main = import.meta.resolve("@earendil-works/pi-coding-agent");
-const { resolveCliModel } = await import(new URL("core/model-resolver.js", main));
+const bundle = new URL("bundle/index.js", main);
+const { ModelRuntime, resolveCliModel, SettingsManager } = await import(bundle);
 const modelRuntime = await ModelRuntime.create();
 const settings = SettingsManager.create(process.cwd());
 

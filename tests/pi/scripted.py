@@ -55,7 +55,7 @@ class _Model(BaseHTTPRequestHandler):
 @contextmanager
 def scripted_model():
     with HTTPServer(("127.0.0.1", 0), _Model) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
         finally:
@@ -66,7 +66,7 @@ def run_pi(server, provider, model, calls):
     """Pi's last words, and the kind and size of each request that it sent."""
     server.requests, server.calls_left = [], calls
     offline = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
-    own = {name: os.environ[name] for name in ("PATH", "PI_CODING_AGENT_DIR")}
+    own = {name: os.environ[name] for name in ("PATH", "PI_CODING_AGENT_DIR", "NODE_COMPILE_CACHE")}
     done = subprocess.run(
         [PI, "--provider", provider, "--model", model, "--no-session", "-p", "go"],
         env=own | offline | {"HOME": os.getcwd()},
