@@ -1,5 +1,6 @@
 import compileall
 import gc
+import inspect
 import os
 import tempfile
 from pathlib import Path
@@ -9,6 +10,11 @@ import pytest
 from tests.shared import ROOT
 
 _OUTSIDE_INFLUENCES = ("DP_", "SIFT_", "PI_", "CLAUDE_", "CODEX_", "XDG_", "NO_COLOR")
+# These read the same large sessions again and again, and the cache is not what they test.
+_SHARING_A_CACHE = (
+    *("daily/test_quiet.py", "pi", "project", "redact/test_figures.py", "reference"),
+    *("report", "reports", "tools", "tune"),
+)
 
 
 def pytest_configure(config):
@@ -47,8 +53,23 @@ def scratch_homes(tmp_path_factory):
         yield parent
 
 
+@pytest.fixture(scope="session")
+def shared_cache(scratch_homes):
+    """Return the cache folder that shared fixtures use."""
+    return os.environ["SIFTKIT_CACHE_DIR"]
+
+
+def _may_share_a_cache(request):
+    """A test that patches siftkit must neither be given cached figures nor leave its own."""
+    return "monkeypatch" not in inspect.signature(request.function).parameters and any(
+        request.path.is_relative_to(ROOT / "tests" / each) for each in _SHARING_A_CACHE
+    )
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, scratch_homes, monkeypatch):
-    """Give each test a home, an agent folder, a cache and a working folder of its own."""
+def isolated(request, tmp_path, scratch_homes, shared_cache, monkeypatch):
+    """Give each test its own home, agent folder and working folder, and most their own cache."""
     _move_home(monkeypatch, scratch_homes)
     monkeypatch.chdir(tmp_path)
+    if _may_share_a_cache(request):
+        monkeypatch.setenv("SIFTKIT_CACHE_DIR", shared_cache)

@@ -141,6 +141,8 @@ def _environment(scratch: Path) -> dict[str, str]:
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
         "HOME": str(scratch),
         "PYTHONUTF8": "1",
+        # The tests name one, so that the samples are measured once for all the examples.
+        "SIFTKIT_CACHE_DIR": os.environ.get("SIFTKIT_CACHE_DIR", ""),
         "PI_CODING_AGENT_SESSION_DIR": "sample_sessions",
         "TIKTOKEN_CACHE_DIR": str(SHARED / "tiktoken-cache"),
     }

@@ -56,7 +56,7 @@ def views():
 
 @pytest.mark.parametrize("command", list(views()), ids=" ".join)
 def test_a_report_on_100_sessions_and_50_tools_fits_80_by_50(history, command):
-    result = run(*command, history, "--no-cache")
+    result = run(*command, history)
     lines = (result.out + result.err).splitlines()
     assert result.out
     assert len(result.err.splitlines()) <= 5, result.err
