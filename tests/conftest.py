@@ -3,10 +3,12 @@ import gc
 import inspect
 import os
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
 
+from siftkit.sift import extension
 from tests.shared import ROOT
 
 _OUTSIDE_INFLUENCES = ("DP_", "SIFT_", "PI_", "CLAUDE_", "CODEX_", "XDG_", "NO_COLOR")
@@ -73,3 +75,13 @@ def isolated(request, tmp_path, scratch_homes, shared_cache, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if _may_share_a_cache(request):
         monkeypatch.setenv("SIFTKIT_CACHE_DIR", shared_cache)
+
+
+_remembered_sift = lru_cache(8192)(extension._run_core)
+
+
+@pytest.fixture(autouse=True)
+def sift_remembers_more(request, monkeypatch):
+    """Compress each text once, except in sift's own tests, which measure that work."""
+    if not request.path.is_relative_to(ROOT / "tests/sift"):
+        monkeypatch.setattr(extension, "_run_core", _remembered_sift)
