@@ -40,7 +40,7 @@ def _set_values(value):
 
 
 def test_what_is_stored_comes_back_whole():
-    prepared = simulation(varied().data()).prepared
+    prepared = simulation(varied().data()).measured
     staging = Staging("s.jsonl", ["slim"])
     header, steps = json.loads(json.dumps(stored(prepared.trace, prepared.notes, staging)))
     assert restored(sealed(header, steps), steps) == (prepared.trace, prepared.notes, staging)

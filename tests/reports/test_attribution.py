@@ -18,7 +18,7 @@ DEARER = {"input": 6.0, "output": 22.5, "cacheRead": 0.6, "cacheWrite": 7.5}
 def test_a_result_costs_what_a_replay_without_it_lacks(seed):
     simulated = simulation(session_tree(seed, turns=25).data())
     ledger, steps, was = simulated.ledger, simulated.trace.steps, simulated.recorded.priced
-    case = SessionInScope(simulated.prepared, simulated.scenario, [True] * len(steps))
+    case = SessionInScope(simulated.measured, simulated.scenario, [True] * len(steps))
     edited = {edit.target for step in steps for edit in step.edits}
     results = [each for each in carried(Rates(case)) if each.kind == RESULT]
     assert len(results) > 20
