@@ -13,7 +13,8 @@ from tests.shared import ROOT
 
 _OUTSIDE_INFLUENCES = ("DP_", "SIFT_", "PI_", "CLAUDE_", "CODEX_", "XDG_", "NO_COLOR")
 # These read the same large sessions again and again, and the cache is not what they test.
-_SHARING_A_CACHE = (
+# One cache for all would be slower, since every run that adds to a cache lists it.
+_CACHE_GROUPS = (
     *("daily/test_quiet.py", "pi", "project", "redact/test_figures.py", "reference"),
     *("report", "reports", "tools", "tune"),
 )
@@ -55,26 +56,22 @@ def scratch_homes(tmp_path_factory):
         yield parent
 
 
-@pytest.fixture(scope="session")
-def shared_cache(scratch_homes):
-    """Return the cache folder that shared fixtures use."""
-    return os.environ["SIFTKIT_CACHE_DIR"]
-
-
-def _may_share_a_cache(request):
-    """A test that patches siftkit must neither be given cached figures nor leave its own."""
-    return "monkeypatch" not in inspect.signature(request.function).parameters and any(
-        request.path.is_relative_to(ROOT / "tests" / each) for each in _SHARING_A_CACHE
-    )
+def _cache_group(request):
+    """Name the tests with which this one shares a cache, if there are any."""
+    # A test that patches siftkit must neither be given cached figures nor leave its own.
+    if "monkeypatch" in inspect.signature(request.function).parameters:
+        return None
+    is_in = request.path.is_relative_to
+    return next((each for each in _CACHE_GROUPS if is_in(ROOT / "tests" / each)), None)
 
 
 @pytest.fixture(autouse=True)
-def isolated(request, tmp_path, scratch_homes, shared_cache, monkeypatch):
+def isolated(request, tmp_path, scratch_homes, monkeypatch):
     """Give each test its own home, agent folder and working folder, and most their own cache."""
     _move_home(monkeypatch, scratch_homes)
     monkeypatch.chdir(tmp_path)
-    if _may_share_a_cache(request):
-        monkeypatch.setenv("SIFTKIT_CACHE_DIR", shared_cache)
+    if group := _cache_group(request):
+        monkeypatch.setenv("SIFTKIT_CACHE_DIR", str(scratch_homes / "caches" / group))
 
 
 _remembered_sift = lru_cache(8192)(extension._run_core)
