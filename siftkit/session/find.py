@@ -9,16 +9,16 @@ import orjson
 from msgspec import Struct
 
 from siftkit.errors import InputError
-from siftkit.session import dialects
+from siftkit.session.dialects import RELATIVES_SESSIONS
 from siftkit.session.entries import mapping, string
 from siftkit.session.jsontext import Json
 
 STDIN = "-"
 _NEVER_SESSIONS = frozenset({".git", "node_modules"})
-_SESSION_NAME = (
-    rf"(?i)\.(?:jsonl|ndjson)(?:\.(?:gz|xz|bz2|zip|{dialects.ARCHIVE_SUFFIX}))?\Z|\.zstd?\Z"
-)
-_SIDE_FILE_NAME = rf"\A\.[_#]|{dialects.SIDE_FILE_NAME}"  # macOS's metadata and Emacs's locks too
+_ARCHIVE_SUFFIX = r"(?:deleted|reset|bak)\b.*"  # as in ID.jsonl.deleted.TIME.zst
+_SIDE_FOLDER = "subagent-artifacts"
+_SESSION_NAME = rf"(?i)\.(?:jsonl|ndjson)(?:\.(?:gz|xz|bz2|zip|{_ARCHIVE_SUFFIX}))?\Z|\.zstd?\Z"
+_SIDE_FILE_NAME = r"\A\.[_#]|\.trajectory\.jsonl"  # macOS's metadata, Emacs's locks, and traces
 
 
 class Source(Struct, frozen=True):
@@ -39,9 +39,7 @@ def display_path(path: str) -> str:
 
 def is_named_like_a_session(path: str) -> bool:
     folder, name = os.path.split(path)
-    is_side_file = (
-        re.search(_SIDE_FILE_NAME, name) or os.path.basename(folder) == dialects.SIDE_FOLDER
-    )
+    is_side_file = re.search(_SIDE_FILE_NAME, name) or os.path.basename(folder) == _SIDE_FOLDER
     return bool(re.search(_SESSION_NAME, name)) and not is_side_file
 
 
@@ -101,7 +99,7 @@ def relatives_instead_of(pi_sessions: Path) -> list[str]:
     if _holds_sessions(pi_sessions):
         return []
     home = Path(os.path.expanduser("~"))
-    patterns = map("/".join, dialects.RELATIVES_SESSIONS.items())
+    patterns = map("/".join, RELATIVES_SESSIONS.items())
     folders = [folder for pattern in patterns for folder in sorted(home.glob(pattern))]
     return [str(folder) for folder in folders if _holds_sessions(folder)]
 

@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from siftkit.engine.compaction.parameters import ByModel
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
+from siftkit.engine.ledger.catalogue import model_key as model_key
 from siftkit.errors import InputError
-from siftkit.session.entries import listed, mapping, model_name, string
+from siftkit.session.entries import listed, mapping, string
 from siftkit.session.find import agent_folder, merged_settings, read_pi_file
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Values
@@ -132,12 +133,6 @@ def _sizes(compaction: Json) -> Values:
         if by_model:
             sizes[f"model_{name}"] = by_model
     return sizes
-
-
-def model_key(name: str) -> str:
-    """A provider/id as traces hold it."""
-    provider, _, model_id = name.partition("/")
-    return f"{provider}/{model_name(model_id)}"
 
 
 def _size(value: object, called: str) -> int:

@@ -97,6 +97,12 @@ class Catalogue(Struct, frozen=True):
         return exact or [each for each in reversed(self.own) if model_name(each.id) == name]
 
 
+def model_key(name: str) -> str:
+    """Shorten a provider/id to the form in which traces hold it."""
+    provider, _, model_id = name.partition("/")
+    return f"{provider}/{model_name(model_id)}"
+
+
 @cache
 def _bundled_file() -> bytes:
     return BUNDLED.read_bytes()

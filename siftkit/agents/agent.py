@@ -1,0 +1,62 @@
+"""The rest of siftkit knows a coding agent only through this interface."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.session.jsontext import Json
+from siftkit.settings.model import Values
+
+Environ = Mapping[str, str]
+
+
+class ListedModel(Struct, frozen=True):
+    """This is a model whose window the agent's catalogue states."""
+
+    key: str  # provider/id, as traces hold it
+    name: str  # as the agent's settings must spell it
+    window: int
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """This says how the user's agent is set up today. An agent may add fields of its own."""
+
+    file: str = ""  # the user's settings file
+    sizes: Values = {}  # those that its settings give, under the names of siftkit's settings
+    models: tuple[ListedModel, ...] = ()  # those in use, which `tune` learns from the sessions
+
+
+class SettingsEdit(Struct, frozen=True):
+    """These keys are to be merged into that file, which is JSON or TOML as its name says."""
+
+    file: str
+    keys: Json
+
+
+class Agent(Protocol):
+    """An agent knows its own folders, transcripts, settings and rule for compacting."""
+
+    name: str  # in options and JSON
+    title: str  # in sentences
+    folder_variable: str  # the environment variable that moves the agent's own folder
+
+    def folders(self, environ: Environ) -> list[Path]:
+        """List where its sessions are. Later folders count only if the first has none."""
+
+    def owns(self, path: str, environ: Environ) -> bool:
+        """Say whether writing to a path would make or replace one of the agent's own files."""
+
+    def catalogue(self, environ: Environ) -> tuple[Catalogue, list[str]]:
+        """Read the models that the user has added, and say what is wrong with any left out."""
+
+    def setup(self, environ: Environ | None) -> Setup:
+        """Read today's settings. Without an environment, give those of a fresh install."""
+
+    def policy(self, setup: Setup) -> Values:
+        """Say how it compacts: `policy` names a registered policy, and the rest are parameters."""
+
+    def settings_for(self, size: int, setup: Setup) -> SettingsEdit:
+        """Give the edit that makes it compact at this many tokens, and never later than now."""
