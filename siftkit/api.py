@@ -13,21 +13,18 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from siftkit.engine.ledger.catalogue import Catalogue, user_catalogue
-from siftkit.errors import InputError, SettingError
-from siftkit.history.cache import Cache, default_folder
+from siftkit.agents.agent import Setup
+from siftkit.errors import InputError
 from siftkit.history.history import History
-from siftkit.history.places import pi_sessions
-from siftkit.history.scope import NARROWING, parse_scope
+from siftkit.history.places import AgentFiles, open_history, pi_sessions, with_agent_folder
+from siftkit.history.scope import NARROWING
 from siftkit.render.notebook import Report as Report
 from siftkit.reports.report import Report as PlainReport
 from siftkit.scenario.choices import STAGES, Choices, all_settings
 from siftkit.scenario.config import parse_scenario
-from siftkit.session.find import agent_folder
 from siftkit.settings import values
 from siftkit.settings.budgets import BUDGETS, Budgets
 from siftkit.settings.model import Values
-from siftkit.settings.pi_setup import PiSetup, read_setup
 from siftkit.settings.table import Setting, parse_values
 from siftkit.stages.stage import Stage, registered
 
@@ -35,55 +32,34 @@ Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 Scenarios = Mapping[str, Mapping[str, Any]]
 
 
-def _pi_environ(inputs: Inputs, options: Mapping[str, Any]) -> dict[str, str] | None:
-    """What says where Pi's files are, if the call asks for them."""
-    environ = {name: value for name, value in os.environ.items() if name.startswith("PI_")}
-    if (folder := options.get("agent_dir")) is None:
-        return environ if inputs is None else None
-    if not os.path.isdir(os.path.expanduser(folder)):
-        raise SettingError(f"agent_dir {folder}: no such folder")
-    return environ | {"PI_CODING_AGENT_DIR": os.fspath(folder)}
+def _agent_files(inputs: Inputs, options: Mapping[str, Any], warnings: list[str]) -> AgentFiles:
+    folder = options.get("agent_dir")
+    environ = with_agent_folder(os.environ, folder, "agent_dir")
+    may_read = inputs is None or folder is not None
+    return AgentFiles(environ if may_read else None, bool(options.get("strict")), warnings.append)
 
 
-def _pi_setup(inputs: Inputs, options: Mapping[str, Any]) -> PiSetup:
-    environ = _pi_environ(inputs, options)
-    return PiSetup() if environ is None else read_setup(environ)
+def _setup(inputs: Inputs, options: Mapping[str, Any]) -> Setup:
+    return _agent_files(inputs, options, []).setup(is_needed=True)
 
 
 def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> History:
-    environ, setup, catalogue = (
-        _pi_environ(inputs, options),
-        _pi_setup(inputs, options),
-        Catalogue(),
-    )
-    options = dict(options)
-    agent_dir = options.pop("agent_dir", None)
-    if environ is not None:
-        catalogue, faults = user_catalogue(agent_folder(environ))
-        if faults and options.get("strict"):
-            raise InputError(faults[0])
-        warnings += [f"{fault}; left out" for fault in faults]
-    if inputs is None:
-        inputs = pi_sessions(environ or {}, warnings.append, or_relatives=agent_dir is None)
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    scope = parse_scope({name: options.pop(name, None) for name in NARROWING})
-    strict, jobs, cache = (
-        options.pop("strict", False),
-        options.pop("jobs", 1),
-        options.pop("cache", False),
-    )
-    stages = {STAGES: tuple(own)} if (own := options.pop("stages", None)) else {}
+    files = _agent_files(inputs, options, warnings)
     given = {name: value for name, value in options.items() if value is not None}
-    return History(
-        [os.path.expanduser(path) for path in paths],
-        Choices(parse_values(given, all_settings()) | stages, pi=setup.sizes),
-        catalogue,
-        scope=scope,
-        strict=strict,
-        jobs=_checked("jobs", jobs, values.whole(1)),
-        cache=Cache(default_folder(os.environ)) if cache else None,
-        warn=warnings.append,
-    )
+    agent_dir = given.pop("agent_dir", None)
+    reading = {name: given.pop(name, None) for name in (*NARROWING, "strict", "cache")}
+    reading["jobs"] = _checked("jobs", given.pop("jobs", 1), values.whole(1))
+    stages = {STAGES: tuple(own)} if (own := given.pop("stages", None)) else {}
+    sizes = files.setup(is_needed=True).sizes
+    choices = Choices(parse_values(given, all_settings()) | stages, pi=sizes)
+
+    def paths() -> list[str]:
+        if inputs is None:
+            return pi_sessions(files.environ or {}, files.warn, or_relatives=agent_dir is None)
+        named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        return [os.path.expanduser(path) for path in named]
+
+    return open_history(paths, reading, choices, files, warn=files.warn)
 
 
 def _checked(name: str, value: object, parser: values.Parser) -> Any:
@@ -167,7 +143,7 @@ def tune(
     least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
     share = None if tolerance is None else _checked("tolerance", tolerance, values.share)
     return _report(
-        lambda history: tune(history, _pi_setup(inputs, options), {}, least, share), inputs, options
+        lambda history: tune(history, _setup(inputs, options), {}, least, share), inputs, options
     )
 
 
@@ -195,7 +171,7 @@ def report(
     from siftkit.reports.page.report import page
 
     history = _history(inputs, options, [])
-    return as_html(page(history, _scenarios(scenarios), _pi_setup(inputs, options), {}, full_paths))
+    return as_html(page(history, _scenarios(scenarios), _setup(inputs, options), {}, full_paths))
 
 
 def check(

@@ -7,7 +7,6 @@ from typing import Final
 
 from msgspec import Struct
 
-from siftkit.session.jsontext import Json
 from siftkit.settings.model import Values
 
 SIZE: Final = "compact-at"
@@ -22,13 +21,6 @@ class Change(Struct, frozen=True):
     installs: bool = False
     is_stage: bool = False  # it shortens text, and so must save money without moving a compaction
     size: int | None = None  # at which it compacts, if it sets that
-
-
-class SettingsEdit(Struct, frozen=True):
-    """These keys are to be merged into that file."""
-
-    file: str
-    keys: Json
 
 
 class Levers:

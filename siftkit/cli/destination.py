@@ -6,7 +6,6 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from siftkit.errors import InputError, NotASession, SettingError
@@ -77,16 +76,6 @@ def sources_besides(target: str, sources: list[Source], also_read: Iterable[str]
             " another file"
         )
     return [each for each in sources if each not in same]
-
-
-def refuse_pi_file(target: str, agent_folders: Iterable[Path]) -> None:
-    if target != STDOUT:
-        from siftkit.session.pi_files import is_pi_file
-
-        if is_pi_file(target, agent_folders):
-            raise SettingError(
-                f"{display_path(target)} is one of Pi's own files; write to another file"
-            )
 
 
 def _holds(path: str) -> Literal["recorded", "simulated"] | None:

@@ -1,4 +1,4 @@
-"""One run of a command: from its options to a history, and from its result to the output."""
+"""A run turns a command's options into a history, and its result into output."""
 
 import os
 import sys
@@ -11,16 +11,14 @@ from typing import Any, BinaryIO
 import click
 from msgspec.structs import replace
 
+from siftkit.agents.known import AGENTS, DEFAULT_AGENT
 from siftkit.cli import destination, standard_input
 from siftkit.cli.console import Messages, Progress, columns
 from siftkit.cli.options import parsed
-from siftkit.engine.ledger.catalogue import Catalogue, user_catalogue
 from siftkit.errors import InputError, SettingError
-from siftkit.history.cache import Cache, default_folder
 from siftkit.history.calendar import LOCAL
 from siftkit.history.history import History
-from siftkit.history.places import pi_sessions
-from siftkit.history.scope import parse_scope
+from siftkit.history.places import AgentFiles, open_history, pi_sessions, with_agent_folder
 from siftkit.history.workers import default_jobs
 from siftkit.notes import MOST_LINES, Note, Rank
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
@@ -31,7 +29,6 @@ from siftkit.scenario.choices import Choices, all_settings
 from siftkit.scenario.config import load_config
 from siftkit.session import find
 from siftkit.settings import table
-from siftkit.settings.pi_setup import PiSetup, read_setup
 
 Renderer = Callable[[Report], str]
 
@@ -40,12 +37,15 @@ _FEWEST_ROWS = 3
 
 
 class Run:
-    """A `sealed` run ignores the variables and Pi's folder, so that it is the same everywhere."""
+    """This holds the options, settings and messages of one run of a command.
+
+    A `sealed` run ignores the variables and the agent's folder, so that it is the same everywhere.
+    """
 
     def __init__(
         self, options: dict[str, Any], *, sealed: bool = False, advises: bool = False
     ) -> None:
-        self.options, self.sealed, self.advises = options, sealed, advises
+        self.options, self.sealed = options, sealed
         if options["verbose"] and options["quiet"]:
             raise click.UsageError("Choose one of --verbose and --quiet.")
         if options.get("top") and options.get("all_rows"):
@@ -53,31 +53,21 @@ class Run:
         self.messages = Messages(options["verbose"], options["quiet"])
         click.get_current_context().call_on_close(self.messages.flush)
         self.config = load_config(Path(options["config"]) if options["config"] else None)
-        self.environ: dict[str, str] = {} if sealed else dict(os.environ)
-        if options["agent_dir"]:
-            if not os.path.isdir(os.path.expanduser(options["agent_dir"])):
-                raise SettingError(f"--agent-dir {options['agent_dir']}: no such folder")
-            self.environ["PI_CODING_AGENT_DIR"] = options["agent_dir"]
+        agent_dir, warn = options["agent_dir"], self.messages.warn
+        self.environ = with_agent_folder({} if sealed else os.environ, agent_dir, "--agent-dir")
         ambient = table.with_variables(self.config.settings, self.environ)
-        self.pi = self._pi_setup()
+        environ = self.environ if agent_dir or not sealed else None
+        self._files = AgentFiles(environ, sealed or options["strict"], warn)
+        simulates = "window" in options
+        self.pi = self._files.setup(advises) if simulates else DEFAULT_AGENT.setup(None)
         self.choices = Choices(parsed(options, all_settings()), ambient, self.pi.sizes)
         self.target: str = options.get("output") or destination.STDOUT
         # Files besides sessions, which no output may replace.
         self.also_read = [self.config.file, *_searched_for_settings()]
         self.refused = False
 
-    def _pi_setup(self) -> PiSetup:
-        if "window" not in self.options or (self.sealed and not self.options["agent_dir"]):
-            return PiSetup()
-        try:
-            return read_setup(self.environ)
-        except InputError as error:
-            if self.sealed or self.options["strict"] or self.advises:
-                raise
-            self.messages.warn(_left_out(str(error)))
-            return PiSetup()
-
     def one_of(self, default: str) -> str:
+        """Give the view that the options choose."""
         chosen = [
             name.removeprefix("view_")
             for name, on in self.options.items()
@@ -89,39 +79,36 @@ class Run:
 
     @contextmanager
     def history(self) -> Iterator[History]:
+        """Open the inputs, show progress meanwhile, and refuse an output that would do harm."""
         options = self.options
-        scope = parse_scope(options, "UTC" if self.sealed else LOCAL)
-        paths = self._paths()
+        reading = {"jobs": options["jobs"] or default_jobs(), "cache": not options["no_cache"]}
         with Progress(self.messages) as progress:
-            history = History(
-                paths,
+            history = open_history(
+                self._paths,
+                options | reading,
                 self.choices,
-                self._catalogue(),
-                scope=scope,
-                strict=options["strict"],
-                jobs=options["jobs"] or default_jobs(),
-                cache=None if options["no_cache"] else Cache(default_folder(os.environ)),
+                self._files,
                 warn=progress.warn,
                 progress=progress.advance,
+                default_zone="UTC" if self.sealed else LOCAL,
             )
-            agent_folders = [find.agent_folder(each) for each in (self.environ, os.environ, {})]
             for target in filter(None, (self.target, options.get("write_baseline"))):
-                destination.refuse_pi_file(target, agent_folders)
+                self._refuse_agent_file(target)
                 history.sources = destination.sources_besides(
                     target, history.sources, self.also_read
                 )
             yield history
         self.refused = bool(history.refused)
 
-    def _catalogue(self) -> Catalogue:
-        if self.sealed and not self.options["agent_dir"]:
-            return Catalogue()
-        catalogue, faults = user_catalogue(find.agent_folder(self.environ))
-        for fault in faults:
-            if self.sealed or self.options["strict"]:
-                raise InputError(fault)
-            self.messages.warn(_left_out(fault))
-        return catalogue
+    def _refuse_agent_file(self, target: str) -> None:
+        if target == destination.STDOUT:
+            return
+        for agent in AGENTS.values():
+            if any(agent.owns(target, each) for each in (self.environ, os.environ, {})):
+                raise SettingError(
+                    f"{find.display_path(target)} is one of {agent.title}'s own files; write to"
+                    " another file"
+                )
 
     def _paths(self) -> list[str]:
         if find.STDIN in self.options["paths"] and not sys.stdin:
@@ -131,7 +118,7 @@ class Run:
         environ = dict(os.environ) | self.environ
         if not (self.options["last"] or self.options["session"]):
             if standard_input.is_connected():
-                advice = "for Pi's folder, give --last, or add </dev/null"
+                advice = f"for {DEFAULT_AGENT.title}'s folder, give --last, or add </dev/null"
                 standard_input.await_data(
                     "name the sessions to check" if self.sealed else advice,
                     self.messages,
@@ -168,7 +155,7 @@ class Run:
         self.finish()
 
     def _top_rows(self, report: Report, render: Renderer) -> str:
-        """As many as were asked for; else fewer and fewer until the output fits a screen."""
+        """Render the rows that were asked for, or else as many as fit on a screen."""
         text = render(topped(report, self.options["top"]))
         if not self.options["top"] and all(table.top != EVERY_ROW for table in report.tables):
             for most in range(TOP_ROWS - 1, _FEWEST_ROWS - 1, -1):
@@ -182,11 +169,6 @@ class Run:
             raise InputError(
                 "an input that was named could not be read, and is left out of these figures"
             )
-
-
-def _left_out(fault: str) -> Note:
-    brief = "{n} fault{s} in Pi's settings or models left out; -v says where"
-    return Note(f"{fault}; left out", brief, Rank.FIGURES)
 
 
 def _searched_for_settings() -> list[str]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from siftkit.advice.changes import SIZE
 from siftkit.advice.objections import LEAST_DOLLARS, REQUESTS_PER_COMPACTION
 from siftkit.advice.pi.levers import DP, RETENTION
-from siftkit.advice.pi.settings import MODEL_OVERRIDES_SINCE
+from siftkit.agents.pi.edits import MODEL_OVERRIDES_SINCE
 from siftkit.render import escape, text
 from siftkit.reports import ranges, words
 from siftkit.reports.report import Report, Row
@@ -39,12 +39,17 @@ class Aside(str):
     """This is a sentence that is left out only where nothing else makes room."""
 
 
+class NamesFile(str):
+    """This is a sentence with a path of any length. It is left unfolded to make room."""
+
+
 class Block(Struct):
     """This is a paragraph of the advice. In a list, each line is "name: sentence"."""
 
     kind: Literal["opening", "warning", "step", "list", "note"]
     title: str
     lines: list[str]
+    folds_paths: bool = True
 
 
 _LIST_PRICES = Aside("On a subscription, these dollars are list prices.")
@@ -131,7 +136,7 @@ def _paste(extra: Row, verb: str) -> list[str]:
     if version := extra["outdated_pi"]:
         lines.append(f"Update Pi first: you ran {version}, and this needs {MODEL_OVERRIDES_SINCE}.")
     file = _from_home(extra["settings_file"])
-    return [*lines, f"{verb} this into {file}:", Settings(pasted(extra["settings"]))]
+    return [*lines, NamesFile(f"{verb} this into {file}:"), Settings(pasted(extra["settings"]))]
 
 
 def _from_home(file: str) -> str:
@@ -155,10 +160,10 @@ def _uncovered(extra: Row) -> list[Block]:
     file = _from_home(extra["models_file"])
     if row["models_json"]:
         check = "window and exact id" if row["has_shortened_ids"] else "window"
-        lines.append(f"Check each {check}, add this to {file}, and run tune again:")
+        lines.append(NamesFile(f"Check each {check}, add this to {file}, and run tune again:"))
         lines.append(Settings(pasted(row["models_json"])))
     else:
-        lines.append(f"Give {them} a contextWindow in {file}, and run tune again.")
+        lines.append(NamesFile(f"Give {them} a contextWindow in {file}, and run tune again."))
     return [Block("step", f"Add {words.counted(len(names), 'model')} to Pi's list", lines)]
 
 
@@ -271,6 +276,8 @@ def _fitted(shown: list[Block]) -> str:
     _shorten(shown, "\n\n", lambda _, line: isinstance(line, Detail))
     gap = "\n\n" if _fits(shown, "\n\n") else "\n"
     _shorten(shown, gap, lambda _, line: isinstance(line, Aside))
+    for block in shown:
+        block.folds_paths = _fits(shown, gap)
     return _joined(shown, gap)
 
 
@@ -295,6 +302,8 @@ def _as_text(block: Block) -> str:
     for line in block.lines:
         if isinstance(line, Code):
             lines.append(textwrap.indent(escape.visible_lines(line), "    "))
+        elif isinstance(line, NamesFile) and not block.folds_paths:
+            lines.append(indent + escape.visible(line))
         else:
             lines.append(text.paragraph(indent + line, indent * (1 + (block.kind == "list"))))
     return "\n".join(lines)

@@ -8,12 +8,12 @@ from msgspec import Struct
 from siftkit.engine.compaction.parameters import POLICIES, ByModel
 from siftkit.engine.ledger.bill import GivenPrice
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
+from siftkit.engine.ledger.catalogue import model_key
 from siftkit.engine.ledger.prices import RATE_NAMES
 from siftkit.engine.ledger.windows import LISTED, TODAY
 from siftkit.errors import SettingError
 from siftkit.settings import values as parse
 from siftkit.settings.model import Values
-from siftkit.settings.pi_setup import model_key
 
 
 class Setting(Struct, frozen=True):

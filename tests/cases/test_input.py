@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.engine.ledger.catalogue import user_catalogue
+from siftkit.agents.pi.models import user_catalogue
 from tests.cli import document, rows, run
 from tests.shared import SHARED, needs_shared
 

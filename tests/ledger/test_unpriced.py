@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.engine.ledger.catalogue import user_catalogue
+from siftkit.agents.pi.models import user_catalogue
 from tests.build import RATES, Builder, usage
 from tests.cli import document, pipe, run
 

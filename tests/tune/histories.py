@@ -5,7 +5,7 @@ import os
 import random
 from pathlib import Path
 
-from siftkit.session.find import merged_settings, read_pi_file
+from siftkit.agents.pi.folders import merged_settings, read_pi_file
 from tests.build import Builder, prose, source_code
 
 MODELS = ["claude-sonnet-4-6", "claude-haiku-4-5", "claude-opus-4-6"]  # 1M, 200k and 1M

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from shlex import join, quote
 
 from siftkit.advice.pi import extensions
+from siftkit.agents.pi.setup import Extension, PiSetup
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.scenario.choices import Choices, all_settings, stage_from
 from siftkit.settings import table
 from siftkit.settings.model import Settings, Values
-from siftkit.settings.pi_setup import Extension, PiSetup
 from siftkit.stages.stage import registered
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from siftkit.settings.pi_setup import Extension, PiSetup
+from siftkit.agents.pi.setup import Extension, PiSetup
 
 DP_PACKAGE = "npm:pi-better-compact"
 _DP_FILE = "dp-compact"

@@ -7,15 +7,18 @@ from siftkit.advice import objections
 from siftkit.advice.changes import NEARBY_FACTORS, SIZE, Change, Levers, after
 from siftkit.advice.objections import Objection
 from siftkit.advice.pi import extensions
-from siftkit.advice.pi.models import ListedModel, Models, UsedModel
+from siftkit.advice.pi.models import Models
 from siftkit.advice.search import Search, at_size
+from siftkit.agents.agent import ListedModel, Setup
+from siftkit.agents.pi.agent import Pi
+from siftkit.agents.pi.edits import SizedModel, reserve_of, size_of
+from siftkit.agents.pi.setup import PiSetup
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.engine.ledger.windows import DEFAULT_RESERVE, TODAY
 from siftkit.engine.policies.pi import LEAST_ROOM
 from siftkit.errors import SettingError
 from siftkit.scenario.choices import Choices, Scenario, stage_from
 from siftkit.settings.model import Values
-from siftkit.settings.pi_setup import PiSetup
 from siftkit.stages.stage import registered, values_of
 
 DP, RETENTION = "dp", "cache-retention"
@@ -28,12 +31,15 @@ _PI_SIZES = (
 )
 
 
-def current_state(choices: Choices, setup: PiSetup, environ: Mapping[str, str]) -> Values:
+def current_state(choices: Choices, setup: Setup, environ: Mapping[str, str]) -> Values:
     """Give the value of every lever: from Pi's settings, under the variables and the options."""
+    assert isinstance(setup, PiSetup)
+    policy = Pi().policy(setup)["policy"]
     has_dp = bool(extensions.installed_dp(setup)) or (
         not setup.compacts and any(name.startswith("DP_") for name in environ)
     )
-    policy = ("dp+pi" if has_dp else "pi") if setup.compacts else "dp" if has_dp else "none"
+    if has_dp:
+        policy = "dp+pi" if setup.compacts else "dp"
     found: Values = {"policy": policy, "cache_retention": setup.retention}
     for name, kind in registered().items():
         has_variable = any(environ.get(each) for each in kind().variables())
@@ -69,22 +75,10 @@ def every_stage(own: Scenario) -> list[Scenario]:
     return [own.only((*carried, kind())) for kind in kinds]
 
 
-def reserve_of(state: Values, model: ListedModel | UsedModel) -> int:
-    """Give the reserve that Pi uses for this model."""
-    own: dict[str, int] = dict(state["model_reserve_tokens"])
-    return own.get(model.key, int(state["reserve_tokens"]))
-
-
-def is_crowded(state: Values, model: ListedModel | UsedModel) -> bool:
+def is_crowded(state: Values, model: SizedModel) -> bool:
     """Say whether the user's reserve leaves too little of this model's window."""
     reserve = reserve_of(state, model)
     return reserve > DEFAULT_RESERVE and 0 < model.window < reserve + LEAST_ROOM
-
-
-def size_of(state: Values, model: ListedModel | UsedModel) -> int:
-    """Give the size at which Pi compacts on this model."""
-    size = model.window - reserve_of(state, model)
-    return int(min(size, state["compact_at"] or size))
 
 
 def _with_reserves(state: Values, reserves: dict[str, int]) -> Values:
@@ -110,7 +104,7 @@ class PiLevers(Levers):
         return Change(SIZE, _with_reserves(state, reserves), size=size)
 
     def with_sizes_scaled(self, state: Values, factor: float) -> Values:
-        models: list[ListedModel | UsedModel] = [*self.models.unlisted, *self.models.listed]
+        models: list[SizedModel] = [*self.models.unlisted, *self.models.listed]
         reserves = {
             each.key: max(each.window - round(factor * size_of(state, each)), 0)
             for each in models

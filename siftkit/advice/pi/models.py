@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.agents.agent import ListedModel
+from siftkit.engine.ledger.catalogue import Catalogue, model_key
 from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.trace import NO_MODEL, Tier
 from siftkit.session.jsontext import Json
-from siftkit.settings.pi_setup import model_key
 
 
 class UsedModel(Struct, array_like=True):
@@ -19,14 +19,6 @@ class UsedModel(Struct, array_like=True):
     is_shortened: bool
     thinks: bool
     rates: Tier | None
-
-
-class ListedModel(Struct, frozen=True):
-    """This is a model whose window Pi's catalogue or the user's `models.json` states."""
-
-    key: str
-    name: str  # the exact provider/id, which Pi's settings need
-    window: int
 
 
 class Models(Struct, frozen=True):

@@ -1,8 +1,9 @@
 """Pi's settings give a size as a reserve for each model. These functions write such settings."""
 
 import re
+from typing import Protocol
 
-from siftkit.agents.agent import ListedModel, SettingsEdit
+from siftkit.agents.agent import SettingsEdit
 from siftkit.agents.pi.setup import PiSetup
 from siftkit.session.entries import mapping
 from siftkit.session.jsontext import Json
@@ -11,13 +12,23 @@ from siftkit.settings.model import Values
 MODEL_OVERRIDES_SINCE = "0.86.0"
 
 
-def reserve_of(state: Values, model: ListedModel) -> int:
+class SizedModel(Protocol):
+    """A reserve applies to any model with a window, whether Pi lists it or not."""
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def window(self) -> int: ...
+
+
+def reserve_of(state: Values, model: SizedModel) -> int:
     """Give the reserve that Pi uses for this model."""
     own: dict[str, int] = dict(state["model_reserve_tokens"])
     return own.get(model.key, int(state["reserve_tokens"]))
 
 
-def size_of(state: Values, model: ListedModel) -> int:
+def size_of(state: Values, model: SizedModel) -> int:
     """Give the size at which Pi compacts on this model."""
     size = model.window - reserve_of(state, model)
     return int(min(size, state["compact_at"] or size))

@@ -1,4 +1,4 @@
-"""List prices and context windows: the user's Pi catalogue over the bundled one."""
+"""A catalogue gives list prices and context windows: the user's own over the bundled ones."""
 
 import os
 from collections import Counter
@@ -10,10 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from siftkit.engine.ledger.trace import Tier
-from siftkit.errors import InputError
-from siftkit.session.entries import epoch_seconds, listed, mapping, model_name, name_of, string
-from siftkit.session.find import read_pi_file
-from siftkit.session.jsontext import Json
+from siftkit.session.entries import model_name, name_of
 
 BUNDLED = Path(os.path.dirname(__file__), "models.json")
 BUNDLED_ON = "2026-12-21"
@@ -57,7 +54,7 @@ class Catalogue(Struct, frozen=True):
     own: tuple[Listing, ...] = ()
 
     def find(self, provider: str, ids: tuple[str, ...]) -> Listing | None:
-        """The provider's own listing; for a retired model, the usual one of that id elsewhere."""
+        """Give the provider's listing or, for a retired model, the usual one elsewhere."""
         same_id = [[*self._own_named(name), *_bundled(name)] for name in ids]
         for listings in same_id:
             for listing in listings:
@@ -75,7 +72,7 @@ class Catalogue(Struct, frozen=True):
         return None
 
     def lists(self, listing: Listing) -> bool:
-        """Whether it is a catalogue's own, not put together from other providers'."""
+        """Say whether a listing is a catalogue's own, not put together from other providers'."""
         listings = *self.own, *_bundled(listing.id)
         return not listing.is_only_overridden and any(listing is each for each in listings)
 
@@ -92,7 +89,7 @@ class Catalogue(Struct, frozen=True):
         ]
 
     def _own_named(self, name: str) -> list[Listing]:
-        """The latest first. The name may have lost its folders or its account number."""
+        """List the latest first. The name may have lost its folders or its account number."""
         exact = [each for each in reversed(self.own) if each.id == name]
         return exact or [each for each in reversed(self.own) if model_name(each.id) == name]
 
@@ -122,56 +119,3 @@ def _bundled(model_id: str) -> list[Listing]:
         line = data[data.rindex(b"\n", 0, found) : end].rstrip(b",\r")
         listings.append(msgspec.json.decode(line, type=Listing))
     return listings
-
-
-def user_catalogue(agent_folder: Path) -> tuple[Catalogue, list[str]]:
-    """What is usable in the user's two files, and what is wrong with the rest."""
-    found = _Found()
-    store = agent_folder / "models-store.json"
-    for provider, fetched in found.read(store).items():
-        if epoch_seconds(mapping(fetched).get("lastModified")) > epoch_seconds(BUNDLED_ON):
-            found.add_models(store, provider, mapping(fetched))
-    custom = agent_folder / "models.json"
-    for provider, entry in mapping(found.read(custom).get("providers")).items():
-        found.add_models(custom, provider, mapping(entry))
-        for model_id, override in mapping(mapping(entry).get("modelOverrides")).items():
-            # An extension may provide the model, which is then in no catalogue.
-            known = Catalogue(tuple(found.listings))
-            base = known.find(provider, (model_id,)) or Listing(provider, model_id, None)
-            fields = msgspec.to_builtins(base)
-            own = {
-                "id": model_id,
-                "cost": fields["cost"] | mapping(mapping(override).get("cost")),
-                "isOnlyOverridden": not (known.lists(base) and base.id == model_id),
-            }
-            found.add(custom, provider, fields | mapping(override) | own)
-    return Catalogue(tuple(found.listings)), found.faults
-
-
-class _Found:
-    def __init__(self) -> None:
-        self.listings: list[Listing] = []
-        self.faults: list[str] = []
-
-    def read(self, file: Path) -> Json:
-        try:
-            return read_pi_file(file)
-        except InputError as error:
-            self.faults.append(str(error))
-            return {}
-
-    def add_models(self, file: Path, provider: str, entry: Json) -> None:
-        for model in map(mapping, listed(entry.get("models"))):
-            if string(model.get("id")) and model.get("type", "chat") == "chat":
-                self.add(file, provider, model)
-
-    def add(self, file: Path, provider: str, model: Json) -> None:
-        try:
-            # Not strict, since JavaScript makes no difference between 120000.0 and 120000.
-            listing = msgspec.convert(model | {"provider": provider}, Listing, strict=False)
-            self.listings.append(listing)
-        except (msgspec.ValidationError, RecursionError):
-            self.faults.append(
-                f"{file}: the cost or contextWindow of {provider}/{model['id']} is not a usable"
-                " number"
-            )

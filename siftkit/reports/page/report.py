@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from siftkit.advice.pi import levers
+from siftkit.agents.agent import Setup
 from siftkit.errors import SettingError
 from siftkit.history.history import History, SessionResult
 from siftkit.history.passes import Passes
@@ -25,7 +26,6 @@ from siftkit.reports.sections import sections_report
 from siftkit.reports.tune.report import advise
 from siftkit.scenario.choices import STAGES, switched_off
 from siftkit.settings.model import Values
-from siftkit.settings.pi_setup import PiSetup
 
 Result = TypeVar("Result")
 Sessions = list[SessionResult[SessionFigures]]
@@ -63,7 +63,7 @@ class PageContent(Struct):
 def page(
     history: History,
     own_scenarios: dict[str, Values],
-    setup: PiSetup,
+    setup: Setup,
     environ: Mapping[str, str],
     full_paths: bool = False,
 ) -> PageContent:
@@ -75,7 +75,7 @@ def page(
 def _page(
     passes: Passes,
     own_scenarios: dict[str, Values],
-    setup: PiSetup,
+    setup: Setup,
     environ: Mapping[str, str],
     full_paths: bool,
 ) -> PageContent:

@@ -3,22 +3,25 @@
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from siftkit.advice.changes import SIZE, Change, Levers, SettingsEdit, after
+from siftkit.advice.changes import SIZE, Change, Levers, after
 from siftkit.advice.objections import Objection
 from siftkit.advice.pi import commands, extensions
 from siftkit.advice.pi.levers import PiLevers, state_of_relatives
-from siftkit.advice.pi.models import ListedModel, Models
-from siftkit.advice.pi.settings import settings_edit
+from siftkit.advice.pi.models import Models
 from siftkit.advice.search import Limits, Search, at_size
 from siftkit.advice.trials import Recorded, Trials
+from siftkit.agents.agent import Agent, ListedModel, SettingsEdit, Setup
+from siftkit.agents.pi.agent import Pi
+from siftkit.agents.pi.edits import settings_edit
+from siftkit.agents.pi.setup import PiSetup
 from siftkit.history.history import SessionResult
 from siftkit.history.passes import Passes
 from siftkit.reports.report import summed_by
 from siftkit.reports.savings.report import tools_that_lose
 from siftkit.reports.tune.job import Profile
 from siftkit.settings.model import Values
-from siftkit.settings.pi_setup import PiSetup
 
 Sessions = dict[int, SessionResult[Profile]]  # by their index in the history
 
@@ -26,6 +29,8 @@ Sessions = dict[int, SessionResult[Profile]]  # by their index in the history
 class Plan(Struct, kw_only=True):
     """This holds the changes to make, and all that is needed to explain them."""
 
+    agent: Agent
+    setup: Setup | None  # None for the relatives of an agent, whose settings are their own
     sessions: list[SessionResult[Profile]]
     search: Search
     changes: list[Change]
@@ -33,7 +38,6 @@ class Plan(Struct, kw_only=True):
     harm_by_dp: Objection | None = None
     crowded: list[ListedModel] = []  # by a reserve that is too large
     models: Models = Models([], [])
-    setup: PiSetup | None = None  # None for the relatives of Pi, whose settings are their own
     environ: Mapping[str, str] = {}
 
     @property
@@ -73,12 +77,28 @@ class Plan(Struct, kw_only=True):
         return at_size(self.final, self.size_for_all)
 
     def edit(self, before: Values, changed: Values) -> SettingsEdit:
+        """Give the edit of the agent's settings that leads from one state to the other."""
         if self.setup is None:
             return SettingsEdit("", {})
-        return settings_edit(before, changed, self.models, self.setup)
+        if changed["compact_at"] == before["compact_at"]:
+            return SettingsEdit(self.setup.file, {})
+        return self.agent.settings_for(changed["compact_at"], self.setup)
 
     def shell(self, before: Values, changed: Values) -> list[str]:
-        return commands.shell_lines(before, changed, self.setup, self.environ) if self.setup else []
+        """Give the commands to run besides that edit."""
+        return []
+
+
+class PiPlan(Plan, kw_only=True):
+    """Pi has more levers than a size, and some of them are installed from the shell."""
+
+    setup: PiSetup
+
+    def edit(self, before: Values, changed: Values) -> SettingsEdit:
+        return settings_edit(before, changed, self.setup)
+
+    def shell(self, before: Values, changed: Values) -> list[str]:
+        return commands.shell_lines(before, changed, self.setup, self.environ)
 
 
 def plan_for_pi(
@@ -86,10 +106,11 @@ def plan_for_pi(
     sessions: Sessions,
     now: Values,
     limits: Limits,
-    setup: PiSetup,
+    setup: Setup,
     environ: Mapping[str, str],
 ) -> Plan:
     """Mend what is wrong with the user's setup, and search all of Pi's levers from there."""
+    assert isinstance(setup, PiSetup)
     trials, profiles = _trials(passes, sessions, now), [each.result for each in sessions.values()]
     used = (model for each in profiles for model in each.models)
     levers = PiLevers(
@@ -101,7 +122,8 @@ def plan_for_pi(
     )
     search = Search(trials, levers, limits)
     repairs, harm = levers.repairs(search, now)
-    return Plan(
+    return PiPlan(
+        agent=Pi(),
         sessions=list(sessions.values()),
         search=search,
         changes=search.run(after(now, *repairs)),
@@ -109,16 +131,29 @@ def plan_for_pi(
         harm_by_dp=harm,
         crowded=levers.crowded_models(now),
         models=levers.models,
-        setup=setup,
+        setup=replace(setup, models=tuple(levers.models.listed)),
         environ=environ,
     )
 
 
-def plan_for_relatives(passes: Passes, sessions: Sessions, limits: Limits) -> Plan:
-    """Search for a size alone."""
-    now = state_of_relatives(passes.history.choices)
+def plan_for_size(
+    passes: Passes,
+    sessions: Sessions,
+    now: Values,
+    limits: Limits,
+    agent: Agent,
+    setup: Setup | None,
+) -> Plan:
+    """Search for a size alone, which needs nothing of an agent but its interface."""
     search = Search(_trials(passes, sessions, now), Levers(), limits)
-    return Plan(sessions=list(sessions.values()), search=search, changes=search.run(now))
+    chosen = list(sessions.values())
+    return Plan(agent=agent, setup=setup, sessions=chosen, search=search, changes=search.run(now))
+
+
+def plan_for_relatives(passes: Passes, sessions: Sessions, limits: Limits) -> Plan:
+    """Search for a size for oh-my-pi and OpenClaw, which compact as a fresh Pi does."""
+    now = state_of_relatives(passes.history.choices)
+    return plan_for_size(passes, sessions, now, limits, Pi(), None)
 
 
 def _another_extension_compacted(profiles: Sequence[Profile], now: Values) -> bool:

@@ -9,20 +9,20 @@ from msgspec import Struct
 from siftkit.advice.changes import after
 from siftkit.advice.objections import LEAST_DOLLARS, least_saving
 from siftkit.advice.pi import commands, levers
-from siftkit.advice.pi.settings import is_too_old
 from siftkit.advice.search import LEAST_SIZE, TOLERANCE, Limits
+from siftkit.agents.agent import Setup
+from siftkit.agents.pi.edits import is_too_old
 from siftkit.history.history import History, SessionResult
 from siftkit.history.passes import Passes
 from siftkit.reports import caveats, ranges
 from siftkit.reports.report import Report, Row
 from siftkit.reports.tune import steps
 from siftkit.reports.tune.job import Profile, ProfileJob
-from siftkit.reports.tune.plan import Plan, Sessions, plan_for_pi, plan_for_relatives
+from siftkit.reports.tune.plan import PiPlan, Plan, Sessions, plan_for_pi, plan_for_relatives
 from siftkit.reports.tune.sizes import size_rows, size_table
 from siftkit.reports.tune.verdict import verdict
 from siftkit.scenario.choices import Choices
 from siftkit.settings.model import Values
-from siftkit.settings.pi_setup import PiSetup
 
 _DATES = ("--since", "--until", "--session")  # which choose no later session
 
@@ -37,7 +37,7 @@ class Advice(Struct):
 
 def tune(
     history: History,
-    setup: PiSetup,
+    setup: Setup,
     environ: Mapping[str, str],
     min_compact_at: int | None = None,
     tolerance: float | None = None,
@@ -54,7 +54,7 @@ def advise(
     passes: Passes,
     sessions: list[SessionResult[Profile]],
     now: Values,
-    setup: PiSetup,
+    setup: Setup,
     environ: Mapping[str, str],
     min_compact_at: int | None = None,
     tolerance: float | None = None,
@@ -104,11 +104,12 @@ def _by_agent(sessions: list[SessionResult[Profile]]) -> tuple[Sessions, Session
 
 def _answer(plan: Plan) -> Row:
     rows, safeguard = steps.steps(plan)
-    edit, setup = plan.edit(plan.now, plan.final), plan.setup
+    edit = plan.edit(plan.now, plan.final)
+    pi = plan.setup if isinstance(plan, PiPlan) else None
     ends = "saved_cost_after_retrievals", "saved_cost_cautious"
     return {
-        "agent": "pi",
-        "is_relative": setup is None,
+        "agent": plan.agent.name,
+        "is_relative": plan.setup is None,
         "steps": rows,
         "safeguard": safeguard,
         "compact_at": plan.size if plan.models.listed else plan.size_for_all,
@@ -118,11 +119,11 @@ def _answer(plan: Plan) -> Row:
         "settings_file": edit.file or None,
         "settings": edit.keys,
         "pi_settings": edit.keys,
-        "outdated_pi": setup.version if setup and is_too_old(setup, edit) else None,
+        "outdated_pi": pi.version if pi and is_too_old(pi, edit) else None,
         "variables": commands.variables(plan.now, plan.final, plan.environ),
         "uncovered_models": [each.key for each in plan.models.unlisted],
         "uncovered": steps.uncovered(plan),
-        "models_file": setup and setup.models_file,
+        "models_file": pi and pi.models_file,
     }
 
 

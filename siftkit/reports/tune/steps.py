@@ -11,6 +11,7 @@ from siftkit.advice.pi import levers
 from siftkit.advice.pi.models import models_json_entries
 from siftkit.advice.search import at_size
 from siftkit.advice.trials import Gain
+from siftkit.agents.pi.edits import reserve_of
 from siftkit.engine.ledger.misses import EXPIRED, HISTORY_CHANGED
 from siftkit.history.passes import Passes
 from siftkit.reports import words
@@ -80,7 +81,7 @@ def _fault(plan: Plan, repair: Change) -> str:
     if repair.lever == levers.COMPACTION_ON:
         return "With compaction off, a long run dies when it fills the window."
     first, *others = plan.crowded
-    reserve = levers.reserve_of(plan.now, first)
+    reserve = reserve_of(plan.now, first)
     return (
         f"A reserve of {reserve:,} tokens is too large for {first.name}, whose window is"
         f" {first.window:,}. Pi compacts there all the time."

@@ -12,14 +12,17 @@ RELATIVES = "oh-my-pi or OpenClaw"
 def verdict(plan: Plan, extra: Row) -> list[str]:
     """Give the opening lines. `extra` holds the steps and the figures of the report."""
     spent = summed(Spending(), (each.caveats.spent for each in plan.profiles))
-    agent = "Pi" if plan.setup else RELATIVES
+    agent = plan.agent.title if plan.setup else RELATIVES
     sessions = f"Your {words.counted(len(plan.sessions), f'{agent} session')}"
     if spent.is_unknown:
         return [f"{sessions} recorded no usage, so the cost and any saving are unknown."]
     if spent.unpriced_tokens and not spent.cost:
         models = words.some(unpriced_models(spent))
         return [f"{sessions} used only unpriced models ({models}), so any saving is unknown."]
-    lines = [_cost(sessions, spent, plan, extra), _saving(extra, _is_partial(spent))]
+    lines = [
+        _cost(sessions, spent, plan, extra),
+        _saving(plan.agent.title, extra, _is_partial(spent)),
+    ]
     if missing := spent.replies_without_usage:
         replies = words.counted(missing, "reply", "replies")
         lines.insert(1, f"The cost of {replies} without usage is unknown.")
@@ -42,11 +45,11 @@ def _cost(sessions: str, spent: Spending, plan: Plan, extra: Row) -> str:
     return f"{said}, or {baseline} with the summaries that recorded no usage."
 
 
-def _saving(extra: Row, is_partial: bool) -> str:
+def _saving(agent: str, extra: Row, is_partial: bool) -> str:
     steps, uncovered = extra["steps"], extra["uncovered"]
     if not steps:
         if uncovered and uncovered["saved_cost_cautious"] >= LEAST_DOLLARS:
-            return "There is money to save, but only on models that Pi does not list."
+            return f"There is money to save, but only on models that {agent} does not list."
         if is_partial:
             return "Too little of the usage has a cost to say whether a change would pay."
         if extra["settings"] or (uncovered and uncovered["may_have_too_large_a_reserve"]):
@@ -59,8 +62,8 @@ def _saving(extra: Row, is_partial: bool) -> str:
     )
     changes = "One change" if len(steps) == 1 else f"{len(steps)} changes"
     if low == high == 0:
-        return f"{changes} would make Pi safer, at no cost."
+        return f"{changes} would make {agent} safer, at no cost."
     if low <= 0:
-        return f"{changes} would make Pi safer, and would have {ranges.saves(low, high)}."
+        return f"{changes} would make {agent} safer, and would have {ranges.saves(low, high)}."
     shares = words.span(*(f"{each / extra['baseline_cost']:.0%}" for each in (low, high)))
     return f"{changes} would save {ranges.span(low, high)} of that ({shares})."
