@@ -24,7 +24,7 @@ def is_terminal(stream: object) -> bool:
 
 
 def columns(stream: TextIO) -> int:
-    """A terminal's width, if it has more than the usual."""
+    """Return the width to write at: the terminal's, if that is more than the usual."""
     try:
         return max(WIDTH, os.get_terminal_size(stream.fileno()).columns)
     except (OSError, AttributeError, ValueError):
@@ -32,7 +32,7 @@ def columns(stream: TextIO) -> int:
 
 
 def tell(kind: str, message: str) -> None:
-    """One line for each message in a log; folded on a terminal."""
+    """Print a message on standard error: folded on a terminal, and as one line in a log."""
     text = f"{kind}: {escape.visible(message)}"
     if is_terminal(sys.stderr):
         paste = escape.visible(message.paste) if isinstance(message, Note) else ""
@@ -41,7 +41,10 @@ def tell(kind: str, message: str) -> None:
 
 
 class Messages:
-    """Everything at once if `verbose`, nothing if `quiet`; else a few lines at the end."""
+    """Collects notes and warnings, and prints a few lines about them at the end.
+
+    With `verbose` it prints each at once, and with `quiet` none.
+    """
 
     def __init__(self, verbose: bool = False, quiet: bool = False) -> None:
         self.verbose, self.quiet = verbose, quiet
@@ -112,7 +115,7 @@ def _visible(note: str) -> str:
 
 
 def write_error(text: str) -> None:
-    """A message that cannot be shown changes neither the output nor the status."""
+    """Write to standard error. A failure to do so changes neither the output nor the status."""
     try:
         if sys.stderr:
             print(escape.no_commands(escape.visible_lines(text)), file=sys.stderr, flush=True)
@@ -121,13 +124,13 @@ def write_error(text: str) -> None:
 
 
 def discard(stream: TextIO) -> None:
-    """Python flushes a stream again at exit, and one that has failed would fail again there."""
+    """Silence a stream that has failed, or it would fail again when Python flushes it at exit."""
     with suppress(OSError, AttributeError), open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
 class Progress:
-    """A bar that appears once the work has taken a second, on a terminal only."""
+    """Draws a progress bar on a terminal, once the work has taken a second."""
 
     def __init__(self, messages: Messages) -> None:
         self._messages = messages

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import click
 
+from siftkit.scenario.choices import stage_options, switches
 from siftkit.settings import table
 from siftkit.settings.table import Setting
 
@@ -16,8 +17,6 @@ def _names(settings: Iterable[Setting]) -> tuple[str, ...]:
 
 
 def _groups() -> dict[str, tuple[str, ...]]:
-    from siftkit.scenario.choices import stage_options, switches
-
     return {
         "What to simulate": (*_names((*switches(), table.POLICY, table.RETENTION)), "compact_at"),
         "What an extension is given": (
@@ -34,7 +33,7 @@ def _groups() -> dict[str, tuple[str, ...]]:
 
 
 class Grouped(click.Command):
-    """A command's own options, and the most used of the shared ones, are in no group."""
+    """Lists a command's options in groups, after its own and the most used of the shared ones."""
 
     @classmethod
     def of(cls, plain: click.Command) -> "Grouped":

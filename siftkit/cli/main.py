@@ -6,17 +6,24 @@ import os
 import signal
 import sys
 from importlib import import_module
-from keyword import iskeyword
 
 import click
 
 from siftkit.errors import SiftkitError
 from siftkit.version import VERSION
 
-COMMANDS = (
-    *("savings", "replay", "stats", "sections", "compare", "tune", "diff", "report", "check"),
-    *("try", "redact", "sift", "slim", "mask", "apply", "compact", "retrieve"),
-)
+# Each command's module in this package, in the order of `--help`.
+_MODULES = {
+    **dict.fromkeys(("savings", "replay", "stats", "sections", "compare"), "costs"),
+    **{name: name for name in ("tune", "diff", "report", "check")},
+    "try": "external_tools",
+    "redact": "redact",
+    **dict.fromkeys(("sift", "slim", "mask"), "stages"),
+    "apply": "external_tools",
+    "compact": "stages",
+    "retrieve": "retrieve",
+}
+COMMANDS = tuple(_MODULES)
 BAD_INPUT, OWN_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 _BY_SIGNAL = 128  # plus its number, as a shell reports it
 TERMINATED = _BY_SIGNAL + signal.SIGTERM
@@ -31,8 +38,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        function = "command" if iskeyword(cmd_name) else cmd_name
-        command: click.Command = getattr(import_module(f"siftkit.cli.{cmd_name}"), function)
+        module = import_module(f"siftkit.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, "try_tools" if cmd_name == "try" else cmd_name)
         from siftkit.cli.grouped_help import Grouped
 
         return Grouped.of(command)
@@ -111,6 +118,7 @@ def _unwind_when_terminated() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    """Run one command line, and return its exit status."""
     try:
         if instruction := os.environ.get("_SIFTKIT_COMPLETE"):
             from click.shell_completion import shell_complete

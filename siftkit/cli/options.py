@@ -19,7 +19,7 @@ _RECENT = ("today", "yesterday", "7d", "30d")
 
 
 def scenario_options() -> tuple[Setting, ...]:
-    """All but the switches and the policy."""
+    """Return a scenario's settings, without the switches of the stages and the policy."""
     return *table.LEDGER, table.RETENTION, *stage_options(), *table.POLICY_SETTINGS
 
 
@@ -92,7 +92,7 @@ def one_session(function: Function) -> Function:
 
 
 def inputs(function: Function) -> Function:
-    """What to read, and how."""
+    """Add the arguments and options that say what to read, and how."""
     decorators: list[Decorator] = [
         click.argument(
             "paths",
@@ -185,7 +185,7 @@ def output(*more_formats: str) -> Decorator:
 
 
 def groupings(helps: dict[str, str], prefix: str = "by-") -> Decorator:
-    """Flags of which one may be given. `Run.one_of` tells which."""
+    """Add flags of which at most one may be given. `Run.one_of` tells which it was."""
     return together(
         [
             click.option(f"--{prefix}{name}", f"view_{name}", is_flag=True, help=text)
@@ -195,7 +195,7 @@ def groupings(helps: dict[str, str], prefix: str = "by-") -> Decorator:
 
 
 def parsed(given: dict[str, Any], chosen: Iterable[Setting]) -> Values:
-    """The settings among these that were given as options."""
+    """Return the values of those chosen settings that were given as options."""
     values = {each: given.get(each.name) for each in chosen}
     return {
         each.name: each.parse(value, each.option)

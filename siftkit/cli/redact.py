@@ -5,7 +5,7 @@ import click
 
 from siftkit.cli import options, redacted_folder
 from siftkit.cli.run import Run
-from siftkit.cli.stage import run_stage
+from siftkit.cli.stages import run_stage
 from siftkit.settings import table
 
 

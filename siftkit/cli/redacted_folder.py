@@ -13,12 +13,12 @@ from siftkit.session.model import STAGED_KEY
 
 
 def is_folder(target: str) -> bool:
-    """Tells whether an output's name stands for a folder, which need not exist yet."""
+    """Tell whether an output's name stands for a folder, which need not exist yet."""
     return target.endswith(("/", os.sep)) or os.path.isdir(target)
 
 
 def without_earlier_output(folder: str, paths: Sequence[str], found: list[Source]) -> list[Source]:
-    """Returns the sources without what an earlier run wrote to a folder that lies among them."""
+    """Return the sources without what an earlier run wrote to a folder that lies among them."""
     if any(same_file(folder, path) for path in paths):
         raise SettingError(f"{display_path(folder)} is an input; choose another folder")
     return [
@@ -30,7 +30,7 @@ def without_earlier_output(folder: str, paths: Sequence[str], found: list[Source
 
 
 def write_files(folder: str, sessions: Iterable[tuple[str, bytes]], inputs: list[Source]) -> None:
-    """Writes each session under its name. Those that share a name are numbered."""
+    """Write each session under its name. Those that share a name are numbered."""
     read = {_identity(sys.stdin if each.path == STDIN else each.path) for each in inputs}
     uses: Counter[str] = Counter()
     for name, data in sessions:

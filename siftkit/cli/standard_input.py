@@ -11,13 +11,16 @@ from siftkit.errors import InputError
 
 
 def is_connected() -> bool:
-    """To a pipe or a file, and not to a terminal or the null device."""
+    """Tell whether standard input is a pipe or a file, and not a terminal or the null device."""
     status = status_of(sys.stdin)
     return status is not None and not stat.S_ISCHR(status.st_mode)
 
 
 def await_data(advice: str, messages: Messages) -> None:
-    """Editors, agents and schedulers connect a pipe that nothing ever comes down."""
+    """Wait for standard input, and say so if that takes long.
+
+    Editors, agents and schedulers connect a pipe that nothing ever comes down.
+    """
     with messages.while_waiting(f"waiting on standard input; {advice}"):
         try:
             has_data = cast(BufferedReader, sys.stdin.buffer).peek(1)
