@@ -2,7 +2,7 @@
 
 
 class SiftkitError(Exception):
-    """A problem that the user can fix. The message says how."""
+    """Something went wrong that the user can fix. The message says how."""
 
 
 class SettingError(SiftkitError):
@@ -18,8 +18,8 @@ class NotASession(InputError):
 
 
 class Unrelated(NotASession):
-    """Plain text or a binary file, such as a README, in which nothing suggests a session."""
+    """An input is plain text or binary, such as a README, and nothing in it suggests a session."""
 
 
 class SideFile(NotASession):
-    """A file that is known to lie beside sessions, and to add nothing to their bill."""
+    """An input is known to lie beside sessions, and to add nothing to their bill."""

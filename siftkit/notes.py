@@ -9,7 +9,7 @@ MOST_LINES = 5
 
 
 class Rank(IntEnum):
-    """How much a note bears on the answer."""
+    """Says how much a note bears on the answer."""
 
     DETAIL = 0  # not at all: only -v and JSON have it
     CONTEXT = 1  # on how to read it
@@ -19,7 +19,7 @@ class Rank(IntEnum):
 
 
 class Note(str):
-    """The whole text. Where that is too long for a line, `brief` stands in.
+    """Holds a note's whole text, and a `brief` form for when that is too long for a line.
 
     Notes with the same `brief` are of one kind and share a line: `{n}` in it becomes the sum of
     their counts, and `{s}` an "s" unless that is 1. `paste` ends both forms, and is never folded.
@@ -39,7 +39,7 @@ class Note(str):
 
 
 def digest(labelled: Iterable[tuple[str, str]], width: int, most: int = MOST_LINES) -> list[str]:
-    """At most so many lines for pairs of a label and a note, the weightiest first."""
+    """Condense pairs of a label and a note into at most `most` lines, the weightiest first."""
     kinds: dict[str, list[tuple[str, Note]]] = {}
     for label, text in labelled:
         note = text if isinstance(text, Note) else Note(text)

@@ -62,7 +62,10 @@ class _Broker:
 
 
 def main(address: str, kind: str, target: str, seconds: str) -> None:
-    """First prints why the compressor does not load, if so, and whether it is a class."""
+    """Serve the compressor at this address until standard input ends.
+
+    It first prints why the compressor does not load, if so, and whether it is a class.
+    """
     broker, listener = _Broker(kind, target, float(seconds)), socket.socket(socket.AF_UNIX)
 
     def start() -> None:

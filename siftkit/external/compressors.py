@@ -27,8 +27,10 @@ _BROKER = (
 
 
 class Compressor(Protocol):
+    """Shortens tool results, each on its own."""
+
     def answers(self, results: Sequence[Result]) -> list[Answer]:
-        """One for each. An input that it has seen in any session is not run again."""
+        """Return an answer for each result. An input seen before, in any session, is not rerun."""
 
 
 def _key(*seen: object) -> bytes:
@@ -36,7 +38,7 @@ def _key(*seen: object) -> bytes:
 
 
 class Running:
-    """A compressor in processes of its own. Any worker may use a copy of this."""
+    """Asks a compressor that runs in processes of its own. Any worker may use a copy of this."""
 
     def __init__(self, kind: str, address: str, is_class: bool) -> None:
         self.kind, self.address, self.is_class = kind, address, is_class
@@ -83,7 +85,7 @@ def running(kind: str, target: str, seconds: float | None = None) -> Iterator[Ru
 
 
 class Function:
-    """A caller's own function, which runs in the caller's process and so has no time limit."""
+    """Calls an API user's own function, in their process and so without a time limit."""
 
     def __init__(self, function: Callable[[Result], object]) -> None:
         self._function = function

@@ -32,7 +32,7 @@ Blocks = list[Json]
 
 
 class Extension(Struct, frozen=True):
-    """An extension, and all that the user gives it."""
+    """Names a Pi extension to replay, and holds all that the user gives it."""
 
     pi: Pi
     path: str
@@ -50,7 +50,7 @@ class Extension(Struct, frozen=True):
 
 
 class Form(Struct, frozen=True):
-    """How a request shows a message. The default is as it was stored."""
+    """Says how a request shows a message. By default it is shown as it was stored."""
 
     content: Blocks | None = None
     removed: bool = False
@@ -58,13 +58,15 @@ class Form(Struct, frozen=True):
 
 
 class Prompt(Struct, frozen=True, rename="camel"):
+    """Holds the system prompt and the tool declarations that a request sent."""
+
     text: str
     tools: dict[str, str]  # declarations
     in_place: bool  # sent as a patch, so the cache holds
 
 
 class Request(Struct, frozen=True):
-    """What changed since the previous request. Messages that were summarised are not named."""
+    """Holds what changed since the previous request, apart from messages that were summarised."""
 
     position: int  # of its reply
     tokens: float  # roughly, for the simulated usage
@@ -73,7 +75,7 @@ class Request(Struct, frozen=True):
 
 
 class ContextEdit(Struct, frozen=True):
-    """An entry that the extension stored. Its effect is also among the requests' forms."""
+    """Describes an edit that the extension stored. The requests' `forms` show its effect too."""
 
     after: int
     target: int
@@ -81,7 +83,7 @@ class ContextEdit(Struct, frozen=True):
 
 
 class Compaction(Struct, frozen=True, rename="camel"):
-    """Made after that entry; if that is a recorded compaction, in its place."""
+    """Describes a compaction made after an entry, or in its place if it is a recorded one."""
 
     after: int
     first_kept: int | None = None
@@ -90,6 +92,8 @@ class Compaction(Struct, frozen=True, rename="camel"):
 
 
 class Run(Struct, rename="camel"):
+    """Holds all that the host saw while it played a session once."""
+
     requests: list[Request] = []
     results: dict[int, Blocks] = {}  # that were stored changed
     edits: list[ContextEdit] = []
@@ -107,7 +111,7 @@ class Run(Struct, rename="camel"):
 
 
 class Replayed(Struct):
-    """Positions are those of `Session.entries`."""
+    """Holds a session's runs with and without the extension. Positions index `Session.entries`."""
 
     findings: Limitations
     plain: Run = msgspec.field(default_factory=Run)  # with no extension
@@ -126,7 +130,10 @@ def replay(
     windows: Mapping[int, int] | None = None,
     summary_tokens: float = 1500,
 ) -> Replayed:
-    """Sizes, windows and the size of a model's summary shape only the usage that it sees."""
+    """Play the session without the extension and with it, and return what each run sent.
+
+    Sizes, windows and the size of a model's summary shape only the usage that the extension sees.
+    """
     script, findings = script_of(session, tokens, windows or {}), Limitations()
     replies = [entry["position"] for entry in script if "results" in entry]
     if not replies:

@@ -64,12 +64,14 @@ _LONGEST_EXAMPLE = 160
 
 
 class Limitation(Struct, frozen=True):
+    """Counts how often one kind of limitation came up, and keeps the first example."""
+
     count: int = 1
     example: str = ""
 
 
 class Limitations(Struct, omit_defaults=True):
-    """Of one session, or the sum of several."""
+    """Collects what a replay cannot know about a tool, in one session or summed over several."""
 
     troubles: dict[str, Limitation] = {}
     hooks: dict[str, int] = {}  # how often each was called
@@ -115,7 +117,7 @@ class Limitations(Struct, omit_defaults=True):
         return not self.runs and any(kind in self.troubles for kind in kinds)
 
     def reasons(self) -> list[str]:
-        """Gravest first."""
+        """Return a sentence for each limitation, the gravest first."""
         return [_sentence(kind, self.troubles[kind]) for kind in _VERDICTS if kind in self.troubles]
 
 
@@ -140,7 +142,7 @@ _HOOKS_THAT_CHANGE_REQUESTS = frozenset(
 
 
 def judge(findings: Limitations, changed: bool, only_adds: bool = False) -> tuple[str, list[str]]:
-    """The verdict over all sessions, and its reasons."""
+    """Return the verdict on a tool over all sessions, and its reasons."""
     whole = Limitations.of_all([findings])
     unfired = [name for name in sorted(_HOOKS_THAT_CHANGE_REQUESTS) if whole.hooks.get(name) == 0]
     if unfired:

@@ -21,6 +21,8 @@ _SECONDS_TO_ANSWER = 60
 
 
 class Pi(Struct, frozen=True, rename="camel"):
+    """Says where Pi and Node are installed, and in which versions."""
+
     node: str
     node_version: str
     folder: str
@@ -28,7 +30,7 @@ class Pi(Struct, frozen=True, rename="camel"):
 
     @property
     def entry(self) -> str:
-        """The bundle is what `pi` runs, and loads in a third of the time."""
+        """Return the file to load Pi from. Its bundle loads in a third of the time."""
         bundle = Path(self.folder, "dist", "bundle", "index.js")
         return str(bundle if bundle.exists() else Path(self.folder, "dist", "index.js"))
 

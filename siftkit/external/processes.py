@@ -31,14 +31,17 @@ def require_posix() -> None:
 
 @contextmanager
 def scratch_folder() -> Iterator[str]:
-    """One that is removed however this process ends."""
+    """Make a temporary folder that is removed however this process ends."""
     folder = TemporaryDirectory(prefix="siftkit-", ignore_cleanup_errors=True)
     with Group(folder.name), folder:
         yield os.path.realpath(folder.name)
 
 
 class Group:
-    """Processes, and all that they start. `scratch` is removed if the parent dies."""
+    """Starts processes that can be killed together with all that they start.
+
+    The folder `scratch` is removed if the parent dies.
+    """
 
     def __init__(self, scratch: str = "") -> None:
         require_posix()
@@ -58,7 +61,7 @@ class Group:
         self.kill()
 
     def start(self, command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
-        """With pipes for its input and output. The one before must have ended."""
+        """Start a process with pipes for input and output. The one before must have ended."""
         self._latest = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

@@ -16,6 +16,8 @@ _SECONDS_TO_LOAD = 300
 
 
 class Runner(Protocol):
+    """Runs a compressor on one result at a time."""
+
     is_class: bool
 
     def answer(self, result: Result) -> Answer: ...
@@ -26,6 +28,8 @@ def _timed_out(seconds: float) -> Answer:
 
 
 class PythonRunner:
+    """Keeps a Python compressor loaded in another process, and restarts it after a failure."""
+
     def __init__(self, target: str, seconds: float) -> None:
         self._target, self._seconds = target, seconds
         self._start()
@@ -64,6 +68,8 @@ class PythonRunner:
 
 
 class CommandRunner:
+    """Runs a shell command once for each result."""
+
     is_class = False
 
     def __init__(self, command: str, seconds: float) -> None:

@@ -20,7 +20,7 @@ _MOST_GROWTH, _SPARE_LENGTH = 10, 100_000
 
 
 class Result(NamedTuple):
-    """What a compressor is given."""
+    """Holds the tool result that a compressor is given."""
 
     text: str
     tool: str
@@ -29,6 +29,8 @@ class Result(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """Holds the text that a compressor returned, or says how it failed."""
+
     text: str | None = None  # None leaves the result alone
     failure: str = ""  # its kind
     where: str = ""  # says how it failed without quoting the transcript
@@ -43,7 +45,7 @@ def longest_answer(given_length: int) -> int:
 
 
 def split_target(target: str) -> tuple[str, str]:
-    """The module or file, and the name in it."""
+    """Split `MODULE:FUNCTION` into the module or file, and the name in it."""
     module, _, name = target.rpartition(":")
     return (module, name) if module and not target.endswith(".py") else (target, DEFAULT_FUNCTION)
 

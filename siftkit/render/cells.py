@@ -61,7 +61,7 @@ def _gauge(tokens: int, window: int, overflowed: bool) -> str:
 
 
 def cells(table: Table) -> list[list[str]]:
-    """The rows, then the total. Paths lose the folder that they all share."""
+    """Return the cells of each row, then the total's. Paths lose the folder that all share."""
     body = [[cell(row, column) for column in table.columns] for row in table.rows]
     for index, column in enumerate(table.columns):
         if column.style == "path":

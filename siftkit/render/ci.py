@@ -24,7 +24,7 @@ def as_github(report: Report) -> str:
 
 
 def as_junit(report: Report) -> str:
-    """One test case for each budget in each session."""
+    """Return the report as JUnit XML, with a test case for each budget in each session."""
     failures: dict[tuple[str, str], list[Row]] = {}
     for row in report.rows:
         failures.setdefault((row["file"], row["budget"]), []).append(row)

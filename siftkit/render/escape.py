@@ -12,17 +12,17 @@ def _escaped(match: re.Match[str]) -> str:
 
 
 def visible(text: str) -> str:
-    """One line with nothing that a terminal acts on."""
+    """Return the text as one line, with nothing in it that a terminal would act on."""
     return _UNSAFE.sub(_escaped, text)
 
 
 def visible_lines(text: str) -> str:
-    """The same, but line ends and tabs stay."""
+    """Return the text with nothing that a terminal would act on, but for line ends and tabs."""
     return _UNSAFE.sub(lambda match: match[0] if match[0] in "\n\t" else _escaped(match), text)
 
 
 def no_commands(text: str) -> str:
-    """CI runners obey lines such as `::error::` wherever in a log they come from."""
+    """Disarm lines such as `::error::`, which CI runners obey wherever in a log they stand."""
     return _COMMAND.sub(lambda match: f"{match[1] or ''}{match[0][-1]}\\", text)
 
 

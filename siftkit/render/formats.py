@@ -1,5 +1,7 @@
 """The output formats, written once for all reports."""
 
+import csv
+import io
 from collections.abc import Callable
 
 from siftkit.render import escape
@@ -26,9 +28,6 @@ def _jsonl(report: Report) -> str:
 
 
 def _csv(report: Report) -> str:
-    import csv
-    import io
-
     fields = list(dict.fromkeys(key for row in report.rows for key in row))
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")

@@ -23,7 +23,9 @@ def width_of(text: str) -> int:
 def laid_out(
     styles: Sequence[str], headers: Line, body: list[Line], width: int, *, summed: bool
 ) -> list[str]:
-    """`styles` has "text", "path", "label" or "figure" for each column.
+    """Return the lines of a table, fitted to the width.
+
+    `styles` has "text", "path", "label" or "figure" for each column.
 
     Text wraps between words, a path loses its first folders and a label its last words. A name
     that is still too long stays whole, and the rest of its row follows on the next line.
@@ -88,7 +90,7 @@ def _wrapped(text: str, width: int) -> Line:
 
 
 def without_start(path: str, width: int) -> str:
-    """Whole folders go first. The end of a session's file name is what tells it from others."""
+    """Shorten a path from its start, since its end is what tells one session from another."""
     if width_of(path) <= width:
         return path
     end = path[-width:]

@@ -13,7 +13,10 @@ _VERDICT_SHOWN = 120
 
 
 class Report(report.Report):
-    """`rows` are what `jsonl` and `csv` give; `print` shows the tables and the verdict."""
+    """Holds a command's result, and prints as its tables and verdict.
+
+    `rows` are what `jsonl` and `csv` give.
+    """
 
     @classmethod
     def of(cls, plain: report.Report) -> "Report":

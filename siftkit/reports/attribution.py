@@ -31,14 +31,14 @@ _MOST_SCALE = 1000  # sums of sizes at scales further apart would lose precision
 
 
 class Share(Struct, gc=False):
-    """Summed over the requests that carried it."""
+    """Sums the tokens and cost of a part of the prompt over the requests that carried it."""
 
     tokens: float = 0.0
     cost: float = 0.0
 
 
 class Carried(Struct, gc=False):
-    """A message, or one kind of content in a reply."""
+    """Says what a message, or one kind of content in a reply, cost while it was in context."""
 
     position: Position
     kind: str
@@ -48,7 +48,7 @@ class Carried(Struct, gc=False):
 
 
 class Rates:
-    """Dollars for one token, by request. A request that is not counted pays nothing."""
+    """Gives the dollars that one token cost in each request. Uncounted requests pay nothing."""
 
     def __init__(self, session: SessionInScope) -> None:
         ledger = self.ledger = session.simulation.ledger
@@ -62,25 +62,28 @@ class Rates:
         self.uncached: Floats = self.plain + written * (self.write - self.plain)
 
     def in_system_prompt(self) -> Floats:
-        """It comes first, so what is not read of it is written, if anything is."""
+        """Return each request's rate for a token of the system prompt.
+
+        That comes first, so what is not read of it from the cache is written, if anything is.
+        """
         fresh = np.where(self.ledger.write > 0, self.write, self.plain)
         return fresh + cached_share(self.recorded) * (self.read - fresh)
 
 
 def cached_share(run: Replay) -> Floats:
-    """By request, how much of the system prompt was read from the cache."""
+    """Return, for each request, how much of the system prompt was read from the cache."""
     rows = run.timeline.rows
     return np.where(rows.front < 0, 1.0, np.minimum(rows.front / np.maximum(rows.head, 1), 1.0))
 
 
 def tier_premiums(ledger: Ledger) -> Floats:
-    """By request, what it paid above the same tokens at the lowest price tier."""
+    """Return what each request paid above the same tokens at the lowest price tier."""
     buckets = ledger.plain, ledger.output, ledger.read, ledger.write
     return ledger.price(_EVERY, *buckets) - ledger.price(_EVERY, *buckets, 0)
 
 
 def carried(rates: Rates) -> Iterator[Carried]:
-    """All that the counted requests held beside the system prompt, in file order."""
+    """Yield all that the counted requests held beside the system prompt, in file order."""
     recorded = rates.recorded
     sums = _MessageSums(recorded, rates).by_step() + _summary_sums(recorded, rates)
     for position in np.flatnonzero(sums[1] > 0).tolist():
@@ -100,7 +103,7 @@ def _portions(step: Step) -> dict[str, float]:
 
 
 def nearest(steps: list[Step], is_wanted: Callable[[Step], bool]) -> list[Position]:
-    """For each step, the latest wanted one on its branch, itself included; else -1."""
+    """Return, for each step, the latest wanted step on its branch (it may be itself), or -1."""
     found: list[Position] = []
     for position, step in enumerate(steps):
         inherited = found[step.parent] if step.parent >= 0 else -1

@@ -33,6 +33,8 @@ _COLUMNS = [
 
 
 class Standing(Struct, array_like=True):
+    """Holds the figures of one scenario in one session."""
+
     score: Score
     saving: Saving
     is_what_if: bool
@@ -44,11 +46,15 @@ class Standing(Struct, array_like=True):
 
 
 class SessionComparison(Struct):
+    """Holds the figures of every compared scenario in one session."""
+
     standings: dict[str, Standing]
     caveats: Caveats
 
 
 class CompareJob(Job[SessionComparison], frozen=True):
+    """Prices each of the chosen scenarios on one session."""
+
     chosen: dict[str, Values]
     best_cost: bool = True
     edit_loss: bool = True  # no table shows it

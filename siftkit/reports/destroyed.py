@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # a cached run needs no numpy
 
 
 class Destroyed(Struct, array_like=True, gc=False):
-    """It counts what was neither kept nor summarised. `report.summed` adds sessions up."""
+    """Counts what a compaction neither kept nor summarised. `report.summed` adds sessions up."""
 
     dropped_prompts: int = 0
     dropped_tokens: int = 0

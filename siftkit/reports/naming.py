@@ -20,7 +20,10 @@ SESSION_COLUMNS = (
 
 
 def session_fields(session: SessionResult[Any]) -> Row:
-    """The transcript's own text: never for the page, a baseline or the cache."""
+    """Return the fields that name a session in a row.
+
+    They are the transcript's own text, so they are never for the page, a baseline or the cache.
+    """
     return fields_of(session.heading(), session.started, session.zone)
 
 
@@ -42,7 +45,7 @@ def project_of(session: SessionResult[Any]) -> str:
 
 
 def described(row: Row) -> str:
-    """A row's project and name in a few words."""
+    """Describe a row's session in a few words, by its project and name."""
     folder = _last_part(row.get("project") or "")
     return ": ".join(filter(None, [folder, row.get("session_name")])) or _last_part(
         row.get("file") or ""
@@ -50,7 +53,7 @@ def described(row: Row) -> str:
 
 
 def title_of(row: Row) -> str:
-    """For the top of a table about one session."""
+    """Return the title of a table that is about one session."""
     words = described(row)
     if len(words) > _LONGEST_IN_A_TITLE:
         words = words[: _LONGEST_IN_A_TITLE - len("...")].rsplit(" ", 1)[0] + "..."

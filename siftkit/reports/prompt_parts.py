@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec import Struct
 
 from siftkit.engine.ledger.arrays import Floats, Ints
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes
@@ -12,11 +13,24 @@ from siftkit.engine.ledger.ledger import Ledger, Prompts
 from siftkit.engine.ledger.trace import Part, Position, Request
 from siftkit.history.job import SessionInScope
 from siftkit.reports.attribution import Rates, cached_share
-from siftkit.reports.sections import Section
 from siftkit.stages.slim import known_prompts
 
 
+class Section(Struct, array_like=True, gc=False):
+    """Sums the size and cost of one part of the system prompt, and what dropping it saves."""
+
+    sessions: int = 0
+    assumed_sessions: int = 0
+    requests: int = 0
+    sent_tokens: float = 0.0
+    cost: float = 0.0
+    saved_tokens: float = 0.0
+    saved_cost: float = 0.0
+    saved_cost_after_retrievals: float = 0.0
+
+
 def prompt_parts(session: SessionInScope) -> dict[str, Section]:
+    """Return the figures of each section and tool declaration, by name."""
     rates, ledger = Rates(session), session.simulation.ledger
     prompts, per_token = known_prompts(ledger), rates.in_system_prompt()
     parts: defaultdict[str, Section] = defaultdict(lambda: Section(sessions=1))

@@ -23,7 +23,7 @@ EVERY_ROW = 2**62  # however long the output gets, unless --top is given
 
 
 class Column(Struct, frozen=True):
-    """A field as people see it. Programs get every field of a row, unformatted."""
+    """Says how a field is shown to people. Programs get every field of a row, unformatted."""
 
     key: str
     title: str
@@ -33,7 +33,7 @@ class Column(Struct, frozen=True):
 
 
 class Table(Struct):
-    """People see its first `top` rows and one that sums the rest, so sort it by what matters."""
+    """Holds rows for people to read. They see the first `top`, and one that sums the rest."""
 
     name: str
     columns: list[Column]
@@ -46,7 +46,7 @@ class Table(Struct):
 
 
 class Report(Struct):
-    """`rows` are what `jsonl` and `csv` give; `tables` are what a person reads."""
+    """Holds a command's result: `rows` for `jsonl` and `csv`, and `tables` for people."""
 
     rows: list[Row]
     tables: list[Table]
@@ -70,7 +70,7 @@ def summed(total: Summable, parts: Iterable[Summable]) -> Summable:
 
 
 def summed_by(items: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:
-    """The sum of each key's numbers, or of its structs."""
+    """Return the sum of each key's numbers, or of its structs."""
     groups: defaultdict[Key, list[Any]] = defaultdict(list)
     for key, item in items:
         groups[key].append(item)

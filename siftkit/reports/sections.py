@@ -6,6 +6,7 @@ from siftkit.history.history import History, SessionResult
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.caveats import Caveats, caveats, notes
+from siftkit.reports.prompt_parts import Section, prompt_parts
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.savings.saving import saving_of
 from siftkit.reports.spending import Spending, known, unknowns
@@ -16,23 +17,16 @@ from siftkit.stages import slim
 _SUMMED = ("tokens", "cost", "saved_cost", "saved_cost_after_retrievals")
 
 
-class Section(Struct, array_like=True, gc=False):
-    sessions: int = 0
-    assumed_sessions: int = 0
-    requests: int = 0
-    sent_tokens: float = 0.0
-    cost: float = 0.0
-    saved_tokens: float = 0.0
-    saved_cost: float = 0.0
-    saved_cost_after_retrievals: float = 0.0
-
-
 class SessionSections(Struct):
+    """Holds the parts of one session's system prompt, by name."""
+
     parts: dict[str, Section]
     caveats: Caveats
 
 
 class SectionsJob(Job[SessionSections], frozen=True):
+    """Prices each part of one session's system prompt."""
+
     result = SessionSections
     needs_uses = False
 
@@ -40,8 +34,6 @@ class SectionsJob(Job[SessionSections], frozen=True):
         return [own.only([slim.Slim()])]
 
     def run(self, session: SessionInScope) -> SessionSections:
-        from siftkit.reports.prompt_parts import prompt_parts  # a cached run needs no numpy
-
         parts, (no_docs,) = prompt_parts(session), self.scenarios(session.scenario)
         if docs := parts.get(DOCS):  # the one part whose loss is known; as `savings` has it
             saving = saving_of(session, no_docs)

@@ -9,7 +9,10 @@ _ADDING_STYLES = ("count", "tokens", "dollars")
 
 
 def topped(report: Report, most: int | None = None, *, at_most: int | None = None) -> Report:
-    """`most` rows in each table that may be cut; by default its own number, up to `at_most`."""
+    """Cut each table that may be cut to `most` rows, and sum the rest in one more row.
+
+    By default a table keeps its own number of rows, up to `at_most`.
+    """
     tables = [
         _cut(table, most or min(table.top, at_most or table.top), exactly=most is not None)
         if table.top

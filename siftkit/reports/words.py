@@ -55,7 +55,7 @@ def saves_tokens(count: float) -> str:
 
 
 def saves(amount: float, bill: float) -> str:
-    """The end of a sentence that starts "X would have"."""
+    """End a sentence that starts "X would have" with the amount saved or lost."""
     if abs(amount) < 0.00005:
         return f"changed nothing on a bill of {dollars(bill)}"
     share = f" ({percent(abs(amount) / bill)})" if bill else ""

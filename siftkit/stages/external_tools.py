@@ -15,11 +15,14 @@ from msgspec import Struct
 from siftkit.errors import SettingError, SiftkitError
 from siftkit.external import serve
 from siftkit.external.compressors import Function, running
+from siftkit.external.extension import SECONDS_FOR_A_SESSION, Extension
+from siftkit.external.pi_install import find_pi
 from siftkit.external.processes import scratch_folder
 from siftkit.settings import values as parse
 from siftkit.settings.model import Settings
 from siftkit.settings.table import Setting
 from siftkit.stages.compressor import Compress
+from siftkit.stages.extension import Hosted
 from siftkit.stages.stage import Stage, registered
 
 PythonSubject = str | Callable[[serve.Result], str | None] | Stage | type[Stage]
@@ -39,7 +42,10 @@ _PLAIN_NAMES = (
 
 
 class ExternalTools(Struct, frozen=True):
-    """Only a command line or an API call makes one, never a file or a variable."""
+    """Lists the tools that the user named, and what their extensions are given.
+
+    Only a command line or an API call makes one, never a file or a variable.
+    """
 
     python: Sequence[PythonSubject] = ()
     command: Sequence[str] = ()
@@ -65,7 +71,7 @@ class ExternalTools(Struct, frozen=True):
 
 
 def take_subjects(options: dict[str, Any]) -> ExternalTools:
-    """Removes its own from these options. One value stands for a list of one."""
+    """Remove the options that name tools, and return the tools. One value means a list of one."""
     given = {name: options.pop(name, None) for name in ExternalTools.__struct_fields__}
     limit, settings = given.pop("time_limit"), given.pop("extension_settings")
     lists = {
@@ -136,10 +142,6 @@ class _Starter:
         return Compress(called=name, compressor=self.stack.enter_context(runs))
 
     def extensions(self, settings: Settings) -> Iterator[Stage]:
-        from siftkit.external.extension import SECONDS_FOR_A_SESSION, Extension
-        from siftkit.external.pi_install import find_pi
-        from siftkit.stages.extension import Hosted
-
         given = self.subjects
         if missing := [path for path in given.extension if not os.path.exists(path)]:
             raise SettingError(f"--extension {missing[0]}: no such file or folder")

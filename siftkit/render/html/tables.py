@@ -8,7 +8,7 @@ from siftkit.reports.report import Table
 
 
 class RowLayout(Struct):
-    """This holds the text of one row's cells, and how the row stands out."""
+    """Holds the text of one row's cells, and how the row stands out."""
 
     cells: list[str]
     loses: bool = False
@@ -16,7 +16,7 @@ class RowLayout(Struct):
 
 
 class TableLayout(Struct):
-    """This holds a table as the text that its cells show."""
+    """Holds a table as the text that its cells show."""
 
     titles: list[str]
     numeric: list[bool]

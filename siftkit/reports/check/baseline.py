@@ -56,7 +56,7 @@ def load(path: str) -> Figures:
 
 
 def matched(names: list[str], before: Figures) -> Figures:
-    """The baseline under these names, where a session was named by a longer or shorter path."""
+    """Return the baseline under these names, where it has a session by a longer or shorter path."""
 
     def alike(name: str, others: set[str]) -> list[str]:
         return [
@@ -72,7 +72,7 @@ def matched(names: list[str], before: Figures) -> Figures:
 
 
 def session_names(files: list[str], inputs: list[str]) -> list[str]:
-    """Each file's path within the folder that was named, so that a checkout can move."""
+    """Return each file's path within the folder that was named, so that a checkout can move."""
     folders = [os.path.join(display_path(path), "") for path in inputs if os.path.isdir(path)]
     short = [
         next(

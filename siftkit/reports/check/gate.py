@@ -50,6 +50,8 @@ Sessions = list[SessionResult[Readings]]
 
 
 class Limit(Struct, frozen=True):
+    """Holds the highest or lowest value that a budget allows for one measure."""
+
     budget: str
     measure: str
     value: float
@@ -83,6 +85,8 @@ def _amount(measure: str, value: float, exact: bool) -> str:
 
 
 class Gate:
+    """Checks the sessions' measurements against their limits, and collects the outcomes."""
+
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.failures: list[Row] = []

@@ -25,6 +25,8 @@ _PROMPTS = ("cache_hit_percent", "context_percent", "context_tokens", "overflows
 
 
 class CheckJob(Job[Readings], frozen=True):
+    """Measures in one session all that the budgets limit."""
+
     budgets: Budgets
     scenario: Values | None  # by default the stages that ran, else all three extensions
     result = Readings

@@ -4,12 +4,14 @@ from msgspec import Struct
 
 
 class Reading(Struct, frozen=True):
+    """Holds a measured value, and the line of the session where it arose."""
+
     value: float
     line: int
 
 
 class Readings(Struct):
-    """By measure. One that happens many times has a reading for each; one that is absent, none.
+    """Holds one session's measurements by measure: one for each time that the thing happened.
 
     A measure with a doubt has only the readings that are certain, and its true figure may be
     higher. They can break an upper limit, but never keep one.
@@ -27,5 +29,5 @@ class Readings(Struct):
 
 
 def tally(lines: list[int], limit: int | None) -> list[Reading]:
-    """A count, at the line where it passes the limit."""
+    """Count the lines, and place the count at the line where it passes the limit."""
     return [Reading(len(lines), lines[min(limit or 0, len(lines) - 1)] if lines else 1)]

@@ -34,7 +34,10 @@ def check(
     *,
     recording: bool = False,
 ) -> Report:
-    """With `recording`, `extra` holds a new baseline, and budgets are optional."""
+    """Hold the sessions to the budgets, and report each that is broken.
+
+    With `recording`, the report's `extra` holds a new baseline, and budgets are optional.
+    """
     if recording:
         budgets = replace(budgets, baseline=None)
     limits = list(limits_of(budgets))

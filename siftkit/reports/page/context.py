@@ -26,7 +26,7 @@ class PricedEvents(Struct):
 
 
 class ContextSizes(Struct):
-    """This holds a session's context size by request, thinned until it is small enough to draw."""
+    """Holds a session's context size by request, thinned until it is small enough to draw."""
 
     requests: int
     recorded: list[Point]

@@ -21,7 +21,7 @@ Event = tuple[Position, str, float]  # with its cause and its cost
 
 
 class ContextSizesJob(Job[ContextSizes | None], frozen=True):
-    """This job gives the context sizes of the sessions that started at the given moments."""
+    """Gives the context sizes of the sessions that started at the given moments."""
 
     started: list[float]
     state: Values  # on top of the user's own scenario

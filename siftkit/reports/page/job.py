@@ -19,7 +19,7 @@ from siftkit.stages.sift import Sift
 
 
 class SessionFigures(Struct):
-    """This holds one session's results for each of the reports on the page."""
+    """Holds one session's results for each of the reports on the page."""
 
     model: str  # the one with the most requests
     requests: int
@@ -31,7 +31,7 @@ class SessionFigures(Struct):
 
 
 class PageJob(Job[SessionFigures], frozen=True):
-    """This job runs the jobs of `savings`, `sections`, `compare` and `tune` on one session."""
+    """Runs the jobs of `savings`, `sections`, `compare` and `tune` on one session."""
 
     chosen: dict[str, Values]
     now: Values | None  # None if there can be no advice

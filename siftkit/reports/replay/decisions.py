@@ -11,11 +11,11 @@ from siftkit.engine.ledger.arrays import Ints
 from siftkit.engine.ledger.cost import Compaction, Contexts, Replay, price_rows
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.policies.dp import Cut, Evaluation
-from siftkit.history.job import SessionInScope
-from siftkit.reports.caveats import caveats
-from siftkit.reports.replay.job import Explanation, SessionReplay
+from siftkit.history.job import Job, SessionInScope
+from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.report import Row
-from siftkit.reports.savings.saving import saving_of
+from siftkit.reports.savings.saving import Saving, saving_of
+from siftkit.scenario.choices import Scenario
 
 TERMS = (
     "future_savings",
@@ -39,6 +39,43 @@ _COMPACTION_FIELDS = (
     *("dropped_prompts", "dropped_tokens", "wiped_summary"),
 )
 _CANDIDATES_SHOWN = 5
+
+
+class Explanation(Struct):
+    """Holds the inputs and the best cuts of DP's formula at one turn."""
+
+    statistics: Row
+    parameters: Row
+    candidates: list[Row]
+
+
+class SessionReplay(Struct):
+    """Holds a policy's decisions through one session, and what they saved."""
+
+    rows: list[Row]
+    policy: str
+    other_stages: bool
+    saving: Saving
+    compactions: int  # in the rows, which are before loss
+    compactions_after_loss: int
+    recorded_compactions: int
+    caveats: Caveats
+    explanation: Explanation | None = None
+
+
+class ReplayJob(Job[SessionReplay], frozen=True):
+    """Replays one session under the policy, and records its decision at each turn."""
+
+    explain: int | None = None
+    result = SessionReplay
+    defaults = {"policy": "dp"}  # noqa: RUF012
+    staged_defaults = ("policy",)
+
+    def scenarios(self, own: Scenario) -> list[Scenario]:
+        return [own]
+
+    def run(self, session: SessionInScope) -> SessionReplay:
+        return decisions(session, self.explain)
 
 
 class _Turn(Struct):

@@ -4,7 +4,7 @@ from siftkit.errors import SettingError
 from siftkit.history.history import History, SessionResult
 from siftkit.reports import caveats, ranges, words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields, title_of
-from siftkit.reports.replay.job import ReplayJob, SessionReplay
+from siftkit.reports.replay.decisions import ReplayJob, SessionReplay
 from siftkit.reports.report import EVERY_ROW, Column, Report, Row, Table, summed
 from siftkit.reports.savings.fields import (
     cautious_end,

@@ -34,11 +34,15 @@ _COMPACTION_FIELDS = (
 
 
 class SessionAccuracy(Struct):
+    """Holds how close the predictions came to what one session recorded."""
+
     session: Row
     compactions: list[Row]
 
 
 class AccuracyJob(Job[SessionAccuracy], frozen=True):
+    """Compares the predictions for one session with what it recorded."""
+
     result = SessionAccuracy
 
     def run(self, session: SessionInScope) -> SessionAccuracy:

@@ -30,11 +30,15 @@ _ON_THE_PROMPT = Note(
 
 
 class SessionContext(Struct):
+    """Holds what each kind of content cost in one session."""
+
     shares: dict[str, Share]
     spent: Spending
 
 
 class ContextJob(Job[SessionContext], frozen=True):
+    """Splits one session's bill by the kind of content that was paid for."""
+
     result = SessionContext
 
     def run(self, session: SessionInScope) -> SessionContext:

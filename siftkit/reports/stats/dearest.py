@@ -39,6 +39,8 @@ _TITLES = {
 
 
 class Item(Struct, array_like=True, gc=False):
+    """Says what one message or other piece of context cost over all requests that held it."""
+
     line: int
     kind: str
     name: str  # a tool, a miss's cause or a tier's model
@@ -49,11 +51,15 @@ class Item(Struct, array_like=True, gc=False):
 
 
 class SessionItems(Struct):
+    """Holds the most expensive pieces of one session's context."""
+
     items: list[Item]
     spent: Spending
 
 
 class DearestJob(Job[SessionItems], frozen=True):
+    """Finds the most expensive pieces of one session's context."""
+
     result = SessionItems
 
     def run(self, session: SessionInScope) -> SessionItems:

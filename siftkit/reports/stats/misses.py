@@ -29,6 +29,8 @@ _DEAREST_SHOWN = 10
 
 
 class Missed(Struct, array_like=True, gc=False):
+    """Describes one cache miss, with its cause and its cost."""
+
     line: int
     cause: str
     gap_seconds: float
@@ -39,11 +41,15 @@ class Missed(Struct, array_like=True, gc=False):
 
 
 class SessionMisses(Struct):
+    """Holds one session's cache misses."""
+
     misses: list[Missed]
     spent: Spending
 
 
 class MissesJob(Job[SessionMisses], frozen=True):
+    """Finds and prices one session's cache misses."""
+
     result = SessionMisses
     needs_sizes = False
 

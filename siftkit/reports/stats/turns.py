@@ -27,6 +27,8 @@ _EVENTS = {
 
 
 class Turn(Struct, array_like=True):
+    """Holds what happened in one turn of a session, and what it cost."""
+
     number: int  # 0 for what came before the first prompt
     line: int
     time: float
@@ -38,11 +40,13 @@ class Turn(Struct, array_like=True):
 
 
 class TurnsJob(Job[list[Turn]], frozen=True):
+    """Splits one session's bill by turn."""
+
     result = list[Turn]
     needs_sizes = False
 
     def run(self, session: SessionInScope) -> list[Turn]:
-        """In file order, so a turn that was left on a side branch is one too."""
+        """Return the turns in file order, with those that were left on a side branch."""
         steps = session.trace.steps
         starts = [0, *(at for at, step in enumerate(steps) if step.kind == kinds.USER)]
         spent = spending_by(session, lambda position: bisect_right(starts, position) - 1)

@@ -34,8 +34,11 @@ class _Seen(Struct):
 
 
 def apply(history: History, subjects: ExternalTools) -> Generator[bytes, None, None]:
-    """The stream stays incomplete until the subject is known to be sound, so that the rest of a
-    pipe can never give a figure for one that is not."""
+    """Yield the sessions as the tool would have left them, for the next step of a pipe.
+
+    The stream stays incomplete until the subject is known to be sound, so that the rest of a pipe
+    can never give a figure for one that is not.
+    """
     if subjects.count > 1:
         raise SettingError("`apply` takes one tool; pipe it into another `apply` for the next")
     leave_out_simulated(history)

@@ -20,7 +20,7 @@ _ROUTINE_SHARE, _ROUTINE_COUNT = 0.2, 3
 
 
 class Hiding(Struct):
-    """Counts of the results that a tool hid after the model had answered them."""
+    """Counts the results that a tool hid after the model had answered them."""
 
     results: int = 0
     early: int = 0

@@ -26,6 +26,8 @@ OVERLAP = "(your settings)"  # by tool: how much they change the saving
 
 
 class Counts(Struct):
+    """Counts what a tool changed, and the re-reads, cache breaks and compactions that followed."""
+
     changed: int = 0  # results that some request held
     removed_chars: int = 0
     enlarged: int = 0
@@ -36,11 +38,15 @@ class Counts(Struct):
 
 
 class Score(Struct):
+    """Holds what a tool saved, and the counts of what it did."""
+
     saving: Saving = field(default_factory=Saving)
     counts: Counts = field(default_factory=Counts)
 
 
 class Trial(Struct):
+    """Holds the outcome of trying one tool on one session."""
+
     score: Score
     by_tool: dict[str, Score]
     findings: Limitations
@@ -50,6 +56,8 @@ class Trial(Struct):
 
 
 class SessionTrials(Struct):
+    """Holds the outcome of each tool on one session."""
+
     trials: dict[str, Trial]  # by label
     caveats: Caveats
     settings: str  # in words; empty if the tools ran on the sessions as recorded
@@ -57,6 +65,8 @@ class SessionTrials(Struct):
 
 
 class TrialJob(Job[SessionTrials], frozen=True):
+    """Prices each tool alone on one session, on top of the user's own settings."""
+
     subjects: tuple[Stage, ...]
     beside_sift: bool
     by_tool: bool

@@ -7,6 +7,7 @@ from siftkit.external.limitations import CANNOT, FAILURES
 from siftkit.history.history import History, SessionResult
 from siftkit.notes import Note, Rank
 from siftkit.reports import caveats, ranges
+from siftkit.reports.diff import diff
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio
 from siftkit.reports.savings.by_result import FIXED_COST
@@ -57,8 +58,6 @@ def try_tools(
         report = trial_report(sessions, by_tool, by_session)
         if not riskiest or report.rows[0]["verdict"] == CANNOT:
             return report
-        from siftkit.reports.diff import diff
-
         # The cuts to show are the tool's own, not a summary's.
         only_the_tool = {STAGES: stages, "policy": "recorded", "compact_at": None}
         history.choices = replace(given, options=given.options | only_the_tool)

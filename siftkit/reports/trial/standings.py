@@ -17,7 +17,7 @@ _MOST_NAMED = 5
 
 
 class Standing(Struct):
-    """A tool over all sessions."""
+    """Holds a tool's verdict and figures over all sessions."""
 
     name: str
     verdict: str
