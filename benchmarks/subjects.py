@@ -18,9 +18,9 @@ from siftkit.external.extension import Extension, replay
 from siftkit.external.pi_install import find_pi
 from siftkit.external.processes import scratch_folder
 from siftkit.external.serve import Result, load
-from siftkit.session.entries import message_of, text_of
+from siftkit.history.reading import read_sessions
+from siftkit.session.kinds import RESULT
 from siftkit.session.model import Session
-from siftkit.session.read import read_sessions
 
 TOOLS = Path(__file__).resolve().parents[1] / "tests/subjects/tools"
 _REPEATS = 3
@@ -44,8 +44,8 @@ def cpu_seconds(*arguments: object) -> float:
 
 def own_seconds(file: Path, sessions: list[Session]) -> float:
     compress = load(str(file))
-    messages = (message_of(entry) for session in sessions for entry in session.entries)
-    texts = [text_of(each.get("content")) for each in messages if each.get("role") == "toolResult"]
+    entries = (entry for session in sessions for entry in session.entries)
+    texts = [entry.content.text for entry in entries if entry.kind == RESULT]
     started = time.process_time()
     for text in texts:
         compress(Result(text, "", {}, False))

@@ -4,10 +4,10 @@ import io
 import json
 
 from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.history.reading import read_sessions
 from siftkit.scenario.choices import Scenario
 from siftkit.scenario.prepare import find_uses, inspect, prepare
 from siftkit.scenario.simulation import Simulation
-from siftkit.session.read import read_sessions
 from siftkit.stages.stage import registered
 
 

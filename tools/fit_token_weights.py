@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from siftkit.errors import NotASession
-from siftkit.session.entries import message_of
+from siftkit.history.reading import read_sessions
+from siftkit.session.content import CountableText
 from siftkit.session.find import find_sources
-from siftkit.session.read import read_sessions
 from siftkit.tokens import local
-from siftkit.tokens.pi import MessageContent
 
 ENCODING = "o200k_base"
 TARGET = Path(local.__file__).with_name("weights.py")
@@ -29,7 +28,7 @@ def session_texts(paths: list[str]) -> list[list[str]]:
         with open(source.path, "rb") as stream:
             try:
                 for session in read_sessions(stream, source.path):
-                    contents = [MessageContent(message_of(entry)) for entry in session.entries]
+                    contents = [CountableText(entry.content) for entry in session.entries]
                     found = [text for each in contents for text in each.texts + each.calls]
                     sessions.append([text for text in found if len(text) >= SHORTEST])
             except NotASession:

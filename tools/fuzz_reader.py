@@ -25,7 +25,7 @@ with atheris.instrument_imports(include=["siftkit"], exclude=["siftkit.sift"]):
         import_module(module.name)
 
 from siftkit.errors import InputError
-from siftkit.session.read import read_sessions
+from siftkit.history.reading import read_sessions
 from tests.cli import run
 from tests.input import examples, mutations
 
@@ -36,7 +36,7 @@ def check_reader(data: bytes) -> None:
         for session in read_sessions(io.BytesIO(data), "fuzz"):
             assert len(session.positions) == len(session.entries)
             assert all(parent < position for position, parent in enumerate(session.parents))
-            assert all(isinstance(entry["type"], str) for entry in session.entries)
+            assert all(isinstance(entry.content.text, str) for entry in session.entries)
     except InputError:
         pass
 

@@ -1,13 +1,16 @@
 """The rest of siftkit knows a coding agent only through this interface."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
 from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.session.containers import Transcript
 from siftkit.session.jsontext import Json
+from siftkit.session.model import Session
+from siftkit.session.peek import Peek
 from siftkit.settings.model import Values
 
 Environ = Mapping[str, str]
@@ -42,9 +45,16 @@ class Agent(Protocol):
     name: str  # in options and JSON
     title: str  # in sentences
     folder_variable: str  # the environment variable that moves the agent's own folder
+    peek: Peek  # quick looks at its files; a plain `Peek()` has them read in full instead
 
     def folders(self, environ: Environ) -> list[Path]:
         """List where its sessions are. Later folders count only if the first has none."""
+
+    def recognises(self, start: bytes) -> bool:
+        """Say whether a transcript that starts with these bytes, once unpacked, is the agent's."""
+
+    def read(self, transcript: Transcript) -> Iterator[Session]:
+        """Yield the transcript's sessions as typed entries, each as soon as it ends."""
 
     def owns(self, path: str, environ: Environ) -> bool:
         """Say whether writing to a path would make or replace one of the agent's own files."""

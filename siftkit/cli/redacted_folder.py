@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from siftkit.cli.destination import opened, same_file, status_of
 from siftkit.errors import InputError, SettingError
 from siftkit.history.reading import sessions_in
+from siftkit.pipe.redacted import is_only_redacted
 from siftkit.session.find import STDIN, Source, display_path
-from siftkit.session.model import STAGED_KEY
 
 
 def is_folder(target: str) -> bool:
@@ -59,10 +59,7 @@ def _is_redacted(path: str) -> bool:
     """Tells whether a file holds only what `redact` wrote, and so was not continued in Pi."""
     try:
         return os.path.isfile(path) and all(
-            session.has_trace
-            and not session.staged
-            and all(STAGED_KEY in entry for entry in session.entries)
-            for session in sessions_in(Source(path, True, None))
+            is_only_redacted(session) for session in sessions_in(Source(path, True, None))
         )
     except InputError:
         return False

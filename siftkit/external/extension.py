@@ -16,7 +16,7 @@ from siftkit.external.limitations import Limitation, Limitations
 from siftkit.external.pi_install import HOST, Pi
 from siftkit.external.processes import Group, OutputTooLongError, output_of
 from siftkit.external.script import script_of, tools_called
-from siftkit.session.entries import message_of, string
+from siftkit.session import kinds
 from siftkit.session.jsontext import Json, dumps
 from siftkit.session.model import Session
 
@@ -142,7 +142,7 @@ def replay(
     job = {
         "entries": script,
         "tools": tools,
-        "recordedCwd": string(session.header.get("cwd")).rstrip("/"),
+        "recordedCwd": session.header.project.rstrip("/"),
         "standInSummary": _STAND_IN_LINE * round(4 * summary_tokens / len(_STAND_IN_LINE)),
     }
     runs, stopped = _host(extension, job | {"seed": 1})
@@ -171,7 +171,7 @@ def replay(
 
 
 def _replies_in(session: Session) -> int:
-    return sum(message_of(entry).get("role") == "assistant" for entry in session.entries)
+    return sum(entry.kind == kinds.REPLY for entry in session.entries)
 
 
 def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _Stopped) -> str:
@@ -185,7 +185,8 @@ def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _S
         wrong.add(plain.differs_at)
     if not wrong:
         return ""
-    return f"with no extension, Pi departs from the recording at line {session.lines[min(wrong)]}"
+    line = session.entries[min(wrong)].line
+    return f"with no extension, Pi departs from the recording at line {line}"
 
 
 def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:

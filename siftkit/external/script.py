@@ -3,23 +3,17 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-import msgspec
-
-from siftkit.session.entries import (
-    blocks,
-    epoch_seconds,
-    message_of,
-    string,
-    text_of,
-    tool_calls,
-)
+from siftkit.agents.pi.records import blocks, message_of, text_of, tool_calls
+from siftkit.agents.pi.writer import pi_records, pi_usage
+from siftkit.session.content import CountableText
+from siftkit.session.entries import string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session, path_to
-from siftkit.session.usage import Usage, parse_usage
-from siftkit.tokens.pi import MessageContent, estimate
+from siftkit.session.usage import parse_usage
+from siftkit.tokens.pi import estimate
 
 DEFAULT_WINDOW = 200_000
-# Sessions are read without their images, so each is this PNG of one pixel.
+# The host has no use for real images, so each is this PNG of one pixel.
 _IMAGE = {
     "type": "image",
     "mimeType": "image/png",
@@ -31,16 +25,15 @@ def script_of(
     session: Session, tokens: Sequence[float] | None, windows: Mapping[int, int]
 ) -> list[Json]:
     branch = path_to(session.parents, session.leaf)
-    indexes = {session.entries[position]["id"]: index for index, position in enumerate(branch)}
+    indexes = {session.entries[position].id: index for index, position in enumerate(branch)}
     script: list[Json] = []
-    time, reply = 0, None
+    records, time, reply = pi_records(session), 0, None
     for index, position in enumerate(branch):
-        entry = dict(session.entries[position])
+        typed, entry = session.entries[position], dict(records[position])
         message = message_of(entry)
         # Requests carry no ids, so each message is known by a time of its own.
-        seconds = epoch_seconds(message.get("timestamp")) or epoch_seconds(entry.get("timestamp"))
-        time = max(round(1000 * seconds), time + 1)
-        size = tokens[position] if tokens else estimate(MessageContent(message or entry).chars)
+        time = max(round(1000 * typed.time), time + 1)
+        size = tokens[position] if tokens else estimate(CountableText(typed.content).chars)
         entry |= {"position": position, "time": time, "timestamp": _iso(time), "tokens": size}
         kind, role = entry.get("type"), message.get("role")
         if kind == "message":
@@ -48,7 +41,7 @@ def script_of(
         if role == "assistant":
             reply = index
             entry |= {"results": [], "window": windows.get(position, DEFAULT_WINDOW)}
-            entry["message"]["usage"] = _whole_usage(parse_usage(message.get("usage"))[0])
+            entry["message"]["usage"] = pi_usage(parse_usage(message.get("usage"))[0])
         elif role == "toolResult" and reply is not None:
             entry["reply"] = reply
             script[reply]["results"].append(index)
@@ -84,10 +77,3 @@ def _as_pi_stores(message: Json) -> Json:
         names = {key: string(message.get(key)) or "unknown" for key in ("provider", "model", "api")}
         return message | names | {"content": content}
     return message | {"content": content, "isError": bool(message.get("isError"))}
-
-
-def _whole_usage(usage: Usage | None) -> Json:
-    usage = usage or Usage(0, 0, 0, 0)
-    whole: Json = msgspec.to_builtins(usage)
-    cost = msgspec.to_builtins(usage.cost) | {"total": usage.cost.billed}
-    return whole | {"totalTokens": usage.total_tokens or usage.tokens, "cost": cost}

@@ -5,19 +5,19 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from siftkit.agents.known import AGENTS
 from siftkit.errors import InputError, SettingError
 from siftkit.history.headings import header_of
 from siftkit.history.scope import Scope, last_time
-from siftkit.session.entries import epoch_seconds, string
+from siftkit.session.entry import Header
 from siftkit.session.find import Source
-from siftkit.session.jsontext import Json, well_formed
-from siftkit.session.model import is_simulated
+from siftkit.session.jsontext import well_formed
 
 _IDS_SHOWN = 3
 
 
 def chosen(scope: Scope, sources: list[Source]) -> Scope:
-    """The scope with just one session in it, if it asks for one."""
+    """Narrow the scope to just one session, if it asks for one."""
     if not (scope.last or scope.session):
         return scope
     if scope.last and any(each.size is None for each in sources):
@@ -26,7 +26,7 @@ def chosen(scope: Scope, sources: list[Source]) -> Scope:
     found = {at: each for at, each in headers.items() if each and scope.has_session(each)}
     if scope.last:
         return _newest(scope, found)
-    ids = sorted({each["id"] for each in found.values()})
+    ids = sorted({each.id for each in found.values()})
     if exact := [each for each in ids if each.casefold() == scope.session]:
         return replace(scope, exactly=(well_formed(exact[0]), None))
     if ids[1:]:
@@ -38,7 +38,7 @@ def chosen(scope: Scope, sources: list[Source]) -> Scope:
     return scope
 
 
-def _newest(scope: Scope, headers: dict[Source, Json]) -> Scope:
+def _newest(scope: Scope, headers: dict[Source, Header]) -> Scope:
     """By the time of the last entry. A subagent's file lies in a folder named for its parent's."""
     stems = {PurePath(each.path).with_suffix("") for each in headers}
     candidates = [
@@ -51,9 +51,8 @@ def _newest(scope: Scope, headers: dict[Source, Json]) -> Scope:
 
     def age(source: Source) -> tuple[bool, float, float]:
         header = headers[source]
-        latest = max(epoch_seconds(header.get("timestamp")), last_time(source.path))
-        return not is_simulated(header), latest, os.path.getmtime(source.path)
+        latest = max(header.started, last_time(source.path, AGENTS[header.agent].peek))
+        return not header.is_simulated, latest, os.path.getmtime(source.path)
 
     header = headers[max(candidates, key=age)]
-    started = well_formed(string(header.get("timestamp")))
-    return replace(scope, exactly=(well_formed(header["id"]), started))
+    return replace(scope, exactly=(well_formed(header.id), header.started))

@@ -1,4 +1,4 @@
-"""What people know a session by: its id, its project and its name in Pi.
+"""What people know a session by: its id, its project and its name.
 
 These are the transcript's text, so the cache keeps only where they stand, and they are read from
 the file when a report shows them.
@@ -7,20 +7,18 @@ the file when a report shows them.
 from contextlib import suppress
 from itertools import islice
 
-import orjson
 from msgspec import Struct
 
+from siftkit.agents.known import AGENTS
 from siftkit.errors import InputError
-from siftkit.history.projects import project_in
-from siftkit.history.reading import opened, sessions_in
-from siftkit.session.entries import mapping, string
+from siftkit.history.reading import agent_of, opened, plain_header, sessions_in
+from siftkit.session.containers import Transcript
+from siftkit.session.entry import Header
 from siftkit.session.find import Source
-from siftkit.session.jsontext import Json, well_formed
+from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
-from siftkit.session.read import ID_WITHOUT_HEADER, first_header
 
 _LONGEST_NAME = 200
-_LONGEST_HEADER = 4096  # that is read the quick way
 
 
 class Heading(Struct, frozen=True):
@@ -30,39 +28,31 @@ class Heading(Struct, frozen=True):
 
 
 class Bookmark(Struct, frozen=True, array_like=True):
+    """A bookmark says where to find a session's heading again."""
+
     name_line: int = 0
     heading: Heading | None = None  # of a stream, which is never cached and cannot be read again
 
 
 def bookmark(session: Session, source: Source) -> Bookmark:
-    if source.size is None:
-        return Bookmark(0, heading_of(session))
-    position = _naming(session)
-    return Bookmark(0 if position is None else session.lines[position])
+    return Bookmark(session.header.name_line, heading_of(session) if source.size is None else None)
 
 
 def heading_of(session: Session) -> Heading:
-    position = _naming(session)
-    return _heading(session.header, {} if position is None else session.entries[position])
+    return _heading(session.header, session.header.name)
 
 
-def _naming(session: Session) -> int | None:
-    entries = session.entries
-    latest_first = range(len(entries) - 1, -1, -1)
-    return next((at for at in latest_first if entries[at]["type"] == "session_info"), None)
-
-
-def _heading(header: Json, naming: Json) -> Heading:
-    own_id = string(header.get("id"))
-    name = string(naming.get("name") if naming else header.get("title"))
+def _heading(header: Header, name: str) -> Heading:
     return Heading(
-        "" if own_id == ID_WITHOUT_HEADER and "cwd" not in header else well_formed(own_id),
-        well_formed(project_in(header)),
+        well_formed(header.id) if header.has_own_id else "",
+        well_formed(header.project),
         well_formed(" ".join(name[:_LONGEST_NAME].split())),
     )
 
 
 class Headings:
+    """This reads each heading from its file when it is first asked for."""
+
     def __init__(self) -> None:
         self._of_files: dict[Source, list[Heading]] = {}
         self._found: dict[tuple[Source, int], Heading] = {}
@@ -82,22 +72,22 @@ class Headings:
         return Heading()
 
 
-def header_of(source: Source) -> Json:
-    """The first session's; nothing if the file has none."""
-    with suppress(InputError), opened(source) as stream, suppress(orjson.JSONDecodeError):
-        header = mapping(orjson.loads(stream.readline(_LONGEST_HEADER)))
-        if header.get("type") == "session" and string(header.get("id")):  # as Pi writes it
-            return header
+def header_of(source: Source) -> Header | None:
+    """Read the header of the file's first session, as quickly as its agent allows."""
     with suppress(InputError), opened(source) as stream:
-        return first_header(stream)
-    return {}
+        if header := plain_header(source.path):
+            return header
+        transcript = Transcript(stream, source.label)
+        return agent_of(transcript.start).peek.header(transcript)
+    return None
 
 
 def _without_parsing(source: Source, name_line: int) -> Heading | None:
-    naming: Json = {}
-    if name_line:
-        with opened(source) as stream, suppress(orjson.JSONDecodeError):
-            naming = mapping(orjson.loads(next(islice(stream, name_line - 1, None), b"")))
-        if naming.get("type") != "session_info":  # not plain JSON lines
-            return None
-    return _heading(header_of(source), naming)
+    if (header := header_of(source)) is None:
+        return None
+    if not name_line:
+        return _heading(header, header.name)
+    with opened(source) as stream:
+        line = next(islice(stream, name_line - 1, None), b"")
+    name = AGENTS[header.agent].peek.name_in(line)
+    return None if name is None else _heading(header, name)

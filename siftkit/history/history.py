@@ -156,9 +156,7 @@ class History:
             self._warn_of_misspelt_names()
         return results
 
-    def visit(
-        self, visitor: Visitor, *, keep_images: bool = False, in_workers: bool = False
-    ) -> Generator[Any, None, None]:
+    def visit(self, visitor: Visitor, *, in_workers: bool = False) -> Generator[Any, None, None]:
         """All that the visitor gives for each session, in order and as it comes."""
         assignment, failures, kinds = self.assignment(NoJob()), {}, set()
         with Workers(self.jobs) as workers:
@@ -167,8 +165,7 @@ class History:
                 # Whoever reads the output will not see the sessions that are left out.
                 shares = self._first_pass(assignment, workers)[2]
             visits = [
-                Visit(each, assignment, visitor, _shares_in(each, shares), keep_images)
-                for each in self.sources
+                Visit(each, assignment, visitor, _shares_in(each, shares)) for each in self.sources
             ]
             largest = _LARGEST_VISIT_BY_A_WORKER * in_workers
             for source, item in self._read(visits, workers, largest, 0):

@@ -1,4 +1,4 @@
-"""The sessions in one input."""
+"""Opens one input, and has the agent that wrote it read its sessions."""
 
 import io
 import sys
@@ -6,13 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
+from siftkit.agents.agent import Agent
+from siftkit.agents.known import AGENTS, DEFAULT_AGENT
 from siftkit.errors import InputError, NotASession
+from siftkit.session.containers import Transcript
+from siftkit.session.entry import Header
 from siftkit.session.find import STDIN, Source
 from siftkit.session.model import Session
-from siftkit.session.read import read_sessions
 
 OnRead = Callable[[int], None] | None  # is told how many bytes have been read
 _BUFFER_BYTES = 2**18
+_LONGEST_PLAIN_HEADER = 2**16
 
 
 class _Watched(io.FileIO):
@@ -40,11 +44,27 @@ def opened(source: Source, on_read: OnRead = None) -> Iterator[io.BufferedIOBase
         raise InputError(error.strerror or "it cannot be read") from None
 
 
-def sessions_in(
-    source: Source, keep_images: bool = False, on_read: OnRead = None
-) -> Iterator[Session]:
+def sessions_in(source: Source, on_read: OnRead = None) -> Iterator[Session]:
     with opened(source, on_read) as stream:
-        yield from read_sessions(stream, source.label, keep_images=keep_images)
+        yield from read_sessions(stream, source.label)
+
+
+def read_sessions(stream: io.BufferedIOBase, label: str) -> Iterator[Session]:
+    """Yield the sessions in a stream of any agent's, each as soon as it ends."""
+    transcript = Transcript(stream, label)
+    yield from agent_of(transcript.start).read(transcript)
+
+
+def agent_of(start: bytes) -> Agent:
+    """Return the agent whose files start so. The default reads or refuses all other files."""
+    return next((agent for agent in AGENTS.values() if agent.recognises(start)), DEFAULT_AGENT)
+
+
+def plain_header(path: str) -> Header | None:
+    """Read a file's header from its first line, if its agent wrote that just as it stands."""
+    with open(path, "rb") as file:
+        line = file.readline(_LONGEST_PLAIN_HEADER)
+    return agent_of(line).peek.header_in(line)
 
 
 def describe(source: Source, failure: InputError) -> str:

@@ -6,23 +6,22 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
 from msgspec import Struct
 
+from siftkit.agents.known import AGENTS
 from siftkit.engine.ledger.trace import RESULT, Step, Trace
 from siftkit.errors import SettingError
 from siftkit.history.calendar import LOCAL, Zone, period, zone_named
-from siftkit.history.projects import project_in
-from siftkit.session.entries import epoch_seconds, string
-from siftkit.session.jsontext import Json, dumps, well_formed
+from siftkit.history.reading import plain_header
+from siftkit.session.entry import Header
+from siftkit.session.jsontext import dumps, well_formed
+from siftkit.session.peek import Peek
 
 NARROWING = ("since", "until", "timezone", "project", "model", "session", "last")
 _PEEK_BYTES = 2**16
 _LAST_BYTES = 2**12
 _DAY_SECONDS = 86_400
 _MARGIN_SECONDS = _DAY_SECONDS  # an entry is stamped when it ends, a request when it starts
-_TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
-_PLAIN_HEADER = b'{"type":"session",'
 
 
 class Scope(Struct, frozen=True):
@@ -37,7 +36,7 @@ class Scope(Struct, frozen=True):
     model: str | None = None
     session: str | None = None  # the start or the end of an id
     last: bool = False
-    exactly: tuple[str, str | None] | None = None  # the id and start that those two came to
+    exactly: tuple[str, float | None] | None = None  # the id and start that those two came to
     zone: Zone = Zone()
 
     @property
@@ -46,7 +45,7 @@ class Scope(Struct, frozen=True):
 
     @property
     def of_sessions(self) -> tuple[object, ...]:
-        """All that `has_session` depends on."""
+        """List all that `has_session` depends on."""
         return self.project, self.session, self.exactly
 
     @property
@@ -57,14 +56,13 @@ class Scope(Struct, frozen=True):
     def is_one_session(self) -> bool:
         return bool(self.session or self.exactly)
 
-    def has_session(self, header: Json) -> bool:
-        return self._has_id(header) and self._has_project(project_in(header))
+    def has_session(self, header: Header) -> bool:
+        return self._has_id(header) and self._has_project(header.project)
 
-    def _has_id(self, header: Json) -> bool:
-        own = well_formed(string(header.get("id")))
+    def _has_id(self, header: Header) -> bool:
+        own = well_formed(header.id)
         if self.exactly:
-            started = well_formed(string(header.get("timestamp")))
-            return self.exactly in ((own, None), (own, started))
+            return self.exactly in ((own, None), (own, header.started))
         own = own.casefold()
         return not self.session or own.startswith(self.session) or own.endswith(self.session)
 
@@ -88,7 +86,7 @@ class Scope(Struct, frozen=True):
         )
 
     def counted(self, trace: Trace) -> list[bool]:
-        """For each step, whether it is in scope and not a copy."""
+        """Say for each step whether it is in scope and not a copy."""
         steps = trace.steps
         counted = [not step.is_copy for step in steps]
         if self.narrows_requests:
@@ -103,29 +101,21 @@ class Scope(Struct, frozen=True):
         return counted
 
     def rules_out(self, path: str) -> bool:
-        """Whether a look at the bytes shows, without parsing them, that nothing here is wanted."""
-        if not self.narrows:
+        """Say whether a look at the bytes shows that nothing in the file is wanted."""
+        header = plain_header(path) if self.narrows else None
+        if header is None or header.is_simulated:
             return False
-        with open(path, "rb") as file:
-            start = file.read(_PEEK_BYTES)
-            header = start.partition(b"\n")[0]
-            if _header_is_staged(header) is not False:
-                return False
-            if self.exactly and self._is_elsewhere(header):  # it was found first in its file
-                return True
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                if self._is_elsewhere(header) or self._outside_dates(start, data[-_PEEK_BYTES:]):
-                    return data.find(_PLAIN_HEADER, 1) < 0  # no second session follows
-                return not all(_may_hold(data, part) for part in (self.model or "").split("/"))
+        is_elsewhere, peek = not self.has_session(header), AGENTS[header.agent].peek
+        if self.exactly and is_elsewhere:  # it was found first in its file
+            return True
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if is_elsewhere or self._outside_dates(peek, data):
+                return peek.holds_one_session(data)
+            return not all(_may_hold(data, part) for part in (self.model or "").split("/"))
 
-    def _is_elsewhere(self, header: bytes) -> bool:
-        try:
-            return not self.has_session(orjson.loads(header))
-        except orjson.JSONDecodeError:
-            return False
-
-    def _outside_dates(self, start: bytes, end: bytes) -> bool:
-        first, last = _times(start), _times(end.partition(b"\n")[2])
+    def _outside_dates(self, peek: Peek, data: mmap.mmap) -> bool:
+        first = peek.times(data[:_PEEK_BYTES])
+        last = peek.times(data[-_PEEK_BYTES:].partition(b"\n")[2])
         too_new = (
             self.until is not None and bool(first) and min(first) > self.until + _MARGIN_SECONDS
         )
@@ -134,22 +124,16 @@ class Scope(Struct, frozen=True):
 
 
 def is_staged(path: str) -> bool | None:
-    """By a look at the first line. None where that is not a header as Pi writes it."""
+    """Say whether a stage wrote the file, or return None if its first line does not tell."""
     try:
-        with open(path, "rb") as file:
-            return _header_is_staged(file.readline(_PEEK_BYTES))
+        header = plain_header(path)
     except OSError:
         return None
-
-
-def _header_is_staged(line: bytes) -> bool | None:
-    if not line.startswith(_PLAIN_HEADER):
-        return None
-    return b'"siftkit":' in line and b'"stages":[]' not in line  # a redacted one is recorded
+    return None if header is None else header.is_simulated
 
 
 def parse_scope(given: Mapping[str, Any], default_zone: str = LOCAL) -> Scope:
-    """From the options named in `NARROWING`."""
+    """Build the scope from the options that `NARROWING` names."""
     texts = {
         name: well_formed(str(given[name])) for name in NARROWING if given.get(name) is not None
     }
@@ -169,11 +153,11 @@ def parse_scope(given: Mapping[str, Any], default_zone: str = LOCAL) -> Scope:
     return Scope(start, end, folder or None, model or None, session or None, last, zone=zone)
 
 
-def last_time(path: str) -> float:
-    """Of the last entry of plain JSON lines; else 0."""
+def last_time(path: str, peek: Peek) -> float:
+    """Return the time of the last entry in a file of plain JSON lines, and otherwise 0."""
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         start = data.rfind(b"\n", 0, max(0, len(data) - _LAST_BYTES)) + 1
-        return max(_times(data[start : start + _PEEK_BYTES] + data[-_LAST_BYTES:]), default=0)
+        return max(peek.times(data[start : start + _PEEK_BYTES] + data[-_LAST_BYTES:]), default=0)
 
 
 def _comparable(folder: str) -> str:
@@ -190,8 +174,3 @@ def _may_hold(data: mmap.mmap, text: str) -> bool:
             for start in range(0, len(data), _PEEK_BYTES)
         )
     )
-
-
-def _times(data: bytes) -> list[float]:
-    stamps = (epoch_seconds(stamp.decode(errors="replace")) for stamp in _TIMESTAMP.findall(data))
-    return list(filter(None, stamps))

@@ -1,7 +1,6 @@
 """Running one step of a pipe over a history, emitting each session as it is done."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -9,9 +8,9 @@ from functools import partial
 from itertools import islice
 
 from siftkit.history.history import History, NoJob
-from siftkit.history.projects import REDACTED_PROJECT, project_in
 from siftkit.history.scope import is_staged
 from siftkit.measure.subagents import link_by_start, link_to
+from siftkit.pipe.redacted import file_name, with_project
 from siftkit.scenario.prepare import MeasuredSession
 from siftkit.scenario.redaction import REDACT, Redaction
 from siftkit.scenario.staging import PipeStep
@@ -32,7 +31,7 @@ def run_stage(history: History, what: str | Stage) -> Generator[bytes, None, Non
     else:
         leave_out_simulated(history)
         visitor = partial(_chunks, PipeStep(what, history.choices))
-        yield from history.visit(visitor, keep_images=True, in_workers=True)
+        yield from history.visit(visitor, in_workers=True)
 
 
 def redacted_sessions(history: History) -> Generator[tuple[str, bytes], None, None]:
@@ -48,7 +47,7 @@ def redacted_sessions(history: History) -> Generator[tuple[str, bytes], None, No
         for name, project, header, body in sessions:
             if project:
                 number = numbers.setdefault(project, len(numbers) + 1)
-                header[REDACTED_PROJECT] = f"/project-{number:03}"
+                header = with_project(header, number)
             yield name, json_lines([header]) + body
 
 
@@ -57,11 +56,7 @@ def _redacted(
 ) -> Iterator[tuple[str, str, Json, bytes]]:
     entries = step.apply(session, measured, mapper)
     header = next(entries)
-    # The name is like Pi's own. An id that was made up is left out, for it changes as a file grows.
-    name = re.sub("[:.]", "-", header["timestamp"])
-    if header["id"] == session.header["id"]:
-        name += f"_{header['id']}"
-    yield name, project_in(session.header), header, b"".join(in_chunks(entries))
+    yield file_name(header, session), session.header.project, header, b"".join(in_chunks(entries))
 
 
 def _stand_ins(history: History) -> dict[str, str]:

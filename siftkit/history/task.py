@@ -24,7 +24,6 @@ from siftkit.pipe.staging import Staging
 from siftkit.scenario.choices import Choices, Scenario
 from siftkit.scenario.prepare import MeasuredSession, find_uses, inspect, prepare
 from siftkit.session.dialects import lies_with_a_relative
-from siftkit.session.entries import blocks, message_of
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
 from siftkit.stages.stage import Notes, Stage
@@ -250,15 +249,12 @@ class _Work:
         else:
             session, measured = self.assignment.prepare(read, is_wanted and self.job.needs_sizes)
         stacks = self._stacks(measured) if is_wanted else []
-        if len(session.entries) > _MANY_STEPS and stacks and self.assignment.is_cacheable:
-            _keep_only_text(session)
         for stack in stacks:
             if self.job.needs_uses:
                 find_uses(session, measured)
             inspect(session, measured, stack, self.given.map)
         if self.job.needs_sizes:  # the reader still holds the text, and the replays need the room
-            for each in (read.entries, read.positions, read.usages, read.lines, read.parents):
-                each.clear()
+            read.entries.clear()
         return measured
 
     def _stacks(self, measured: MeasuredSession) -> list[tuple[Stage, ...]]:
@@ -278,19 +274,6 @@ class _Work:
     def _cached(self, key: str | None) -> list[Kept]:
         data = self.task.keys.cache.get(key) if self.task.keys and key else None
         return msgspec.msgpack.decode(data, type=list[Kept]) if data else []
-
-
-def _keep_only_text(session: Session) -> None:
-    """The trace has the rest, and siftkit's own stages need the room more."""
-    session.positions.clear()
-    session.usages.clear()
-    for entry in session.entries:
-        entry.pop("timestamp", None)
-        message = message_of(entry)
-        for name in ("usage", "timestamp", "responseId"):
-            message.pop(name, None)
-        for block in blocks(message.get("content")):
-            block.pop("thinkingSignature", None)
 
 
 def _decoded(kept: Kept) -> MeasuredSession:

@@ -34,7 +34,6 @@ class Visit(Struct, frozen=True):
     assignment: Assignment
     visitor: Visitor
     shares: tuple[BilledElsewhere, ...]
-    keep_images: bool
 
     def run(self, given: Help) -> Iterator[Any]:
         scope = self.assignment.scope
@@ -42,7 +41,7 @@ class Visit(Struct, frozen=True):
             with opened(self.source):
                 if scope.rules_out(self.source.path):
                     return
-        for number, found in enumerate(sessions_in(self.source, self.keep_images, given.has_read)):
+        for number, found in enumerate(sessions_in(self.source, given.has_read)):
             if scope.has_session(found.header):
                 session, measured = self.assignment.prepare(found)
                 if number < len(self.shares):

@@ -6,12 +6,12 @@ import numpy as np
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Step
-from siftkit.session.entries import mapping, string
-from siftkit.session.jsontext import Json, js_json, js_length
+from siftkit.session.content import Content, CountableText
+from siftkit.session.entry import Cut, Entry
+from siftkit.session.jsontext import js_length
 from siftkit.session.model import Session
-from siftkit.session.prompt import OMIT_MARKER, prompt_patch
+from siftkit.session.prompt import OMIT_MARKER
 from siftkit.tokens import local
-from siftkit.tokens.pi import MessageContent
 
 SUMMARY_RESULT_CHARS = 2000  # all that a summary request holds of a tool result
 _TEXTS_HELD = 1000  # many are copies, which would double the room that a long session takes
@@ -22,7 +22,7 @@ _TOO_LONG = (
 
 
 class Counted:
-    """One message. The texts are rows of `TextCounts.features`; row 0 is the empty text."""
+    """This holds the counts of one message. Its texts are rows of `TextCounts.features`."""
 
     __slots__ = (
         "call_count",
@@ -42,6 +42,8 @@ class Counted:
 
 
 class TextCounts:
+    """This counts every text of a session once. Row 0 of `features` is the empty text."""
+
     def __init__(self, session: Session, steps: list[Step], tokenizer: str | None) -> None:
         self._texts, self._rows = [""], 1  # those yet to be counted, and the number of all
         counted = []
@@ -69,20 +71,19 @@ class TextCounts:
         self._rows += 1
         return self._rows - 1
 
-    def _count(self, position: int, entry: Json) -> Counted:
+    def _count(self, position: int, entry: Entry) -> Counted:
         step, counted = self._steps[position], Counted()
-        message = self._message(position, entry, step)
-        if not message:
+        if not self._note_entry(position, entry, step):
             return counted
-        content = MessageContent(message)
+        content = CountableText(entry.content)
         counted.chars, counted.images = content.chars, content.images
         if step.kind == kinds.SYSTEM:
-            self._count_prompt(position, message)
+            self._count_prompt(position, entry.content)
             return counted
         text = "\n".join(content.texts)
         counted.text = counted.in_summary = self._row(text)
         if step.kind == kinds.REPLY:
-            self._count_reply(position, message, content, counted)
+            self._count_reply(step, entry.content.error, content, counted)
         elif len(text) > SUMMARY_RESULT_CHARS and (
             step.kind == kinds.RESULT or self._replaces_result(position)
         ):
@@ -92,67 +93,46 @@ class TextCounts:
     def _replaces_result(self, position: int) -> bool:
         return position in self.targets and self._steps[self.targets[position]].kind == kinds.RESULT
 
-    def _message(self, position: int, entry: Json, step: Step) -> Json:
-        """What the entry puts before the model, in the form of a message."""
-        if step.kind == kinds.METADATA:
-            return {}
-        if entry["type"] == "message":
-            return mapping(entry["message"])
+    def _note_entry(self, position: int, entry: Entry, step: Step) -> bool:
+        """Note what is special to the entry's kind, and say whether it has text to count."""
         if step.kind == kinds.CUSTOM_ENTRY:
-            content = entry.get("content")
-            step.json_chars = js_length(content if isinstance(content, str) else js_json(content))
-            return {"content": content}
-        if step.kind == kinds.EDIT:
-            if (target := self._earlier(position, entry.get("targetId"))) is not None:
-                self.targets[position] = target
-                return mapping(entry.get("replacement"))
-        elif step.kind == kinds.PI_DOCS:
-            tokens = mapping(entry.get("data")).get("tokens")
-            if isinstance(tokens, int | float) and 0 < tokens < 1e6:
-                self.docs_blocks[position] = tokens
-        elif step.kind in (kinds.COMPACTION, kinds.BRANCH_SUMMARY):
-            if step.kind == kinds.COMPACTION:
-                self._note_cut(position, entry, step)
-            return {"content": string(entry.get("summary"))}
-        return {}
+            step.json_chars = entry.content.json_chars
+        elif step.kind == kinds.EDIT:
+            if (target := self._earlier(position, entry.target)) is None:
+                return False
+            self.targets[position] = target
+        elif step.kind == kinds.PI_DOCS and entry.content.stated_tokens:
+            self.docs_blocks[position] = entry.content.stated_tokens
+        elif entry.cut:
+            self._note_cut(position, entry.cut, step)
+        return step.kind != kinds.METADATA
 
-    def _earlier(self, position: int, entry_id: object) -> int | None:
-        found = self._session.positions.get(string(entry_id), position)
+    def _earlier(self, position: int, entry_id: str) -> int | None:
+        found = self._session.positions.get(entry_id, position)
         return found if found < position else None
 
-    def _note_cut(self, position: int, entry: Json, step: Step) -> None:
-        step.from_hook = entry.get("fromHook") is True
-        if isinstance(size := entry.get("tokensBefore"), int | float) and 0 < size < 1e9:
-            step.tokens_before = int(size)
-        kept_id = entry.get("firstKeptEntryId")
-        if (first_kept := self._earlier(position, kept_id)) is not None:
+    def _note_cut(self, position: int, cut: Cut, step: Step) -> None:
+        step.from_hook, step.tokens_before = cut.by_extension, cut.tokens_before
+        if (first_kept := self._earlier(position, cut.first_kept)) is not None:
             step.first_kept = first_kept
-        elif string(kept_id) not in self._session.positions and (
-            entry.get("retainedTail") or self._ids_may_be_lost(position)
+        elif cut.first_kept not in self._session.positions and (
+            # A damaged line takes its id with it.
+            cut.may_be_unknown or any(each.damage for each in self._session.problems)
         ):
             step.first_kept = kinds.CUT_UNKNOWN
 
-    def _ids_may_be_lost(self, position: int) -> bool:
-        """An event stream gives none, and a damaged line takes its own with it."""
-        session = self._session
-        return position in session.without_id or any(each.damage for each in session.problems)
-
-    def _count_prompt(self, position: int, message: Json) -> None:
-        patch = prompt_patch(message)
+    def _count_prompt(self, position: int, content: Content) -> None:
         self.parts[position] = {
             name: None
             if text is None
             else (0 if text == OMIT_MARKER else self._row(text), js_length(text))
-            for name, text in patch.items()
+            for name, text in content.prompt.items()
         }
 
     def _count_reply(
-        self, position: int, message: Json, content: MessageContent, counted: Counted
+        self, step: Step, error: str, content: CountableText, counted: Counted
     ) -> None:
-        if message.get("stopReason") == "error":
-            self._steps[position].too_long = bool(
-                re.search(_TOO_LONG, string(message.get("errorMessage")))
-            )
+        step.too_long = step.stop == "error" and bool(re.search(_TOO_LONG, error))
         calls = "\n".join(content.calls)
         counted.calls, counted.call_count = self._row(calls), len(content.calls)
         counted.thinking, counted.thinks = (

@@ -4,25 +4,30 @@ from siftkit.engine.ledger.cache_rules import route_of
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.engine.ledger.prices import learn_tiers
 from siftkit.engine.ledger.trace import NO_MODEL, OWN_REQUESTS, Model, Trace
-from siftkit.session.entries import model_name, name_of, string
-from siftkit.session.jsontext import Json, well_formed
+from siftkit.session.entries import model_name, name_of
+from siftkit.session.entry import ModelName
+from siftkit.session.jsontext import well_formed
 from siftkit.session.usage import Usage
 
 
 class Models:
+    """This gathers a session's models and their usage, from which it learns their rates."""
+
     def __init__(self) -> None:
-        self._last_raw: object = None  # the model seldom changes
+        self._last: ModelName | None = None  # the model seldom changes
         self._key = NO_MODEL
         self._names: dict[str, tuple[str, tuple[str, ...], str]] = {}
         self._usages: dict[str, list[Usage]] = {}
 
-    def note(self, holder: Json, usage: Usage | None) -> str:
-        raw = holder.get("provider"), holder.get("responseModel"), holder.get("model")
-        if raw != self._last_raw:
-            provider, ids = name_of(raw[0]), (string(raw[1]) or string(raw[2]), string(raw[2]))
-            self._last_raw, self._key = raw, f"{provider}/{model_name(ids[0])}"
-            api = string(holder.get("api"))
-            self._names.setdefault(self._key, (provider, tuple(map(well_formed, ids)), api))
+    def note(self, model: ModelName, usage: Usage | None) -> str:
+        """Note one request, and return the name that its model has in the trace."""
+        if model != self._last:
+            provider, ids = (
+                name_of(model.provider),
+                (model.answered or model.asked_for, model.asked_for),
+            )
+            self._last, self._key = model, f"{provider}/{model_name(ids[0])}"
+            self._names.setdefault(self._key, (provider, tuple(map(well_formed, ids)), model.api))
             self._usages.setdefault(self._key, [])
         if usage is not None:
             self._usages[self._key].append(usage)
@@ -58,9 +63,9 @@ def list_again(trace: Trace, catalogue: Catalogue) -> None:
     for name, facts in trace.models.items():
         provider, _, answered = name.partition("/")
         asked = (facts.asked_for or name).partition("/")[2]
-        holder, models = {"provider": provider, "responseModel": answered, "model": asked}, Models()
+        model, models = ModelName(provider, asked, answered), Models()
         for usage in usages[name]:
-            models.note(holder, usage)
+            models.note(model, usage)
         (listed,) = models.priced(catalogue).values()
         facts.tiers, facts.assumed_rates = listed.tiers, listed.assumed_rates
         facts.window, facts.is_listed = listed.window, listed.is_listed

@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from siftkit.measure.quotes import encoded
+from siftkit.session.content import IMAGE_CHARS
 
 _ANSI_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _JSON_ESCAPE = re.compile(r'\\(u[0-9a-fA-F]{4}|["\\/bfnrt])')
@@ -14,7 +15,6 @@ _WORDS_AND_ENDS = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"_" else b" \n"[byte in _PHRASE_ENDS]
     for byte in range(256)
 )
-_CHARS_OF_AN_IMAGE = 4800  # as in Pi's own estimate
 
 
 def hidden_share(original: str, shortened: str, images: int = 0, images_left: int = 0) -> float:
@@ -25,8 +25,8 @@ def hidden_share(original: str, shortened: str, images: int = 0, images_left: in
     """
     phrases, shown = _phrases(_simplified(original)), _simplified(shortened)
     hidden = sum(map(len, _missing(phrases, shown)))
-    hidden += _CHARS_OF_AN_IMAGE * max(images - images_left, 0)
-    return round(hidden / (sum(map(len, phrases)) + _CHARS_OF_AN_IMAGE * images or 1), 4)
+    hidden += IMAGE_CHARS * max(images - images_left, 0)
+    return round(hidden / (sum(map(len, phrases)) + IMAGE_CHARS * images or 1), 4)
 
 
 def _simplified(text: str) -> bytes:

@@ -5,17 +5,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import orjson
-
-from siftkit.session.entries import listed, mapping, string, tool_calls
-from siftkit.session.jsontext import Json
+from siftkit.session.content import Content
 
 _SHORTEST_EDIT_LINE = 8
 _SHORTEST_QUOTED_LINE = 40  # a model writes shorter lines the same way without having seen them
 _SHORTEST_FILE_NAME, _SHORTEST_IDENTIFIER = 6, 8
 _IDENTIFIER = re.compile(rb"[a-z][A-Z]|[^_]_[^_]|[A-Za-z]\d|\d[A-Za-z]")
 _FILE_NAME = re.compile(rb"\w\.[a-z]{1,5}\Z")
-_DEEPEST_ARGUMENT = 4
 # A line of a file after what a search or a diff puts before it.
 _PREFIXED_LINE = re.compile(rb"\n(?:[+-]|\d+[:\t]|[^\s:]{1,300}[:-]\d+[:-])[ \t]*(.*)")
 _SPACE, _DOT = b" ."  # as numbers, which are the quickest to look for
@@ -51,22 +47,19 @@ class Quotes(NamedTuple):
     old_ends: tuple[bytes, ...]  # its first and last lines, which may be parts of lines
 
 
-def quotes_of(reply: Json) -> Quotes:
+def quotes_of(reply: Content) -> Quotes:
+    """Find the lines, identifiers and file names in a reply's calls."""
     old_lines: dict[bytes, int] = {}
     old_ends: list[bytes] = []
-    written, named, plain = [], [], []
-    for number, call in enumerate(tool_calls(reply)):
-        arguments = mapping(call.get("arguments"))
-        for replacement in _replacements(arguments):
-            old = list(lines_in(encoded(string(replacement["oldText"])).strip()))
+    written, named, plain = list[str](), list[str](), list[str]()
+    for number, call in enumerate(reply.calls):
+        for replacement in call.edits:
+            old = list(lines_in(encoded(replacement.old).strip()))
             old_lines |= {line: number for line in old if len(line) >= _SHORTEST_EDIT_LINE}
             old_ends += (old[0], old[-1])
-            named.append(string(replacement.get("newText")))
-        for name, value in arguments.items():
-            if name == "content":  # a new file is full of names that any model knows
-                written += strings_in(value)
-            elif name not in ("edits", "oldText", "newText"):
-                plain += strings_in(value)
+            named.append(replacement.new)
+        written += call.written  # a new file is full of names that any model knows
+        plain += call.commands
     commands, text = encoded("\n".join(plain)), encoded("\n".join(named + plain))
     quoted = text + encoded("\n".join(["", *written])) if written else text
     texts = {line for line in lines_in(quoted) if len(line) >= _SHORTEST_QUOTED_LINE}
@@ -85,47 +78,9 @@ def is_identifier(word: bytes) -> bool:
     return not (word.isalpha() and word[1:].islower()) and _IDENTIFIER.search(word) is not None
 
 
-def call_text(reply: Json) -> bytes:
-    """All the text in a reply's calls, in an order that reformatting the file does not change."""
-    texts: list[str] = []
-    for call in tool_calls(reply):
-        arguments = mapping(call.get("arguments"))
-        if isinstance(arguments.get("edits"), str):
-            arguments = arguments | {"edits": _edits(arguments)}
-        texts += strings_in(arguments, depth=-1)  # as deep as the quotes go
-    return encoded("\n".join(texts))
-
-
-def _edits(arguments: Json) -> object:
-    edits = arguments.get("edits")
-    if isinstance(edits, str):
-        try:
-            return orjson.loads(edits)
-        except orjson.JSONDecodeError:
-            return None
-    return edits
-
-
-def _replacements(arguments: Json) -> list[Json]:
-    """Pi takes a list of edits, one edit, either as JSON text, or the older single pair."""
-    if "edits" not in arguments and "oldText" not in arguments:
-        return []
-    edits = _edits(arguments)
-    return [each for each in map(mapping, [arguments, edits, *listed(edits)]) if "oldText" in each]
-
-
-def strings_in(value: object, depth: int = 0) -> list[str]:
-    if isinstance(value, str):
-        return [value]
-    if not isinstance(value, dict | list) or depth >= _DEEPEST_ARGUMENT:
-        return []
-    texts = []
-    for item in map(value.get, sorted(value)) if isinstance(value, dict) else value:
-        if isinstance(item, str):
-            texts.append(item)
-        else:
-            texts += strings_in(item, depth + 1)
-    return texts
+def call_text(reply: Content) -> bytes:
+    """Join all the text in a reply's calls."""
+    return encoded("\n".join([text for call in reply.calls for text in call.strings]))
 
 
 class Sought:

@@ -4,31 +4,30 @@ A model can call a tool by any name, and those that it invents are often a path 
 from the conversation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Trace
-from siftkit.session.entries import listed, mapping, message_of
-from siftkit.session.jsontext import Json
-from siftkit.session.names import NOT_A_NAME, UNKNOWN, name_of
+from siftkit.session.model import Session
+from siftkit.session.names import NOT_A_NAME, UNKNOWN
 from siftkit.session.prompt import TOOL_PREFIX
 
 # Pi and sift declare these, though only newer sessions record it.
 _BUILT_IN = frozenset({"read", "bash", "edit", "write", "grep", "find", "ls", "sift_retrieve"})
 
 
-def forget_invented_tools(trace: Trace, entries: Sequence[Json]) -> None:
-    """Replaces the name of each tool that was neither declared nor ever called with success."""
-    real = {UNKNOWN, *_BUILT_IN, *_in_prompt_parts(trace)}
-    for step, entry in zip(trace.steps, entries, strict=True):
+def forget_invented_tools(trace: Trace, session: Session) -> None:
+    """Replaces the name of each tool that was neither declared nor ever called with success.
+
+    Where results have no error flag, the reader lists the tools that it knows to exist.
+    """
+    real = {UNKNOWN, *_BUILT_IN, *session.header.tools, *_in_prompt_parts(trace)}
+    for step, entry in zip(trace.steps, session.entries, strict=True):
         if step.tool:
-            if step.tool not in real and not message_of(entry).get("isError"):
+            if step.tool not in real and entry.is_error is False:
                 real.add(step.tool)
         elif step.kind in (kinds.SYSTEM, kinds.COMPACTION):
-            prompt = message_of(entry) or mapping(entry.get("systemMessage"))
-            real |= {
-                name_of(mapping(tool).get("name")) for tool in listed(prompt.get("toolsAdded"))
-            }
+            real |= _tools_among(name for name, text in entry.content.prompt.items() if text)
     for step in trace.steps:
         if step.tool and step.tool not in real:
             step.tool = NOT_A_NAME
@@ -41,5 +40,8 @@ def real_tools(trace: Trace) -> set[str]:
 
 def _in_prompt_parts(trace: Trace) -> set[str]:
     """A stored trace still has the declarations that slim took out of the entries."""
-    parts = (name for step in trace.steps for name in step.parts or ())
+    return _tools_among(name for step in trace.steps for name in step.parts or ())
+
+
+def _tools_among(parts: Iterable[str]) -> set[str]:
     return {name.removeprefix(TOOL_PREFIX) for name in parts if name.startswith(TOOL_PREFIX)}

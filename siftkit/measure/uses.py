@@ -13,10 +13,9 @@ from typing import NamedTuple
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Piece, Position, Step, Trace, Use
 from siftkit.measure.quotes import Quotes, Sought, call_text, encoded, quotes_of
-from siftkit.session.entries import blocks, message_of, string
-from siftkit.session.jsontext import Json
+from siftkit.session.content import Content, Image, ToolCall
 from siftkit.session.model import Session, Tree
-from siftkit.session.prompt import DOCS, prompt_patch
+from siftkit.session.prompt import DOCS
 
 _CAN_BE_READ_AGAIN = (kinds.RESULT, kinds.REPLY)
 _MESSAGES_SEARCHED = 200  # for an edit that starts or ends inside a line
@@ -41,27 +40,21 @@ def find_uses(session: Session, trace: Trace) -> None:
 def piece_texts(session: Session, trace: Trace) -> list[bytes]:
     texts = []
     for reply, pieces in groupby(trace.pieces or (), attrgetter("reply")):
-        calls = call_text(message_of(session.entries[reply]))
+        calls = call_text(session.entries[reply].content)
         texts += [calls[each.start : each.start + each.length] for each in pieces]
     return texts
 
 
-def sent_text(entry: Json, step: Step) -> bytes:
-    """What an entry puts before the model."""
-    holder = message_of(entry) or entry
-    if step.failed or step.kind == kinds.METADATA or holder.get("excludeFromContext"):
+def sent_text(content: Content, step: Step) -> bytes:
+    """Return the text that a step with this content puts before the model."""
+    if step.failed or step.kind in (kinds.METADATA, kinds.EDIT):
         return b""
-    if step.kind == kinds.SYSTEM:
+    if step.kind == kinds.SYSTEM and content.prompt:
         # Without the docs, so that dropping them changes no evidence.
-        return encoded("\n".join(t for n, t in prompt_patch(holder).items() if t and n != DOCS))
-    texts = []
-    for name in ("summary", "command", "output"):
-        if name in holder:
-            texts.append(string(holder[name]))
-    for block in blocks(holder.get("content")):
-        texts.append(string(block.get("text") or block.get("thinking")))
-    text = encoded("\n".join(texts))
-    return text + b"\n" + call_text(holder) if step.kind == kinds.REPLY else text
+        return encoded("\n".join(t for n, t in content.prompt.items() if t and n != DOCS))
+    texts = ["" if isinstance(each, (ToolCall, Image)) else each.text for each in content.blocks]
+    text = encoded("\n".join([*texts, content.unnumbered] if content.unnumbered else texts))
+    return text + b"\n" + call_text(content) if step.kind == kinds.REPLY else text
 
 
 class _TextUse(NamedTuple):
@@ -96,7 +89,7 @@ class _Finder:
     def scan(self) -> _Found:
         entries = self.session.entries
         quotes = {
-            position: quotes_of(message_of(entries[position]))
+            position: quotes_of(entries[position].content)
             for position, step in enumerate(self.steps)
             if step.kind == kinds.REPLY and step.call_share
         }
@@ -112,7 +105,7 @@ class _Finder:
                         sought.texts.discard(each)
             if not quotes:
                 break
-            if text := sent_text(entries[position], step):
+            if text := sent_text(entries[position].content, step):
                 index = found.holders if step.kind in _CAN_BE_READ_AGAIN else found.pinned
                 for each in sought.held_by(text, step.kind == kinds.RESULT):
                     index[each].append(position)
@@ -173,7 +166,7 @@ class _Finder:
         for reply, _, text, _ in found.uses:
             if text not in pieces:
                 if reply != calls_of:
-                    calls, calls_of = call_text(message_of(self.session.entries[reply])), reply
+                    calls, calls_of = call_text(self.session.entries[reply].content), reply
                 holders, start = found.holders[text], calls.find(text)
                 earlier = tuple(holders[: bisect_left(holders, last_uses[text])])
                 pinned = found.pinned[text] if text in of_prompts else ()

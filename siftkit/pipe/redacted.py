@@ -11,23 +11,25 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
+from siftkit.agents.pi.records import FORMAT_VERSION, REDACTED_PROJECT, STAGED_KEY
+from siftkit.agents.pi.writer import iso_time, pi_record
 from siftkit.engine.ledger.trace import Trace
 from siftkit.measure.subagents import has_impersonal_link, link_to
 from siftkit.pipe.folding import folded
 from siftkit.pipe.read import ADDED
 from siftkit.pipe.records import sealed, stored
-from siftkit.pipe.skeleton import Skeleton, entry_id, iso_time
+from siftkit.pipe.skeleton import Skeleton, entry_id
 from siftkit.pipe.staging import Staging
-from siftkit.pipe.write import LEAF_TYPE, PI_FORMAT
-from siftkit.session.dialects import child_paths
-from siftkit.session.entries import string
+from siftkit.pipe.write import LEAF_TYPE
 from siftkit.session.jsontext import Json
-from siftkit.session.model import STAGED_KEY, Session
+from siftkit.session.model import Session
 from siftkit.session.names import NOT_A_NAME
 from siftkit.stages.stage import Notes
 
 # The fields of the stored records whose strings may stay. One that is added later stays out.
-OWN_WORDS = frozenset({"kind", "stop", "thinking_level", "label", "route", "message", "tokenizer"})
+OWN_WORDS = frozenset(
+    {"agent", "kind", "stop", "thinking_level", "label", "route", "message", "tokenizer"}
+)
 NAMES = frozenset({"model", "asked_for", "tool"})
 MARKS = frozenset({"identity", "stamp", "link", "parent_link"})  # to bill each request once
 _MAY_STAY = OWN_WORDS | NAMES | MARKS
@@ -46,10 +48,10 @@ def redacted_entries(
     steps = _what_may_stay(steps)
     header |= {name: _what_may_stay(header[name]) for name in ("trace", "notes") if name in header}
     header = sealed(header, steps)
-    own_id = session.header["id"]
+    own_id = session.header.id
     yield {
         "type": "session",
-        "version": PI_FORMAT,
+        "version": FORMAT_VERSION,
         "id": own_id if re.fullmatch(_UUID, own_id) else str(UUID(header["checksum"], version=4)),
         "timestamp": iso_time(trace.started),
         "cwd": "",
@@ -57,12 +59,32 @@ def redacted_entries(
     }
     skeleton = Skeleton(trace)
     for position, (record, original) in enumerate(zip(steps, session.entries, strict=True)):
-        entry = skeleton.entry(position, original, record.get("usage"))
+        entry = skeleton.entry(position, pi_record(original), record.get("usage"))
         yield entry | {STAGED_KEY: folded(record, entry, position)}
     if trace.leaf != len(steps) - 1:  # an export's leaf; to Pi the leaf is the last entry
         links = {"id": entry_id(len(steps)), "parentId": entry_id(trace.leaf)}
         fields = {"timestamp": iso_time(trace.steps[-1].time), "customType": LEAF_TYPE}
         yield {"type": "custom", **links, **fields, STAGED_KEY: {ADDED: "leaf"}}
+
+
+def file_name(header: Json, original: Session) -> str:
+    """Name a redacted session's file as Pi would, by its redacted header.
+
+    An id that was made up is left out, for it changes as a file grows.
+    """
+    name = re.sub("[:.]", "-", header["timestamp"])
+    return f"{name}_{header['id']}" if header["id"] == original.header.id else name
+
+
+def with_project(header: Json, number: int) -> Json:
+    """Give a redacted header the number that stands for its project."""
+    return header | {REDACTED_PROJECT: f"/project-{number:03}"}
+
+
+def is_only_redacted(session: Session) -> bool:
+    """Say whether a session holds only what `redact` wrote, and so was not continued in Pi."""
+    is_redacted = session.has_trace and not session.staged
+    return is_redacted and all(STAGED_KEY in pi_record(entry) for entry in session.entries)
 
 
 def _what_may_stay(value: Any) -> Any:
@@ -95,12 +117,12 @@ def _unlink_paths(session: Session, trace: Trace, stand_ins: Mapping[str, str]) 
         return link if has_impersonal_link(path) else stand_ins.get(link, "")
 
     trace.link = safe_link(os.path.abspath(session.file))
-    trace.parent_link = safe_link(string(session.header.get("parentSession")))
+    trace.parent_link = safe_link(session.header.parent_path)
     links = {"": ""}
     for step, entry in zip(trace.steps, session.entries, strict=True):
         if not step.subagents:
             continue
-        for path in child_paths(entry):  # a number still shows that two results name one child
+        for _, path in entry.children:  # a number still shows that two results name one child
             links.setdefault(link_to(path), safe_link(path) or str(len(links)))
         step.subagents = tuple(
             replace(each, link=links.get(each.link, "")) for each in step.subagents

@@ -1,14 +1,15 @@
 """Entries that Pi can open, made from a trace: the shape of a conversation without its words."""
 
-from datetime import UTC, datetime
-
+from siftkit.agents.pi.prompt import replayed
+from siftkit.agents.pi.records import message_of, tool_calls
+from siftkit.agents.pi.writer import iso_time
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Position, Step, Trace
 from siftkit.measure.tool_names import real_tools
-from siftkit.session.entries import message_of, model_name, name_of, string, tool_calls
+from siftkit.session.entries import model_name, name_of, string
 from siftkit.session.jsontext import Json
 from siftkit.session.names import NOT_A_NAME
-from siftkit.session.prompt import TOOL_PREFIX, UNSECTIONED, replayed
+from siftkit.session.prompt import TOOL_PREFIX, UNSECTIONED
 
 _GONE = "[redacted]"
 _BUCKETS = ("input", "output", "cacheRead", "cacheWrite")
@@ -18,11 +19,6 @@ _EXTENSION_MESSAGE = {"customType": "redacted", "content": _GONE, "display": Fal
 
 def entry_id(position: Position) -> str | None:
     return f"{position + 1:08x}" if position >= 0 else None
-
-
-def iso_time(seconds: float) -> str:
-    moment = datetime.fromtimestamp(round(seconds, 3), UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Skeleton:

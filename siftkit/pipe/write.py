@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 import msgspec
 
+from siftkit.agents.pi.prompt import replayed
+from siftkit.agents.pi.records import FORMAT_VERSION, STAGED_KEY, fresh_id, message_of
+from siftkit.agents.pi.writer import pi_header, pi_record
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.cost import Compaction, Replay
 from siftkit.engine.ledger.trace import Step
 from siftkit.pipe.read import ADDED, as_replaced
 from siftkit.pipe.records import sealed, stored
 from siftkit.pipe.staging import Staging
-from siftkit.session.assemble import fresh_id
-from siftkit.session.entries import mapping, message_of
+from siftkit.session.entries import mapping
 from siftkit.session.jsontext import Json
-from siftkit.session.model import STAGED_KEY, Session
-from siftkit.session.prompt import replayed
+from siftkit.session.model import Session
 from siftkit.session.usage import Cost, Usage, total_usage
 from siftkit.stages.stage import Notes, Stage
 
-PI_FORMAT = 3
 LEAF_TYPE = "siftkit-leaf"
 _SUMMARY_FILLER = "This text stands in for a summary: siftkit calls no model. "
 _CHARS_PER_TOKEN = 4
@@ -36,7 +36,7 @@ def staged_entries(
     """`editor` is the stage that made the run's edits, if they are to be written. `own` has the
     entries that this step's stage stored, by the position that they follow."""
     header, steps = stored(run.ledger.trace, notes, staging)
-    yield session.header | {"version": PI_FORMAT, STAGED_KEY: sealed(header, steps)}
+    yield pi_header(session.header) | {"version": FORMAT_VERSION, STAGED_KEY: sealed(header, steps)}
     yield from _Writer(session, run, editor).entries(steps, staging.stages[-1], own)
 
 
@@ -68,12 +68,14 @@ class _Writer:
         session, ledger = self.session, self.ledger
         compactions = {each.after: each for each in self.run.compactions}
         tips: list[str] = []  # the id that each step's children hang from
-        for position, (entry, step) in enumerate(zip(session.entries, ledger.steps, strict=True)):
+        for position, (entry, step) in enumerate(
+            zip(map(pi_record, session.entries), ledger.steps, strict=True)
+        ):
             parent = tips[step.parent] if step.parent >= 0 else None
             if self.editor:
                 for edit in self.run.edits.get(position, ()):
                     fields: Json = {
-                        "targetId": session.entries[edit.target]["id"],
+                        "targetId": session.entries[edit.target].id,
                         "replacement": {
                             "content": [{"type": "text", "text": self.editor.placeholder}]
                         },
@@ -107,7 +109,9 @@ class _Writer:
                 tips[position] = added["id"]
         if session.leaf != len(tips) - 1:  # an export's leaf; to Pi the leaf is the last entry
             fields = {"customType": LEAF_TYPE}
-            yield self._added("custom", "leaf", tips[session.leaf], session.entries[-1], fields)
+            yield self._added(
+                "custom", "leaf", tips[session.leaf], pi_record(session.entries[-1]), fields
+            )
 
     def _added(self, kind: str, stage: str, parent: str | None, beside: Json, fields: Json) -> Json:
         self.ids.add(own_id := fresh_id(_FIRST_ADDED_ID + len(self.ids), self.ids))
@@ -182,7 +186,7 @@ class _Writer:
 
     def _recorded_compaction(self, entry: Json, step: Step, compaction: Compaction | None) -> Json:
         if step.first_kept >= 0:
-            entry["firstKeptEntryId"] = self.session.entries[step.first_kept]["id"]
+            entry["firstKeptEntryId"] = self.session.entries[step.first_kept].id
         if step.usage:
             usage = self._repriced(step.model, step.usage)
             if compaction and not compaction.estimated and compaction.input_tokens != usage.prompt:
@@ -194,7 +198,7 @@ class _Writer:
         length = _CHARS_PER_TOKEN * compaction.output_tokens
         fields: Json = {
             "summary": (_SUMMARY_FILLER * (length // len(_SUMMARY_FILLER) + 1))[:length],
-            "firstKeptEntryId": self.session.entries[compaction.first_kept]["id"],
+            "firstKeptEntryId": self.session.entries[compaction.first_kept].id,
             "tokensBefore": compaction.tokens_before,
             "fromHook": compaction.from_hook,
         }

@@ -20,7 +20,6 @@ from siftkit.reports.naming import fields_of
 from siftkit.reports.report import Report, Row
 from siftkit.scenario.choices import Choices, Scenario, switched_off, with_policy
 from siftkit.scenario.prepare import MeasuredSession, find_uses, inspections, need_text
-from siftkit.session.entries import message_of, text_of
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
 from siftkit.stages.inspection import Inspection, Mapper
@@ -215,9 +214,9 @@ def _of_session(
             session.entries[position],
             remarks.get(position),
         )
-        original = text_of(message_of(entry).get("content"))
+        original = entry.content.text
         if not step.tool:
-            original = sent_text(entry, step).decode()
+            original = sent_text(entry.content, step).decode()
         loss = losses.get(position) or _Loss("rewritten", step.size.tokens)
         left = {"masked": edited.get(position, placeholder), "summarised": ""}.get(loss.outcome)
         outcome = loss.outcome if left is not None or position in texts else "unchanged"

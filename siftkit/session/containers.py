@@ -1,22 +1,26 @@
-"""The JSON objects in a stream of bytes: JSON lines, indented JSON, an export; packed or not."""
+"""Finds the JSON objects in a stream of bytes: JSON lines or indented JSON, packed or not."""
 
 import io
+import json
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
+import msgspec
 import orjson
+from msgspec.json import Decoder
 
 from siftkit.errors import InputError, NotASession, Unrelated
 from siftkit.session import limits
-from siftkit.session.entries import listed, mapping
-from siftkit.session.jsontext import Json
-from siftkit.session.model import Problem
+from siftkit.session.jsontext import Json, allow_deepest_nesting, dumps
+from siftkit.session.packed import Decompressed
+from siftkit.session.recover import decode_at, recover
 
-# A line number, and the object or the problem found there.
-Record = tuple[int, Json | Problem]
+Fields = TypeVar("Fields")
+# A record is a line's number, the fields that a reader asked for, and the whole object, which
+# stays undecoded if its line is sound. In place of the fields, a damaged line has what is wrong.
+Record = tuple[int, Fields | str, bytes | Json]
 
-LEAF_MARK = "siftkit:leaf"
 _SNIFF_BYTES = 64 * 1024
 _PADDING = b"\xef\xbb\xbf\0 \t\r\n"
 # A zstd file may open with a frame that is to be skipped.
@@ -30,51 +34,91 @@ _ARCHIVES = {
 }
 
 
-def records(stream: io.BufferedIOBase) -> Iterator[Record]:
-    start = stream.read(_SNIFF_BYTES)
-    for method, magic in _PACKINGS.items():
-        if start.startswith(magic):
-            return _from_packed(method, _rejoined(start, stream))
-    return _from_plain(start, stream)
+class Transcript:
+    """A transcript is one input, opened and unpacked. Agents recognise it by its `start`."""
+
+    def __init__(self, stream: io.BufferedIOBase, label: str) -> None:
+        self.label = label
+        self.start = stream.read(_SNIFF_BYTES)
+        self._unpacked: Decompressed | None = None
+        for method, magic in _PACKINGS.items():
+            if self.start.startswith(magic):
+                self._unpacked = Decompressed(_rejoined(self.start, stream), method)
+                stream = io.BufferedReader(self._unpacked)
+                self.start = stream.read(_SNIFF_BYTES)
+                if self._unpacked.cut_short and b"\n" not in self.start:
+                    raise InputError(f"the {method} data is cut short")
+                break
+        self._stream = _rejoined(self.start, stream)
+
+    def records(
+        self, decoder: Decoder[Fields], in_page: Callable[[bytes], Iterable[Json]] | None = None
+    ) -> Iterator[Record[Fields]]:
+        """Yield each object. `in_page` finds those of a page that the agent exported as HTML.
+
+        The decoder's type must accept every JSON object.
+        """
+        found = self._records(decoder, in_page)
+        return _noting_a_cut(found, self._unpacked) if self._unpacked else found
+
+    def _records(
+        self, decoder: Decoder[Fields], in_page: Callable[[bytes], Iterable[Json]] | None
+    ) -> Iterator[Record[Fields]]:
+        start, opening = self.start, self.start.lstrip(_PADDING)
+        if start.startswith((b"\xff\xfe", b"\xfe\xff")) or opening.startswith(b'{\0"\0'):
+            raise NotASession("it seems to be UTF-16 text; save it as UTF-8")
+        for name, (offset, magic) in _ARCHIVES.items():
+            if start.startswith(magic, offset):
+                raise NotASession(f"it seems to be {name} archive; unpack it first")
+        if opening.startswith(b"version https://git-lfs"):
+            raise NotASession("it seems to be a Git LFS pointer; run git lfs pull")
+        if in_page and opening.startswith(b"<"):
+            numbered = enumerate(in_page(_whole(self._stream)), 1)
+            return ((number, fields_of(each, decoder), each) for number, each in numbered)
+        if not opening.startswith(b'{"') and re.match(rb'\{\s*\n\s*"|\[\s*\{', opening):
+            return _from_document(_whole(self._stream), decoder)
+        only_padding_so_far = not opening and len(start) == _SNIFF_BYTES
+        if opening.startswith(b"{") or b'"type"' in start or only_padding_so_far:
+            return _from_lines(self._stream, decoder)
+        if not opening:
+            raise NotASession("it is empty")
+        raise Unrelated("it seems to be " + ("a binary file" if b"\0" in opening else "plain text"))
 
 
-def _from_packed(method: str, packed: io.BufferedIOBase) -> Iterator[Record]:
-    from siftkit.session.packed import Decompressed
+def decode_whole(whole: bytes | Json) -> Json:
+    """Decode all of a record's object."""
+    if isinstance(whole, dict):
+        return whole
+    try:
+        decoded: Json = orjson.loads(whole)
+    except orjson.JSONDecodeError:  # it holds an infinite number, or is nested too deeply
+        decoded = recover(whole)[0][0]
+    return decoded
 
-    unpacked = Decompressed(packed, method)
-    stream, last = io.BufferedReader(unpacked), 0
-    start = stream.read(_SNIFF_BYTES)
-    if unpacked.cut_short and b"\n" not in start:
-        raise InputError(f"the {method} data is cut short")
-    for last, record in _from_plain(start, stream):
-        yield last, record
+
+def fields_of(whole: Json, decoder: Decoder[Fields]) -> Fields:
+    """Take a reader's fields from an object that is already decoded."""
+    try:
+        return decoder.decode(dumps(whole))
+    except (msgspec.DecodeError, RecursionError):  # msgspec refuses lone surrogates
+        allow_deepest_nesting()
+        text = json.dumps(whole, ensure_ascii=False)
+        return decoder.decode(re.sub("[\ud800-\udfff]", "\ufffd", text))
+
+
+def _noting_a_cut(
+    found: Iterator[Record[Fields]], unpacked: Decompressed
+) -> Iterator[Record[Fields]]:
+    last = 0
+    for record in found:
+        last = record[0]
+        yield record
     if unpacked.cut_short:
-        yield last, Problem(last, f"the {method} data is cut short; what followed is lost")
-
-
-def _from_plain(start: bytes, rest: io.BufferedIOBase) -> Iterator[Record]:
-    stream, opening = _rejoined(start, rest), start.lstrip(_PADDING)
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")) or opening.startswith(b'{\0"\0'):
-        raise NotASession("it seems to be UTF-16 text; save it as UTF-8")
-    for name, (offset, magic) in _ARCHIVES.items():
-        if start.startswith(magic, offset):
-            raise NotASession(f"it seems to be {name} archive; unpack it first")
-    if opening.startswith(b"version https://git-lfs"):
-        raise NotASession("it seems to be a Git LFS pointer; run git lfs pull")
-    if opening.startswith(b"<"):
-        return _from_html(_whole(stream))
-    if not opening.startswith(b'{"') and re.match(rb'\{\s*\n\s*"|\[\s*\{', opening):
-        return _from_document(_whole(stream))
-    only_padding_so_far = not opening and len(start) == _SNIFF_BYTES
-    if opening.startswith(b"{") or b'"type"' in start or only_padding_so_far:
-        return _from_lines(stream)
-    if not opening:
-        raise NotASession("it is empty")
-    raise Unrelated("it seems to be " + ("a binary file" if b"\0" in opening else "plain text"))
+        yield last, f"the {unpacked.method} data is cut short; what followed is lost", b""
 
 
 class _Rejoined(io.RawIOBase):
-    """A stream with the bytes that were taken from its start put back."""
+    """This stream has the bytes that were taken from its start put back."""
 
     def __init__(self, start: bytes, rest: io.BufferedIOBase) -> None:
         self._start = io.BytesIO(start)
@@ -91,8 +135,8 @@ def _rejoined(start: bytes, rest: io.BufferedIOBase) -> io.BufferedIOBase:
     return io.BufferedReader(_Rejoined(start, rest), limits.MIB // 4)
 
 
-def _from_lines(stream: io.BufferedIOBase) -> Iterator[Record]:
-    readline, longest = stream.readline, limits.MAX_LINE_BYTES
+def _from_lines(stream: io.BufferedIOBase, decoder: Decoder[Fields]) -> Iterator[Record[Fields]]:
+    readline, decode, longest = stream.readline, decoder.decode, limits.MAX_LINE_BYTES
     for number in range(1, limits.MAX_LINES + 2):
         line = readline(longest + 1)
         if len(line) > longest:
@@ -102,25 +146,23 @@ def _from_lines(stream: io.BufferedIOBase) -> Iterator[Record]:
         if line.isspace():
             continue
         try:
-            value = orjson.loads(line)
-        except orjson.JSONDecodeError:
-            value = None
-        if type(value) is dict:
-            yield number, value
+            fields = decode(line)
+            if not line.isascii():  # msgspec does not check the text that it skips
+                line.decode()
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            yield from _recovered(number, line, decoder)
         else:
-            yield from _recovered(number, line)
+            yield number, fields, line
     raise InputError(f"it has more than the limit of {limits.MAX_LINES:,} lines")
 
 
-def _recovered(number: int, line: bytes) -> Iterator[Record]:
-    from siftkit.session.recover import recover
-
+def _recovered(number: int, line: bytes, decoder: Decoder[Fields]) -> Iterator[Record[Fields]]:
     try:
-        entries, faults = recover(line)
+        objects, faults = recover(line)
     except InputError as error:
         raise InputError(f"line {number}: {error}") from None
-    found: list[Json | Problem] = [*entries, *(Problem(number, fault) for fault in faults)]
-    return ((number, item) for item in found)
+    yield from ((number, fields_of(each, decoder), each) for each in objects)
+    yield from ((number, fault, b"") for fault in faults)
 
 
 def _whole(stream: io.BufferedIOBase) -> bytes:
@@ -131,10 +173,8 @@ def _whole(stream: io.BufferedIOBase) -> bytes:
     return data
 
 
-def _from_document(data: bytes) -> Iterator[Record]:
-    """Objects that span lines, as `jq .` writes them, alone or in one array."""
-    from siftkit.session.recover import decode_at
-
+def _from_document(data: bytes, decoder: Decoder[Fields]) -> Iterator[Record[Fields]]:
+    """Read objects that span lines, as `jq .` writes them, alone or in one array."""
     text = data.decode("utf-8-sig", "surrogateescape")
     first = re.search(r"(?m)^[ \t]*\{", text)
     # After damage, reading goes on at the next brace that is indented like the first.
@@ -149,25 +189,6 @@ def _from_document(data: bytes) -> Iterator[Record]:
             if start > limits.MIB:  # each error would count the lines before it again
                 text, start = text[start:], 0
             end = text.find(next_entry, start) + 1 or len(text)
-            yield number, Problem(number, "the entry is cut short or is not JSON, and was skipped")
+            yield number, "the entry is cut short or is not JSON, and was skipped", b""
         else:
-            yield from _recovered(number, text[start:end].encode(errors="surrogateescape"))
-
-
-def _from_html(page: bytes) -> Iterator[Record]:
-    """Pi's HTML export. Entries are numbered as the lines of the session file were."""
-    import base64
-
-    from siftkit.session.recover import decode_at
-
-    found = re.search(rb'<script id="session-data"[^>]{0,200}>([^<]*)', page)
-    if not found:
-        raise NotASession("it seems to be an HTML or XML page, but not one that Pi exported")
-    try:
-        data = mapping(decode_at(base64.b64decode(found[1]).decode(errors="replace"), 0)[0])
-    except ValueError:
-        raise InputError("the session inside this HTML export is damaged") from None
-    leaf = {"type": LEAF_MARK, "id": data.get("leafId")}
-    return enumerate(
-        map(mapping, chain([data.get("header")], listed(data.get("entries")), [leaf])), 1
-    )
+            yield from _recovered(number, text[start:end].encode(errors="surrogateescape"), decoder)

@@ -1,4 +1,4 @@
-"""A session in memory."""
+"""A session in memory, and the tree that its entries form."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -8,18 +8,16 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from siftkit.session.entries import mapping
-from siftkit.session.jsontext import Json
-from siftkit.session.usage import Usage
-
-ROOT = -1
-STAGED_KEY = "siftkit"
+from siftkit.errors import InputError
+from siftkit.session import limits
+from siftkit.session.entry import ROOT as ROOT
+from siftkit.session.entry import Entry, Header
 
 State = TypeVar("State")
 
 
 class Problem(Struct, frozen=True):
-    """Something wrong at a line. The message never quotes the transcript."""
+    """Something is wrong at this line. The message never quotes the transcript."""
 
     line: int
     message: str
@@ -27,38 +25,44 @@ class Problem(Struct, frozen=True):
 
 
 class Session(Struct):
-    """Entries in Pi's v3 form and in file order: ids are unique and parents come first.
+    """A session has its entries in file order. Their ids are unique, and parents come first.
 
-    A *position* is an index into `entries`, `lines` and `parents`.
+    A *position* is an index into `entries`.
     """
 
     file: str
-    header: Json
-    entries: list[Json] = []
-    lines: list[int] = []
-    parents: list[int] = []
-    positions: dict[str, int] = {}
-    usages: dict[int, Usage] = {}
-    without_id: set[int] = set()
-    leaf: int = ROOT
+    header: Header
+    entries: list[Entry] = []
+    positions: dict[str, int] = {}  # by id
+    leaf: int = ROOT  # the end of the active branch
     problems: list[Problem] = []
+
+    def add(self, entry: Entry) -> None:
+        """Append an entry, which becomes the leaf."""
+        self.positions[entry.id] = self.leaf = len(self.entries)
+        self.entries.append(entry)
+
+    def report(self, problem: Problem) -> None:
+        """Note a problem, and refuse a session that has too many."""
+        self.problems.append(problem)
+        if len(self.problems) > limits.MAX_PROBLEMS:
+            raise InputError(f"it has more than the limit of {limits.MAX_PROBLEMS:,} damaged lines")
+
+    @property
+    def parents(self) -> list[int]:
+        return [entry.parent for entry in self.entries]
 
     @property
     def staged(self) -> bool:
-        return is_simulated(self.header)
+        return self.header.is_simulated
 
     @property
     def has_trace(self) -> bool:
-        return STAGED_KEY in self.header
-
-
-def is_simulated(header: Json) -> bool:
-    """A redacted session has the key too, but names no stage."""
-    return STAGED_KEY in header and mapping(header[STAGED_KEY]).get("stages") != []
+        return self.header.stored is not None
 
 
 def path_to(parents: Sequence[int], position: int) -> list[int]:
-    """The positions from the root down to this one."""
+    """List the positions from the root down to this one."""
     path = []
     while position != ROOT:
         path.append(position)

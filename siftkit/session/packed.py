@@ -8,6 +8,11 @@ import zlib
 from siftkit.errors import InputError
 from siftkit.session import limits
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 # A stream, and the errors by which it reports damage.
 _Opened = tuple[io.BufferedIOBase, tuple[type[Exception], ...]]
 
@@ -17,10 +22,6 @@ def _gzip(packed: io.BufferedIOBase) -> _Opened:
 
 
 def _zstd(packed: io.BufferedIOBase) -> _Opened:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
     return zstd.ZstdFile(packed), (zstd.ZstdError,)
 
 
@@ -46,7 +47,7 @@ class Decompressed(_Counted):
 
     def __init__(self, packed: io.BufferedIOBase, method: str) -> None:
         self.cut_short = False
-        self._method = method
+        self.method = method
         self._packed = _Counted(packed)
         stream, self._damage = _OPENERS[method](io.BufferedReader(self._packed))
         super().__init__(stream)
@@ -58,7 +59,7 @@ class Decompressed(_Counted):
             self.cut_short = True
             return 0
         except self._damage as error:
-            raise InputError(f"the {self._method} data is damaged ({error})") from None
+            raise InputError(f"the {self.method} data is damaged ({error})") from None
         if self.count > limits.MAX_DECOMPRESSED_BYTES:
             gibibytes = limits.MAX_DECOMPRESSED_BYTES // limits.MIB // 1024
             raise InputError(f"it decompresses to more than the limit of {gibibytes} GiB")

@@ -1,10 +1,12 @@
-"""The usage that Pi records for one request."""
+"""The tokens and dollars of one request. Stored traces use these names of fields."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
+
+from siftkit.session.containers import decode_whole
 
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
@@ -87,8 +89,19 @@ def total_usage(added: Iterable[Usage], less: Iterable[Usage] = ()) -> Usage:
     return Usage(plain, output, read, write, long, cost=cost)
 
 
+_DECODER = msgspec.json.Decoder(Usage)
+
+
+def decode_usage(text: Raw) -> tuple[Usage | None, str | None]:
+    """Do what `parse_usage` does, for a usage that is still JSON text."""
+    try:
+        return _DECODER.decode(text), None
+    except msgspec.DecodeError:
+        return parse_usage(decode_whole(b'{"usage":%b}' % (bytes(text) or b"null"))["usage"])
+
+
 def parse_usage(raw: object) -> tuple[Usage | None, str | None]:
-    """The usage, and what was wrong with it. A bad figure counts as 0; the others are kept."""
+    """Return the usage and what was wrong with it. A bad figure counts as 0."""
     try:
         return msgspec.convert(raw, Usage), None
     except (msgspec.ValidationError, UnicodeError):

@@ -3,7 +3,7 @@
 from siftkit.external.compressors import Compressor
 from siftkit.external.limitations import Limitations
 from siftkit.external.serve import Result
-from siftkit.session.entries import blocks, string
+from siftkit.session.content import Text
 from siftkit.stages.inspection import Inspection
 from siftkit.stages.stage import Notes, Stage
 
@@ -22,12 +22,12 @@ class Compress(Stage, frozen=True, kw_only=True):
         offered = {
             each.position: Result(
                 each.text,
-                string(each.message.get("toolName")),
+                each.entry.tool,
                 each.arguments,
-                bool(each.message.get("isError")),
+                bool(each.entry.is_error),
             )
             for each in session.results()
-            if all(block.get("type") == "text" for block in blocks(each.message.get("content")))
+            if all(isinstance(block, Text) for block in each.entry.content.blocks)
         }
         answers = self.compressor.answers(list(offered.values()))
         texts, findings = {}, Limitations()

@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from siftkit.agents.pi.content import typed_blocks
+from siftkit.agents.pi.records import text_of
 from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite, Summary
@@ -10,12 +12,11 @@ from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.trace import Edit, Position, Size
 from siftkit.external.extension import Extension, Form, Prompt, Run, replay
 from siftkit.external.limitations import Limitations
-from siftkit.session.entries import text_of
+from siftkit.session.content import Content, Text
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Settings
 from siftkit.stages.inspection import Inspection
 from siftkit.stages.stage import Notes, Stage
-from siftkit.tokens.pi import MessageContent
 
 _AS_STORED = Form()
 _REMOVED = Rewrite(Size(), hidden=1.0)
@@ -60,14 +61,17 @@ class Hosted(Stage, frozen=True, kw_only=True):
         return Notes(changes, findings=findings)
 
 
+def _typed(blocks: list[Json]) -> Content:
+    return Content(typed_blocks(blocks))
+
+
 def _rewrites(session: Inspection, run: Run) -> dict[Position, Rewrite]:
     contents = {}
     for position, content in run.results.items():
-        old, text = session.message(position), text_of(content)
-        images = [block for block in content if block.get("type") == "image"]
-        if text != text_of(old.get("content")) or len(images) != MessageContent(old).images:
-            contents[position] = [{"type": "text", "text": text}, *images]
-            session.texts[position] = text
+        old, new = session.content(position), _typed(content)
+        if new.text != old.text or len(new.images) != len(old.images):
+            contents[position] = Content([Text(new.text), *new.images])
+            session.texts[position] = new.text
     return session.measure_contents(contents)
 
 
@@ -82,7 +86,9 @@ def _edits(
         waiting |= request.forms
         if not steps[request.position].is_request:  # unbilled, so it left nothing in the cache
             continue
-        contents = {at: form.content for at, form in waiting.items() if form.content is not None}
+        contents = {
+            at: _typed(form.content) for at, form in waiting.items() if form.content is not None
+        }
         measured, made = session.measure_contents(contents), []
         for target, form in sorted(waiting.items()):
             stored = rewrites[target].size if target in rewrites else session.size_of(target)
@@ -90,7 +96,9 @@ def _edits(
             if form == earlier:
                 continue
             own = _REMOVED if form.removed else measured.get(target) or Rewrite(stored, None)
-            size = _sum(own.size, *(session.size_of_new(each, target) for each in form.inserted))
+            size = _sum(
+                own.size, *(session.size_of_new(_typed(each), target) for each in form.inserted)
+            )
             if size.tokens == size_before.tokens:  # other text breaks the cache, whatever its size
                 size = replace(size, tokens=size.tokens + _LEAST_CHANGE)
             shown[target] = form, size
@@ -158,7 +166,7 @@ def _summaries(session: Inspection, run: Run, ledger: Ledger) -> dict[Position, 
 def _add_entries(session: Inspection, run: Run) -> None:
     added: list[tuple[Position, Json]] = []
     for edit in run.edits:
-        target = session.session.entries[edit.target]["id"]
+        target = session.session.entries[edit.target].id
         fields = {"targetId": target, "replacement": edit.replacement}
         added.append((edit.after, {"type": "context_edit", **fields}))
     for each in run.compactions:

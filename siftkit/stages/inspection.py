@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from siftkit.agents.pi.writer import pi_message, system_message, with_text
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import Changes, Rewrite
 from siftkit.engine.ledger.counter import billed_tokens, counter_of, message_size, readers
@@ -15,11 +16,12 @@ from siftkit.measure.counts import SUMMARY_RESULT_CHARS
 from siftkit.measure.phrases import hidden_share
 from siftkit.measure.quotes import encoded
 from siftkit.measure.uses import piece_texts, sent_text
-from siftkit.session.entries import blocks, mapping, message_of, string, text_of, tool_calls
+from siftkit.session.content import Content, CountableText, Text
+from siftkit.session.entries import mapping
+from siftkit.session.entry import Entry
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.tokens import local
-from siftkit.tokens.pi import MessageContent
 
 # Like `map`, but it may spread the items over processes, so they and the function must pickle.
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
@@ -27,17 +29,24 @@ _AT_ONCE = 500  # results that are measured together, each in several copies
 
 
 class ToolResult(Struct, frozen=True):
+    """This is one tool result, with the arguments of the call that it answers."""
+
     position: Position
-    message: Json
-    arguments: Json  # of its call
+    entry: Entry
+    arguments: Json
 
     @property
     def text(self) -> str:
-        return text_of(self.message.get("content"))
+        return self.entry.content.text
+
+    @property
+    def message(self) -> Json:
+        """Give the result as a Pi extension would get it."""
+        return pi_message(self.entry)
 
 
 class Inspection:
-    """The session as the stages before left it, whose changes are `so_far`."""
+    """A stage sees the session as the stages before it left that. Their changes are `so_far`."""
 
     def __init__(
         self, session: Session, trace: Trace, so_far: Changes | None = None, mapper: Mapper = map
@@ -50,54 +59,48 @@ class Inspection:
         self.details: dict[Position, Json] = {}  # new `details` to write with those
 
     def results(self) -> list[ToolResult]:
+        """List the tool results of every branch, in file order."""
         found = []
         arguments: dict[str, Json] = {}
-        for position, step in enumerate(self.trace.steps):
-            if step.kind == kinds.REPLY:
-                for call in tool_calls(self.message(position)):
-                    arguments[string(call.get("id"))] = mapping(call.get("arguments"))
-            elif step.kind == kinds.RESULT:
-                message = self.message(position)
-                call_id = string(message.get("toolCallId"))
-                found.append(ToolResult(position, message, arguments.get(call_id, {})))
+        for position, entry in enumerate(self.session.entries):
+            if entry.kind == kinds.REPLY:
+                arguments |= {call.id: mapping(call.arguments) for call in entry.content.calls}
+            elif entry.kind == kinds.RESULT:
+                found.append(ToolResult(position, entry, arguments.get(entry.call_id, {})))
         return found
 
-    def message(self, position: Position) -> Json:
-        return message_of(self.session.entries[position])
+    def content(self, position: Position) -> Content:
+        return self.session.entries[position].content
 
     def system_messages(self) -> Iterable[tuple[Position, Json]]:
-        """With those that compactions hold."""
-        for position, (entry, step) in enumerate(
-            zip(self.session.entries, self.trace.steps, strict=True)
-        ):
-            if step.kind == kinds.SYSTEM:
-                yield position, message_of(entry)
-            elif step.kind == kinds.COMPACTION and (folded := mapping(entry.get("systemMessage"))):
-                yield position, folded
+        """Yield the system messages that the pipe will write, with those that compactions hold."""
+        for position, entry in enumerate(self.session.entries):
+            if message := system_message(entry):
+                yield position, message
 
     def shorten(
         self, texts: Mapping[Position, str], lossless: Collection[Position] = ()
     ) -> Changes:
-        """These results have this text from the start. Their images stay."""
+        """Give these results this text from the start. Their images stay."""
         self.texts |= texts
         return Changes(rewrites=self.measure(texts, lossless))
 
     def measure(
         self, texts: Mapping[Position, str], lossless: Collection[Position] = ()
     ) -> dict[Position, Rewrite]:
-        """What these results would be with this text."""
+        """Work out what these results would be with this text."""
         rewrites, waiting = dict[Position, Rewrite](), iter(texts)
         while some := {at: self._with_text(at, texts[at]) for at in islice(waiting, _AT_ONCE)}:
             rewrites |= self.measure_contents(some, lossless)
         return rewrites
 
     def measure_contents(
-        self, contents: Mapping[Position, list[Json]], lossless: Collection[Position] = ()
+        self, contents: Mapping[Position, Content], lossless: Collection[Position] = ()
     ) -> dict[Position, Rewrite]:
         """Work out the size that these messages would have with this content, and what it hides."""
         steps, texts, pairs = self.trace.steps, list[str](), []
         for position, content in contents.items():
-            old, new = MessageContent(self._holder(position)), MessageContent({"content": content})
+            old, new = CountableText(self.content(position)), CountableText(content)
             written = "\n".join(new.texts + new.calls)
             most = SUMMARY_RESULT_CHARS if steps[position].kind == kinds.RESULT else None
             texts += ("\n".join(old.texts + old.calls), written, written[:most])
@@ -109,7 +112,7 @@ class Inspection:
             if position in lossless:
                 rewrites[position] = Rewrite(size, None)
                 continue
-            text = sent_text({"content": contents[position]}, step)
+            text = sent_text(contents[position], step)
             keeps, hidden = self._pieces_in(text, self._held.get(position, ())), None
             if step.kind == kinds.RESULT:
                 was, now = "\n".join(old.texts), "\n".join(new.texts)
@@ -118,7 +121,7 @@ class Inspection:
         return rewrites
 
     def _size(
-        self, position: Position, old: MessageContent, new: MessageContent, counts: local.Floats
+        self, position: Position, old: CountableText, new: CountableText, counts: local.Floats
     ) -> Size:
         """Scale the measured size by the ratio of the local counts of the new and the old text."""
         counter = counter_of(self.trace, self._readers[position])
@@ -131,15 +134,15 @@ class Inspection:
     def size_of(self, position: Position) -> Size:
         return (self.so_far.rewrites.get(position) or self.trace.steps[position]).size
 
-    def size_of_new(self, content: list[Json], beside: Position) -> Size:
-        """Of a message that the recording lacks."""
-        new = MessageContent({"content": content})
+    def size_of_new(self, content: Content, beside: Position) -> Size:
+        """Work out the size of a message that the recording lacks."""
+        new = CountableText(content)
         tokens = self.tokens_of("\n".join(new.texts + new.calls), beside)
         counter = counter_of(self.trace, self._readers[beside])
         return message_size(counter, tokens, tokens, new.chars, new.images)
 
     def tokens_of(self, text: str, position: Position) -> float:
-        """Of new text, as the model that reads this step counts."""
+        """Count new text as the model that reads this step counts."""
         features = local.features([text], self.trace.tokenizer)
         return float(billed_tokens(counter_of(self.trace, self._readers[position]), features)[0])
 
@@ -150,22 +153,14 @@ class Inspection:
         return frozenset(piece for piece in among if self.piece_texts[piece] in data)
 
     def write_results(self, positions: Iterable[Position]) -> None:
-        """Those that `shorten` was given get their new text, in entries of their own."""
+        """Give those of these results that were shortened their new text, in new entries."""
         entries = self.session.entries
         for position in self.texts.keys() & positions:
-            content = self._with_text(position, self.texts[position])
-            details = {"details": self.details[position]} if position in self.details else {}
-            message = self.message(position) | {"content": content} | details
-            entries[position] = entries[position] | {"message": message}
+            text, details = self.texts[position], self.details.get(position)
+            entries[position] = with_text(entries[position], text, details)
 
-    def _with_text(self, position: Position, text: str) -> list[Json]:
-        content = blocks(self.message(position).get("content"))
-        images = (block for block in content if block.get("type") == "image")
-        return [{"type": "text", "text": text}, *images]
-
-    def _holder(self, position: Position) -> Json:
-        entry = self.session.entries[position]
-        return message_of(entry) or {"content": entry.get("content", entry.get("summary"))}
+    def _with_text(self, position: Position, text: str) -> Content:
+        return Content([Text(text), *self.content(position).images])
 
     @cached_property
     def piece_texts(self) -> list[bytes]:
@@ -184,7 +179,7 @@ class Inspection:
         return held
 
 
-def _thinking_left(old: MessageContent, new: MessageContent) -> float:
+def _thinking_left(old: CountableText, new: CountableText) -> float:
     """Only the bill shows the size of thinking, whose text may be empty."""
     chars = sum(map(len, old.thinking))
     left = (

@@ -13,7 +13,7 @@ from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
 from siftkit.engine.ledger.trace import Position, Size
 from siftkit.errors import SettingError
-from siftkit.session.entries import listed, mapping, string, tool_calls
+from siftkit.session.entries import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings import values as parse
@@ -66,7 +66,7 @@ class Sift(Stage, frozen=True, kw_only=True):
         from siftkit.sift import stash
         from siftkit.sift.extension import sift_details
 
-        results, own_id = session.results(), session.session.header["id"]
+        results, own_id = session.results(), session.session.header.id
         remarks = _by_the_real_one(session, results)
         try:
             folder = stash.session_folder(Path(self.stash), own_id) if self.stash else None
@@ -187,7 +187,7 @@ def offered(
 ) -> Iterator[tuple["ToolResult", "Outcome"]]:
     from siftkit.sift.stash import assumed_folder
 
-    folder = folder or assumed_folder(session.session.header["id"])
+    folder = folder or assumed_folder(session.session.header.id)
     offers = [(each.message, each.arguments, folder) for each in results]
     return zip(results, session.map(_offer, offers), strict=True)
 
@@ -214,7 +214,7 @@ def _by_the_real_one(session: "Inspection", results: list["ToolResult"]) -> dict
             tokens, chars = guides.get(step.tool, (0.0, 0))
             guides[step.tool] = tokens + step.size.tokens, chars + step.size.chars
         if step.tool == _RETRIEVE_TOOL and step.parent >= 0:
-            names = {string(call.get("name")) for call in tool_calls(session.message(step.parent))}
+            names = {call.name for call in session.content(step.parent).calls}
             if names == {_RETRIEVE_TOOL}:
                 remarks[step.parent] = Remark(ONLY_RETRIEVES)
     for result in compressed:

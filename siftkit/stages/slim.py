@@ -4,19 +4,19 @@ import re
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Annotated
 
+from siftkit.agents.pi.prompt import split_docs, tool_part
+from siftkit.agents.pi.records import blocks
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
 from siftkit.engine.ledger.trace import Edit, Part, Position, Size
-from siftkit.session.entries import blocks, listed, mapping, string, text_of, tool_calls
+from siftkit.session.content import Content
+from siftkit.session.entries import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import (
     DOCS,
     OMIT_MARKER,
     TOOL_PREFIX,
     UNSECTIONED,
-    prompt_patch,
-    split_docs,
-    tool_part,
 )
 from siftkit.settings import values as parse
 from siftkit.settings.table import option
@@ -63,12 +63,12 @@ class Slim(Stage, frozen=True, kw_only=True):
             opener = openers[step.parent] if step.parent >= 0 else -1
             openers.append(position if step.kind == kinds.USER else opener)
             if step.kind == kinds.SYSTEM:
-                docs = prompt_patch(session.message(position)).get(DOCS)
+                docs = session.content(position).prompt.get(DOCS)
                 paths.update(re.findall(_DOCS_PATH, docs or ""))
             elif step.kind == kinds.USER:
-                if text_of(session.message(position).get("content")).startswith("/pi "):
+                if session.content(position).text.startswith("/pi "):
                     remarks[position] = WANTS_DOCS
-            elif step.call_share and opener >= 0 and _reads_docs(session.message(position), paths):
+            elif step.call_share and opener >= 0 and _reads_docs(session.content(position), paths):
                 remarks[opener] = WANTS_DOCS
         return Notes(remarks=remarks)
 
@@ -130,10 +130,10 @@ class Slim(Stage, frozen=True, kw_only=True):
         return Slim(sections=tuple(sorted({*earlier.sections, *self.sections})))
 
 
-def _reads_docs(reply: Json, paths: Collection[str]) -> bool:
-    for call in tool_calls(reply):
-        if call.get("name") in ("read", "bash"):
-            text = js_json(call.get("arguments"))
+def _reads_docs(reply: Content, paths: Collection[str]) -> bool:
+    for call in reply.calls:
+        if call.name in ("read", "bash"):
+            text = js_json(call.arguments)
             is_installed = "pi-coding-agent" in text and re.search(_INSTALLED_DOCS, text)
             if is_installed or any(path in text for path in paths):
                 return True

@@ -4,7 +4,7 @@ import base64
 import json
 import sys
 
-from siftkit.session.read import ID_WITHOUT_HEADER
+from siftkit.agents.pi.records import ID_WITHOUT_HEADER
 from tests.build import Builder, prose, source_code, usage
 from tests.cli import run
 

@@ -6,8 +6,8 @@ import io
 import pytest
 
 from siftkit.errors import InputError
+from siftkit.history.reading import read_sessions
 from siftkit.session import limits
-from siftkit.session.read import read_sessions
 from tests.cli import rows, run
 from tests.input.examples import as_lines, objects, outputs, saved, short, zstd
 

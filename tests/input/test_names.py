@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from siftkit.agents.pi.prompt import prompt_patch, replayed
 from siftkit.engine.ledger.catalogue import BUNDLED
 from siftkit.session.names import NOT_A_NAME, model_name, name_of, part_name
-from siftkit.session.prompt import prompt_patch, replayed
 
 NAMES = [
     *("bash", "project_context", "mcp__github__create_pull_request", "server.tool", "jira:search"),

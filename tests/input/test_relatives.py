@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from siftkit.session.read import read_sessions
+from siftkit.history.reading import read_sessions
 from tests.build import Builder
 from tests.cli import rows, run
 from tests.input.examples import as_lines, objects, saved, short, zstd
@@ -20,7 +20,7 @@ def read(entries):
 def test_a_title_belongs_to_the_header_that_follows_it():
     titles = [{"type": "title", "v": 1, "title": name} for name in ("One", "Two")]
     first, second = read([titles[0], *objects(short("a")), titles[1], *objects(short("b"))])
-    assert (first.header["title"], second.header["title"]) == ("One", "Two")
+    assert (first.header.name, second.header.name) == ("One", "Two")
     assert (len(first.entries), first.problems) == (len(second.entries), [])
 
 
@@ -61,13 +61,13 @@ def with_tail(change=lambda tail: tail):
 def test_a_retained_tail_is_found_among_the_earlier_messages(change):
     entries, kept = with_tail(change)
     (session,) = read(entries)
-    assert (session.entries[-1]["firstKeptEntryId"], session.problems) == (kept, [])
+    assert (session.entries[-1].cut.first_kept, session.problems) == (kept, [])
 
 
 @pytest.mark.parametrize("tail", [[], [{"role": "user", "timestamp": 1}]])
 def test_a_tail_that_copies_nothing_keeps_nothing(tail):
     (session,) = read(with_tail(lambda _: tail)[0])
-    assert session.entries[-1]["firstKeptEntryId"] == session.entries[-1]["id"]
+    assert session.entries[-1].cut.first_kept == session.entries[-1].id
     assert len(session.problems) == len(tail)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.history.reading import read_sessions
 from siftkit.scenario.prepare import find_uses, inspect, prepare
 from siftkit.scenario.simulation import Simulation
-from siftkit.session.read import read_sessions
 from siftkit.stages.sift import Sift
 from tests.build import Builder, source_code
 from tests.cli import run

@@ -1,6 +1,7 @@
 import pytest
 
-from siftkit.session.prompt import OMIT_MARKER, split_docs
+from siftkit.agents.pi.prompt import split_docs
+from siftkit.session.prompt import OMIT_MARKER
 from tests.build import Builder, prose
 from tests.cli import document, pipe, rows, run
 from tests.simulate import entries

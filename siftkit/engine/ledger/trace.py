@@ -4,6 +4,22 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct
 
+from siftkit.session.kinds import BASH as BASH
+from siftkit.session.kinds import BRANCH_SUMMARY as BRANCH_SUMMARY
+from siftkit.session.kinds import COMPACTION as COMPACTION
+from siftkit.session.kinds import CUSTOM as CUSTOM
+from siftkit.session.kinds import CUSTOM_ENTRY as CUSTOM_ENTRY
+from siftkit.session.kinds import EDIT as EDIT
+from siftkit.session.kinds import METADATA as METADATA
+from siftkit.session.kinds import PI_DOCS as PI_DOCS
+from siftkit.session.kinds import REPLY as REPLY
+from siftkit.session.kinds import RESET as RESET
+from siftkit.session.kinds import RESULT as RESULT
+from siftkit.session.kinds import SUMMARY_MESSAGE as SUMMARY_MESSAGE
+from siftkit.session.kinds import SYSTEM as SYSTEM
+from siftkit.session.kinds import USAGE as USAGE
+from siftkit.session.kinds import USER as USER
+from siftkit.session.kinds import WARM as WARM
 from siftkit.session.model import ROOT, Problem
 from siftkit.session.usage import Usage
 
@@ -12,23 +28,6 @@ Position: TypeAlias = int  # of a step, in file order
 Depth: TypeAlias = int  # of a step, along its branch
 Request: TypeAlias = int  # of a request, in the ledger's arrays
 PieceId: TypeAlias = int  # of a piece of text that a reply used, in `Trace.pieces`
-
-SYSTEM: Final = "system"
-USER: Final = "user"
-REPLY: Final = "reply"
-RESULT: Final = "result"
-BASH: Final = "bash"
-CUSTOM: Final = "custom"  # a message with that role
-CUSTOM_ENTRY: Final = "custom_message"
-BRANCH_SUMMARY: Final = "branch_summary"
-SUMMARY_MESSAGE: Final = "summary_message"
-COMPACTION: Final = "compaction"
-RESET: Final = "reset"  # the user emptied the context
-EDIT: Final = "edit"
-USAGE: Final = "usage"
-WARM: Final = "cache_warm"
-PI_DOCS: Final = "pi_docs"
-METADATA: Final = "metadata"
 
 TURN_OPENERS = frozenset({USER, BASH, CUSTOM, CUSTOM_ENTRY, BRANCH_SUMMARY})
 CUT_POINTS = TURN_OPENERS | {REPLY, SUMMARY_MESSAGE}
@@ -206,3 +205,4 @@ class Trace(Struct, omit_defaults=True):
     is_redacted: bool = False  # its text is gone
     link: str = ""  # how a parent names it, if that is not by its present path
     parent_link: str = ""  # of the session that its header names as its parent
+    agent: str = "pi"  # whose session it is; formats 1 and 2 knew no other

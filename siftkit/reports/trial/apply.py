@@ -45,7 +45,7 @@ def apply(history: History, subjects: ExternalTools) -> Generator[bytes, None, N
     seen, held = list[_Seen](), b""
     with running_on(history, subjects) as (stage,):
         visitor = partial(_items, PipeStep(stage, history.choices))
-        with closing(history.visit(visitor, keep_images=True, in_workers=True)) as items:
+        with closing(history.visit(visitor, in_workers=True)) as items:
             for item in items:
                 if isinstance(item, bytes):
                     lines = (held + item).rsplit(b"\n", _LINES_HELD_BACK + 1)

@@ -1,0 +1,33 @@
+"""The quick looks at a file by which a history is narrowed and named without being read."""
+
+from mmap import mmap
+
+from siftkit.session.containers import Transcript
+from siftkit.session.entry import Header
+
+
+class Peek:
+    """An agent overrides the looks that its format allows.
+
+    The answers here say that nothing is known, so that the file is read in full.
+    """
+
+    def header(self, transcript: Transcript) -> Header | None:
+        """Read the first session's header, and no further."""
+        return None
+
+    def header_in(self, first_line: bytes) -> Header | None:
+        """Read the header from the first line, if the agent wrote that just as it stands."""
+        return None
+
+    def times(self, data: bytes) -> list[float]:
+        """List the times of the entries in any stretch of a file."""
+        return []
+
+    def holds_one_session(self, data: mmap) -> bool:
+        """Say whether it is sure that no second session follows the first."""
+        return False
+
+    def name_in(self, line: bytes) -> str | None:
+        """Read the session's name from the line that `Header.name_line` gave."""
+        return None
