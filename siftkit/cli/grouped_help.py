@@ -32,11 +32,11 @@ def _groups() -> dict[str, tuple[str, ...]]:
     }
 
 
-class Grouped(click.Command):
+class GroupedHelpCommand(click.Command):
     """Lists a command's options in groups, after its own and the most used of the shared ones."""
 
     @classmethod
-    def of(cls, plain: click.Command) -> "Grouped":
+    def of(cls, plain: click.Command) -> "GroupedHelpCommand":
         return cls(
             plain.name,
             plain.context_settings,

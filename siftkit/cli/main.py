@@ -40,9 +40,9 @@ class _Commands(click.Group):
             return None
         module = import_module(f"siftkit.cli.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, "try_tools" if cmd_name == "try" else cmd_name)
-        from siftkit.cli.grouped_help import Grouped
+        from siftkit.cli.grouped_help import GroupedHelpCommand
 
-        return Grouped.of(command)
+        return GroupedHelpCommand.of(command)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

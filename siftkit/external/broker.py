@@ -14,7 +14,7 @@ from threading import Lock, Thread
 
 from siftkit.errors import SettingError, SiftkitError
 from siftkit.external.runners import CommandRunner, PythonRunner, Runner
-from siftkit.external.serve import PYTHON, TIMEOUT, Answer, Result
+from siftkit.external.serve import PYTHON, TIMEOUT, CompressorAnswer, Result
 
 _MOST_TIMEOUTS_AT_FIRST = 5
 
@@ -23,7 +23,7 @@ class _Broker:
     def __init__(self, kind: str, target: str, seconds: float) -> None:
         self.kind, self.target, self.seconds = kind, target, seconds
         self.idle: SimpleQueue[Runner] = SimpleQueue()
-        self.answers: dict[bytes, Answer] = {}
+        self.answers: dict[bytes, CompressorAnswer] = {}
         self.asking: dict[bytes, Lock] = {}
         self.timeouts, self.has_answered = 0, False
 
@@ -32,7 +32,7 @@ class _Broker:
             return self.idle.get_nowait()
         return (PythonRunner if self.kind == PYTHON else CommandRunner)(self.target, self.seconds)
 
-    def answer(self, result: Result, key: bytes) -> Answer:
+    def answer(self, result: Result, key: bytes) -> CompressorAnswer:
         with self.asking.setdefault(key, Lock()):
             if key not in self.answers:
                 runner = self.runner()

@@ -14,7 +14,7 @@ from typing import Protocol
 
 from siftkit.errors import SettingError, SiftkitError
 from siftkit.external.processes import require_posix
-from siftkit.external.serve import COMMAND, Answer, Result, call
+from siftkit.external.serve import COMMAND, CompressorAnswer, Result, call
 from siftkit.session.jsontext import dumps
 
 SECONDS_FOR_A_RESULT = 30.0
@@ -29,7 +29,7 @@ _BROKER = (
 class Compressor(Protocol):
     """Shortens tool results, each on its own."""
 
-    def answers(self, results: Sequence[Result]) -> list[Answer]:
+    def answers(self, results: Sequence[Result]) -> list[CompressorAnswer]:
         """Return an answer for each result. An input seen before, in any session, is not rerun."""
 
 
@@ -37,13 +37,13 @@ def _key(*seen: object) -> bytes:
     return blake2b(dumps(seen, sort_keys=True), digest_size=20).digest()
 
 
-class Running:
+class CompressorProcess:
     """Asks a compressor that runs in processes of its own. Any worker may use a copy of this."""
 
     def __init__(self, kind: str, address: str, is_class: bool) -> None:
         self.kind, self.address, self.is_class = kind, address, is_class
 
-    def answers(self, results: Sequence[Result]) -> list[Answer]:
+    def answers(self, results: Sequence[Result]) -> list[CompressorAnswer]:
         if self.kind == COMMAND:
             results = [Result(each.text, each.tool, {}, False) for each in results]
         try:
@@ -51,7 +51,7 @@ class Running:
                 connection.connect(self.address)
                 pickle.dump([(each, _key(*each)) for each in results], stream)
                 stream.flush()
-                reply: list[Answer] | SiftkitError = pickle.load(stream)
+                reply: list[CompressorAnswer] | SiftkitError = pickle.load(stream)
         except (EOFError, OSError):
             raise SiftkitError("the process that runs the compressor died") from None
         if isinstance(reply, SiftkitError):
@@ -60,7 +60,9 @@ class Running:
 
 
 @contextmanager
-def running(kind: str, target: str, seconds: float | None = None) -> Iterator[Running]:
+def start_compressor(
+    kind: str, target: str, seconds: float | None = None
+) -> Iterator[CompressorProcess]:
     require_posix()
     fits = len(os.fsencode(gettempdir())) <= _LONGEST_SOCKET_FOLDER
     private_folder = mkdtemp(prefix="siftkit-", dir=None if fits else "/tmp")
@@ -78,20 +80,20 @@ def running(kind: str, target: str, seconds: float | None = None) -> Iterator[Ru
             problem, is_class = pickle.load(broker.stdout)
             if problem:
                 raise SettingError(problem)
-            yield Running(kind, address, is_class)
+            yield CompressorProcess(kind, address, is_class)
         finally:
             with suppress(BrokenPipeError):
                 broker.stdin.write(b".")  # forked workers may still hold this pipe open
 
 
-class Function:
+class FunctionCompressor:
     """Calls an API user's own function, in their process and so without a time limit."""
 
     def __init__(self, function: Callable[[Result], object]) -> None:
         self._function = function
-        self._answers: dict[bytes, Answer] = {}
+        self._answers: dict[bytes, CompressorAnswer] = {}
 
-    def answers(self, results: Sequence[Result]) -> list[Answer]:
+    def answers(self, results: Sequence[Result]) -> list[CompressorAnswer]:
         keys = [_key(*each) for each in results]
         with redirect_stdout(sys.stderr):
             for key, result in zip(keys, results, strict=True):

@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from siftkit.external.limitations import Limitation, Limitations
-from siftkit.external.pi_install import HOST, Pi
-from siftkit.external.processes import Group, OutputTooLongError, output_of
+from siftkit.external.pi_install import HOST, PiInstall
+from siftkit.external.processes import OutputTooLongError, ProcessGroup, output_of
 from siftkit.external.script import script_of, tools_called
 from siftkit.session import kinds
 from siftkit.session.jsontext import Json, dumps
@@ -34,7 +34,7 @@ Blocks = list[Json]
 class Extension(Struct, frozen=True):
     """Names a Pi extension to replay, and holds all that the user gives it."""
 
-    pi: Pi
+    pi: PiInstall
     path: str
     folder: str  # holds the scratch folder of each run, and the compiled code that they share
     setup: tuple[str, ...] = ()  # commands, such as "/prune on"
@@ -65,7 +65,7 @@ class Prompt(Struct, frozen=True, rename="camel"):
     in_place: bool  # sent as a patch, so the cache holds
 
 
-class Request(Struct, frozen=True):
+class SentRequest(Struct, frozen=True):
     """Holds what changed since the previous request, apart from messages that were summarised."""
 
     position: int  # of its reply
@@ -82,7 +82,7 @@ class ContextEdit(Struct, frozen=True):
     replacement: Json | None
 
 
-class Compaction(Struct, frozen=True, rename="camel"):
+class ExtensionCompaction(Struct, frozen=True, rename="camel"):
     """Describes a compaction made after an entry, or in its place if it is a recorded one."""
 
     after: int
@@ -94,11 +94,11 @@ class Compaction(Struct, frozen=True, rename="camel"):
 class Run(Struct, rename="camel"):
     """Holds all that the host saw while it played a session once."""
 
-    requests: list[Request] = []
+    requests: list[SentRequest] = []
     results: dict[int, Blocks] = {}  # that were stored changed
     edits: list[ContextEdit] = []
-    compactions: list[Compaction] = []
-    troubles: dict[str, Limitation] = {}
+    compactions: list[ExtensionCompaction] = []
+    limitations: dict[str, Limitation] = {}
     hooks: dict[str, int] = {}
     commands: list[str] = []
     tools: list[str] = []
@@ -110,7 +110,7 @@ class Run(Struct, rename="camel"):
         return self.requests, self.results, self.compactions
 
 
-class Replayed(Struct):
+class ExtensionReplay(Struct):
     """Holds a session's runs with and without the extension. Positions index `Session.entries`."""
 
     findings: Limitations
@@ -118,7 +118,7 @@ class Replayed(Struct):
     run: Run = msgspec.field(default_factory=Run)
 
 
-class _Stopped(Struct):
+class _StopReason(Struct):
     kind: str
     why: str
 
@@ -129,7 +129,7 @@ def replay(
     tokens: Sequence[float] | None = None,
     windows: Mapping[int, int] | None = None,
     summary_tokens: float = 1500,
-) -> Replayed:
+) -> ExtensionReplay:
     """Play the session without the extension and with it, and return what each run sent.
 
     Sizes, windows and the size of a model's summary shape only the usage that the extension sees.
@@ -137,7 +137,7 @@ def replay(
     script, findings = script_of(session, tokens, windows or {}), Limitations()
     replies = [entry["position"] for entry in script if "results" in entry]
     if not replies:
-        return Replayed(findings)
+        return ExtensionReplay(findings)
     tools = tools_called(script)
     job = {
         "entries": script,
@@ -147,13 +147,13 @@ def replay(
     }
     runs, stopped = _host(extension, job | {"seed": 1})
     if why := _disproof(session, replies, runs, stopped):
-        return Replayed(Limitations(unproven=why))
+        return ExtensionReplay(Limitations(unproven=why))
     plain = runs[0]
     if len(runs) < 2:
         findings.note(stopped.kind, stopped.why)
-        return Replayed(findings, plain)
+        return ExtensionReplay(findings, plain)
     run = runs[1]
-    findings = Limitations(run.troubles, run.hooks, run.commands, runs=1)
+    findings = Limitations(run.limitations, run.hooks, run.commands, runs=1)
     if replaced := [name for name in run.tools if name in tools]:
         findings.note("replace", ", ".join(replaced))
     declared = {name for each in run.requests if each.prompt for name in each.prompt.tools}
@@ -167,14 +167,14 @@ def replay(
         again, _ = _host(extension, job | {"seed": 2, "baseline": baseline})
         if not again or again[0].effects != run.effects:
             findings.note("chance")
-    return Replayed(findings, plain, run)
+    return ExtensionReplay(findings, plain, run)
 
 
 def _replies_in(session: Session) -> int:
     return sum(entry.kind == kinds.REPLY for entry in session.entries)
 
 
-def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _Stopped) -> str:
+def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _StopReason) -> str:
     if not runs:
         return f"with no extension, the replay did not finish: {stopped.why}"
     plain = runs[0]
@@ -189,7 +189,7 @@ def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _S
     return f"with no extension, Pi departs from the recording at line {line}"
 
 
-def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
+def _host(extension: Extension, job: Json) -> tuple[list[Run], _StopReason]:
     """The runs that finished, and why the next did not."""
     with TemporaryDirectory(dir=extension.folder, ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
@@ -197,12 +197,12 @@ def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
         permissions = ["--permission", "--allow-fs-read=*", f"--allow-fs-write={scratch}"]
         permissions.append(f"--allow-fs-write={extension.compiled}")
         command = [extension.pi.node, *permissions, "--no-warnings", str(HOST / "main.mjs")]
-        with Group() as group:
+        with ProcessGroup() as group:
             process = group.start(
                 command, env=variables, cwd=places["cwd"], stderr=subprocess.STDOUT
             )
             output, cut_short = _output(process, dumps(job | places), extension.seconds)
-    stopped = cut_short or _Stopped("crash", f"status {process.returncode}")
+    stopped = cut_short or _StopReason("crash", f"status {process.returncode}")
     text = output.replace(os.fsencode(scratch), _SCRATCH_IN_TEXT).decode(errors="replace")
     lines = [line for line in text.split("\n") if line not in ("", _STARTED)]
     if not cut_short and lines and not lines[-1].startswith(_MARK):
@@ -213,12 +213,12 @@ def _host(extension: Extension, job: Json) -> tuple[list[Run], _Stopped]:
         return msgspec.convert(printed, list[Run], str_keys=True), stopped
     except msgspec.ValidationError as error:
         sound = msgspec.convert(printed[:-1], list[Run], str_keys=True)
-        return sound, _Stopped("crash", f"it made a malformed message: {error}")
+        return sound, _StopReason("crash", f"it made a malformed message: {error}")
 
 
 def _output(
     process: "subprocess.Popen[bytes]", job: bytes, seconds: float
-) -> tuple[bytes, _Stopped | None]:
+) -> tuple[bytes, _StopReason | None]:
     """Return the host's whole lines, and the limit that stopped it, if one did.
 
     The time limit starts with the extension, after the replay without it.
@@ -233,9 +233,9 @@ def _output(
             if not has_started and _STARTED.encode() in output[-len(data) - len(_STARTED) :]:
                 has_started, deadline = True, monotonic() + seconds
     except TimeoutError:
-        stopped = _Stopped("slow", f"over {seconds:g} s; see --time-limit")
+        stopped = _StopReason("slow", f"over {seconds:g} s; see --time-limit")
     except OutputTooLongError:
-        stopped = _Stopped("crash", f"it printed more than {most_bytes // 2**20} MB")
+        stopped = _StopReason("crash", f"it printed more than {most_bytes // 2**20} MB")
     else:
         return bytes(output), None
     # Only the host's own lines are kept, as the rest may be millions of short ones.

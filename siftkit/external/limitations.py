@@ -1,4 +1,4 @@
-"""What a replay cannot know about a subject, and the verdict that follows."""
+"""What a replay cannot know about an external tool, and the verdict that follows."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -95,8 +95,8 @@ class Limitations(Struct, omit_defaults=True):
     def of_all(cls, parts: Iterable["Limitations"]) -> Self:
         whole, hooks = cls(), Counter[str]()
         for part in parts:
-            for kind, trouble in part.troubles.items():
-                whole.note(kind, trouble.example, trouble.count)
+            for kind, limitation in part.troubles.items():
+                whole.note(kind, limitation.example, limitation.count)
             hooks.update(part.hooks)
             whole.runs += part.runs
             whole.emptied += part.emptied
@@ -165,12 +165,12 @@ class _Count(int):
         return f"{int(self):,} {unit}{'s' * (self != 1)}"
 
 
-def _sentence(kind: str, trouble: Limitation) -> str:
-    example = " ".join(trouble.example.split())
+def _sentence(kind: str, limitation: Limitation) -> str:
+    example = " ".join(limitation.example.split())
     if len(example) > _LONGEST_EXAMPLE:
         example = example[:_LONGEST_EXAMPLE] + "..."
     such = f" ({example})" if example else ""
-    return _SENTENCES[_VERDICTS[kind]][kind].format(n=_Count(trouble.count), such=such)
+    return _SENTENCES[_VERDICTS[kind]][kind].format(n=_Count(limitation.count), such=such)
 
 
 def _changed_nothing(findings: Limitations) -> str:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from siftkit.errors import SettingError
-from siftkit.external.processes import Group
+from siftkit.external.processes import ProcessGroup
 
 HOST = Path(__file__).parent / "host"
 _INSTALL = (
@@ -20,7 +20,7 @@ _OLDEST_NODE, _OLDEST_PI = (22, 19), (1, 0)
 _SECONDS_TO_ANSWER = 60
 
 
-class Pi(Struct, frozen=True, rename="camel"):
+class PiInstall(Struct, frozen=True, rename="camel"):
     """Says where Pi and Node are installed, and in which versions."""
 
     node: str
@@ -35,16 +35,16 @@ class Pi(Struct, frozen=True, rename="camel"):
         return str(bundle if bundle.exists() else Path(self.folder, "dist", "index.js"))
 
 
-def find_pi() -> Pi:
+def find_pi() -> PiInstall:
     if not (program := shutil.which("pi")):
         raise SettingError(f"--extension needs Pi, and there is no `pi` on PATH; {_INSTALL}")
     probe = msgspec.json.encode(str(HOST / "probe.cjs")).decode()
     variables = os.environ | {"NODE_OPTIONS": f"--require {probe}"}
     try:
-        with Group() as group:
+        with ProcessGroup() as group:
             process = group.start([program, "--version"], env=variables, stderr=subprocess.DEVNULL)
             output, _ = process.communicate(timeout=_SECONDS_TO_ANSWER)
-        pi = msgspec.json.decode(output.rpartition(b"\n")[2], type=Pi)
+        pi = msgspec.json.decode(output.rpartition(b"\n")[2], type=PiInstall)
     except (OSError, subprocess.TimeoutExpired, msgspec.MsgspecError):
         raise SettingError(
             f"--extension needs Pi's npm package under Node, which {program} does not start;"

@@ -33,11 +33,11 @@ def require_posix() -> None:
 def scratch_folder() -> Iterator[str]:
     """Make a temporary folder that is removed however this process ends."""
     folder = TemporaryDirectory(prefix="siftkit-", ignore_cleanup_errors=True)
-    with Group(folder.name), folder:
+    with ProcessGroup(folder.name), folder:
         yield os.path.realpath(folder.name)
 
 
-class Group:
+class ProcessGroup:
     """Starts processes that can be killed together with all that they start.
 
     The folder `scratch` is removed if the parent dies.

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 from siftkit.errors import SettingError
 from siftkit.external import serve
-from siftkit.external.processes import Group, OutputTooLongError, output_of
-from siftkit.external.serve import EXCEPTION, NOT_TEXT, STATUS, TIMEOUT, Answer, Result
+from siftkit.external.processes import OutputTooLongError, ProcessGroup, output_of
+from siftkit.external.serve import EXCEPTION, NOT_TEXT, STATUS, TIMEOUT, CompressorAnswer, Result
 
 _SECONDS_TO_LOAD = 300
 
@@ -20,11 +20,11 @@ class Runner(Protocol):
 
     is_class: bool
 
-    def answer(self, result: Result) -> Answer: ...
+    def answer(self, result: Result) -> CompressorAnswer: ...
 
 
-def _timed_out(seconds: float) -> Answer:
-    return Answer(None, TIMEOUT, f"over {seconds:g} s")
+def _timed_out(seconds: float) -> CompressorAnswer:
+    return CompressorAnswer(None, TIMEOUT, f"over {seconds:g} s")
 
 
 class PythonRunner:
@@ -35,7 +35,7 @@ class PythonRunner:
         self._start()
 
     def _start(self) -> None:
-        self._group = Group()
+        self._group = ProcessGroup()
         self._process = self._group.start([sys.executable, "-BP", serve.__file__, self._target])
         try:
             problem, self.is_class = self._receive(max(self._seconds, _SECONDS_TO_LOAD))
@@ -51,20 +51,20 @@ class PythonRunner:
             raise TimeoutError
         return pickle.load(self._process.stdout)
 
-    def answer(self, result: Result) -> Answer:
+    def answer(self, result: Result) -> CompressorAnswer:
         if self._process.returncode is not None:
             self._start()
         assert self._process.stdin
         try:
             pickle.dump(tuple(result), self._process.stdin)
             self._process.stdin.flush()
-            return Answer(*self._receive(self._seconds))
+            return CompressorAnswer(*self._receive(self._seconds))
         except TimeoutError:
             self._group.kill()
             return _timed_out(self._seconds)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             self._group.kill()
-            return Answer(None, EXCEPTION, "its process ended")
+            return CompressorAnswer(None, EXCEPTION, "its process ended")
 
 
 class CommandRunner:
@@ -74,9 +74,9 @@ class CommandRunner:
 
     def __init__(self, command: str, seconds: float) -> None:
         self._command, self._seconds = command, seconds
-        self._group = Group()
+        self._group = ProcessGroup()
 
-    def answer(self, result: Result) -> Answer:
+    def answer(self, result: Result) -> CompressorAnswer:
         given = result.text.encode(errors="replace")
         tool = result.tool.encode(errors="replace").replace(b"\0", b"")
         variables = os.environb | {b"SIFTKIT_TOOL": tool}
@@ -86,16 +86,16 @@ class CommandRunner:
             output = b"".join(output_of(process, given, lambda: deadline, most_bytes))
         except (TimeoutError, OutputTooLongError) as error:
             self._group.kill()
-            self._group = Group()
+            self._group = ProcessGroup()
             is_late = isinstance(error, TimeoutError)
             return _timed_out(self._seconds) if is_late else serve.TOO_LONG_ANSWER
         if process.returncode:
-            return Answer(None, STATUS, f"status {process.returncode}")
+            return CompressorAnswer(None, STATUS, f"status {process.returncode}")
         if output == given:
-            return Answer()
+            return CompressorAnswer()
         if b"\0" in output and b"\0" not in given:
-            return Answer(None, NOT_TEXT, "it printed a NUL")
+            return CompressorAnswer(None, NOT_TEXT, "it printed a NUL")
         try:
-            return Answer(output.decode())
+            return CompressorAnswer(output.decode())
         except UnicodeDecodeError:
-            return Answer(None, NOT_TEXT, "it printed other than UTF-8")
+            return CompressorAnswer(None, NOT_TEXT, "it printed other than UTF-8")

@@ -28,7 +28,7 @@ class Result(NamedTuple):
     is_error: bool
 
 
-class Answer(NamedTuple):
+class CompressorAnswer(NamedTuple):
     """Holds the text that a compressor returned, or says how it failed."""
 
     text: str | None = None  # None leaves the result alone
@@ -36,7 +36,9 @@ class Answer(NamedTuple):
     where: str = ""  # says how it failed without quoting the transcript
 
 
-TOO_LONG_ANSWER = Answer(None, TOO_LONG, f"over {_MOST_GROWTH} times the original's length")
+TOO_LONG_ANSWER = CompressorAnswer(
+    None, TOO_LONG, f"over {_MOST_GROWTH} times the original's length"
+)
 
 
 def longest_answer(given_length: int) -> int:
@@ -74,16 +76,16 @@ def _run_file(path: str) -> ModuleType:
     return module
 
 
-def call(function: Callable[[Result], object], result: Result) -> Answer:
+def call(function: Callable[[Result], object], result: Result) -> CompressorAnswer:
     try:
         text = function(result)
     except (Exception, SystemExit) as error:
-        return Answer(None, EXCEPTION, _where(error))
+        return CompressorAnswer(None, EXCEPTION, _where(error))
     if isinstance(text, str) and len(text) > longest_answer(len(result.text)):
         return TOO_LONG_ANSWER
     if text is None or isinstance(text, str):
-        return Answer(None if text is None else "".join([text, ""]))  # not a subclass
-    return Answer(None, NOT_TEXT, f"it returned {type(text).__name__}")
+        return CompressorAnswer(None if text is None else "".join([text, ""]))  # not a subclass
+    return CompressorAnswer(None, NOT_TEXT, f"it returned {type(text).__name__}")
 
 
 def _where(error: BaseException) -> str:

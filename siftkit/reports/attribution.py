@@ -30,21 +30,21 @@ _EVERY = slice(None)
 _MOST_SCALE = 1000  # sums of sizes at scales further apart would lose precision
 
 
-class Share(Struct, gc=False):
+class PartCost(Struct, gc=False):
     """Sums the tokens and cost of a part of the prompt over the requests that carried it."""
 
     tokens: float = 0.0
     cost: float = 0.0
 
 
-class Carried(Struct, gc=False):
+class MessageCost(Struct, gc=False):
     """Says what a message, or one kind of content in a reply, cost while it was in context."""
 
     position: Position
     kind: str
     size: float  # when it was new
     requests: int
-    share: Share
+    share: PartCost
 
 
 class Rates:
@@ -82,7 +82,7 @@ def tier_premiums(ledger: Ledger) -> Floats:
     return ledger.price(_EVERY, *buckets) - ledger.price(_EVERY, *buckets, 0)
 
 
-def carried(rates: Rates) -> Iterator[Carried]:
+def carried(rates: Rates) -> Iterator[MessageCost]:
     """Yield all that the counted requests held beside the system prompt, in file order."""
     recorded = rates.recorded
     sums = _MessageSums(recorded, rates).by_step() + _summary_sums(recorded, rates)
@@ -91,8 +91,8 @@ def carried(rates: Rates) -> Iterator[Carried]:
         size = step.summary or step.size.tokens
         for kind, part in _portions(step).items():
             if part:
-                share = Share(tokens * part, cost * part)
-                yield Carried(position, kind, size * part, round(requests), share)
+                share = PartCost(tokens * part, cost * part)
+                yield MessageCost(position, kind, size * part, round(requests), share)
 
 
 def _portions(step: Step) -> dict[str, float]:

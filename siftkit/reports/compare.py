@@ -32,7 +32,7 @@ _COLUMNS = [
 ]
 
 
-class Standing(Struct, array_like=True):
+class ScenarioResult(Struct, array_like=True):
     """Holds the figures of one scenario in one session."""
 
     score: Score
@@ -48,7 +48,7 @@ class Standing(Struct, array_like=True):
 class SessionComparison(Struct):
     """Holds the figures of every compared scenario in one session."""
 
-    standings: dict[str, Standing]
+    standings: dict[str, ScenarioResult]
     caveats: Caveats
 
 
@@ -70,7 +70,7 @@ class CompareJob(Job[SessionComparison], frozen=True):
         return SessionComparison(named, caveats(session, *every))
 
 
-def _standing(session: SessionInScope, scenario: Scenario, job: CompareJob) -> Standing:
+def _standing(session: SessionInScope, scenario: Scenario, job: CompareJob) -> ScenarioResult:
     run, own = session.simulation.replay(scenario, FULL), scenarios.score(session, scenario)
     # Its own schedule is within its own limits.
     rivals = [own.cost] if job.best_cost and not own.overflows else []
@@ -80,7 +80,7 @@ def _standing(session: SessionInScope, scenario: Scenario, job: CompareJob) -> S
         if not session.total(best.by_step(best.overflows)):
             rivals.append(session.total(best.costs))
     prompts = run.peak[session.is_counted[run.ledger.positions]]
-    return Standing(
+    return ScenarioResult(
         own,
         saving_of(session, scenario, job.edit_loss),
         not scenarios.can_be_installed(scenario),

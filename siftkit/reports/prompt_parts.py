@@ -16,7 +16,7 @@ from siftkit.reports.attribution import Rates, cached_share
 from siftkit.stages.slim import known_prompts
 
 
-class Section(Struct, array_like=True, gc=False):
+class PromptPartCost(Struct, array_like=True, gc=False):
     """Sums the size and cost of one part of the system prompt, and what dropping it saves."""
 
     sessions: int = 0
@@ -29,11 +29,11 @@ class Section(Struct, array_like=True, gc=False):
     saved_cost_after_retrievals: float = 0.0
 
 
-def prompt_parts(session: SessionInScope) -> dict[str, Section]:
+def prompt_parts(session: SessionInScope) -> dict[str, PromptPartCost]:
     """Return the figures of each section and tool declaration, by name."""
     rates, ledger = Rates(session), session.simulation.ledger
     prompts, per_token = known_prompts(ledger), rates.in_system_prompt()
-    parts: defaultdict[str, Section] = defaultdict(lambda: Section(sessions=1))
+    parts: defaultdict[str, PromptPartCost] = defaultdict(lambda: PromptPartCost(sessions=1))
     for name, old, new, (requests, rate) in _revisions(ledger, prompts, rates.counted, per_token):
         part, added = parts[name], _billed(new) - _billed(old)
         part.requests += round(requests) * ((new is not None) - (old is not None))

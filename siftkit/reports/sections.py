@@ -6,7 +6,7 @@ from siftkit.history.history import History, SessionResult
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.caveats import Caveats, caveats, notes
-from siftkit.reports.prompt_parts import Section, prompt_parts
+from siftkit.reports.prompt_parts import PromptPartCost, prompt_parts
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.savings.saving import saving_of
 from siftkit.reports.spending import Spending, known, unknowns
@@ -20,7 +20,7 @@ _SUMMED = ("tokens", "cost", "saved_cost", "saved_cost_after_retrievals")
 class SessionSections(Struct):
     """Holds the parts of one session's system prompt, by name."""
 
-    parts: dict[str, Section]
+    parts: dict[str, PromptPartCost]
     caveats: Caveats
 
 
@@ -84,7 +84,7 @@ def sections_report(sessions: list[SessionResult[SessionSections]]) -> Report:
     )
 
 
-def _row(name: str, part: Section, bill: float) -> Row:
+def _row(name: str, part: PromptPartCost, bill: float) -> Row:
     return {
         "name": name.removeprefix(TOOL_PREFIX),
         "kind": "tool" if name.startswith(TOOL_PREFIX) else "section",
@@ -100,7 +100,7 @@ def _row(name: str, part: Section, bill: float) -> Row:
     }
 
 
-def _verdict(docs: Section | None, spent: Spending) -> str:
+def _verdict(docs: PromptPartCost | None, spent: Spending) -> str:
     if not (bill := spent.cost) and spent.replies_without_usage and not spent.unpriced_tokens:
         return "The cost is unknown: no reply records its usage."
     if not docs or not docs.sent_tokens:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from siftkit.errors import SettingError, SiftkitError
 from siftkit.external import serve
-from siftkit.external.compressors import Function, running
+from siftkit.external.compressors import FunctionCompressor, start_compressor
 from siftkit.external.extension import SECONDS_FOR_A_SESSION, Extension
 from siftkit.external.pi_install import find_pi
 from siftkit.external.processes import scratch_folder
@@ -111,11 +111,11 @@ class _Starter:
             return self._own_stage(subject)
         if callable(subject):
             name = getattr(subject, "__name__", type(subject).__name__)
-            return Compress(called=self.name(name), compressor=Function(subject))
+            return Compress(called=self.name(name), compressor=FunctionCompressor(subject))
         if (place := serve.split_target(subject)[0]).endswith(".py") and not os.path.isfile(place):
             raise SettingError(f"--python {place}: no such file")
         limit = self.subjects.time_limit
-        compressor = self.stack.enter_context(running(serve.PYTHON, subject, limit))
+        compressor = self.stack.enter_context(start_compressor(serve.PYTHON, subject, limit))
         if compressor.is_class:
             with redirect_stdout(sys.stderr):
                 return self._own_stage(serve.load(subject))
@@ -137,7 +137,7 @@ class _Starter:
     def command(self, command: str) -> Stage:
         if not command.strip():
             raise SettingError("--command is empty")
-        runs = running(serve.COMMAND, command, self.subjects.time_limit)
+        runs = start_compressor(serve.COMMAND, command, self.subjects.time_limit)
         name = self.name(" ".join(command.split()))
         return Compress(called=name, compressor=self.stack.enter_context(runs))
 

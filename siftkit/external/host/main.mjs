@@ -3,10 +3,10 @@
 import { json } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { clock, fixChance, fixClock, watchTimers } from "./clock.mjs";
+import { giveUp, limitations, messageOf, note } from "./limitations.mjs";
 import { Player } from "./player.mjs";
 import { hooks, openSession, startExtensions } from "./session.mjs";
 import { setTraps } from "./traps.mjs";
-import { giveUp, messageOf, note, troubles } from "./troubles.mjs";
 import { clone, same } from "./values.mjs";
 
 const job = await json(process.stdin);
@@ -82,7 +82,7 @@ try {
   const noteFiles = setTraps({ ...job, isInHook: () => hooks.running > 0 });
   const run = await replay([job.extension], baseline);
   noteFiles();
-  await print({ ...run, troubles });
+  await print({ ...run, limitations });
 } catch (error) {
   giveUp(messageOf(error));
 }

@@ -1,9 +1,9 @@
 // Plays a recorded branch through a session. Pi runs the loop; the recording gives every answer.
 import { clock, fireTimers, realTimeout } from "./clock.mjs";
+import { giveUp, messageOf, note } from "./limitations.mjs";
 import { Requests } from "./requests.mjs";
 import { modelOf } from "./session.mjs";
 import { Store } from "./store.mjs";
-import { giveUp, messageOf, note } from "./troubles.mjs";
 import { callsOf, clone, hasFailed, same } from "./values.mjs";
 
 const MOST_UNRECORDED = 20; // in a row, after which the extension is taken never to stop

@@ -1,5 +1,5 @@
 // What each request holds, told as its differences from the stored conversation.
-import { note } from "./troubles.mjs";
+import { note } from "./limitations.mjs";
 import { callsOf, clone, hasFailed, same } from "./values.mjs";
 
 const CHARS_PER_TOKEN = 4;

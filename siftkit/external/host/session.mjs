@@ -1,7 +1,7 @@
 // A real AgentSession whose tools are stubs and whose extension is watched.
 import { join } from "node:path";
+import { messageOf, note } from "./limitations.mjs";
 import { trapModels } from "./traps.mjs";
-import { messageOf, note } from "./troubles.mjs";
 
 const DIALOGS = ["select", "confirm", "input", "editor", "custom"];
 const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
@@ -90,14 +90,14 @@ export async function openSession(pi, job, paths, player) {
   });
   await resourceLoader.reload();
   const { extensions, errors, runtime } = resourceLoader.getExtensions();
-  const subjects = extensions.slice(1);
-  if (errors.length || (paths.length && !subjects.length)) {
+  const tried = extensions.slice(1);
+  if (errors.length || (paths.length && !tried.length)) {
     note("load", errors[0]?.error.replace("Failed to load extension: ", "") ?? "it holds none");
     return undefined;
   }
-  subjects.forEach(watchHooks);
+  tried.forEach(watchHooks);
   for (const [name, value] of paths.length ? Object.entries(job.flags) : []) {
-    if (!subjects.some(({ flags }) => flags.has(name))) note("setup", `flag --${name}`);
+    if (!tried.some(({ flags }) => flags.has(name))) note("setup", `flag --${name}`);
     runtime.flagValues.set(name, value);
   }
   const modelRuntime = await pi.ModelRuntime.create({

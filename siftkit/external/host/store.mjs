@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { clock } from "./clock.mjs";
-import { note } from "./troubles.mjs";
+import { note } from "./limitations.mjs";
 import { clone, same } from "./values.mjs";
 
 export class Store {

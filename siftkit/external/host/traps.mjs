@@ -8,7 +8,7 @@ import net from "node:net";
 import { basename, dirname, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import workerThreads from "node:worker_threads";
-import { note } from "./troubles.mjs";
+import { note } from "./limitations.mjs";
 
 const { existsSync } = fs;
 const STARTS = ["spawn", "spawnSync", "exec", "execSync", "execFile", "execFileSync", "fork"];

@@ -49,7 +49,7 @@ _MISSING = "{n} missing session{s}, only in the baseline; -v names them"
 Sessions = list[SessionResult[Readings]]
 
 
-class Limit(Struct, frozen=True):
+class BudgetLimit(Struct, frozen=True):
     """Holds the highest or lowest value that a budget allows for one measure."""
 
     budget: str
@@ -59,20 +59,20 @@ class Limit(Struct, frozen=True):
     origin: str = ""
 
 
-def limits_of(budgets: Budgets) -> Iterator[Limit]:
+def limits_of(budgets: Budgets) -> Iterator[BudgetLimit]:
     for name in budgets.__struct_fields__:
         value, (kind, _, measure) = getattr(budgets, name), name.partition("_")
         budget = name.replace("_", "-")
         if name == "max_section_tokens":
             yield from (
-                Limit(budget, f"section:{section}", limit) for section, limit in value.items()
+                BudgetLimit(budget, f"section:{section}", limit) for section, limit in value.items()
             )
         elif kind == "no" and value:
-            yield Limit(budget, "overflows" if measure == "overflow" else measure, 0)
+            yield BudgetLimit(budget, "overflows" if measure == "overflow" else measure, 0)
         elif kind in ("max", "min") and value is not None and name != "max_total_cost":
-            yield Limit(budget, measure, value, kind == "max")
+            yield BudgetLimit(budget, measure, value, kind == "max")
     if budgets.min_savings_percent is not None:  # a saving bought with overflows is none
-        yield Limit("min-savings-percent", "scenario_overflows", 0)
+        yield BudgetLimit("min-savings-percent", "scenario_overflows", 0)
 
 
 def _amount(measure: str, value: float, exact: bool) -> str:
@@ -84,7 +84,7 @@ def _amount(measure: str, value: float, exact: bool) -> str:
     return f"{round(value, 2):,}".removesuffix(".0") + unit
 
 
-class Gate:
+class BudgetChecker:
     """Checks the sessions' measurements against their limits, and collects the outcomes."""
 
     def __init__(self) -> None:
@@ -94,14 +94,14 @@ class Gate:
         self.unjudged: dict[tuple[str, str], str] = {}  # and why
         self.compared = Counter[str]()  # sessions held to the baseline, by measure
 
-    def judge_all(self, sessions: Sessions, limit: Limit) -> None:
+    def judge_all(self, sessions: Sessions, limit: BudgetLimit) -> None:
         judged = [session for session in sessions if self._judge(session, limit)]
         if not judged and limit.measure != "scenario_overflows":
             self.unjudged[sessions[0].file, limit.budget] = "no session has a billed request"
         if limit.measure.startswith("section:"):
             self._check_name(sessions, limit)
 
-    def _check_name(self, sessions: Sessions, limit: Limit) -> None:
+    def _check_name(self, sessions: Sessions, limit: BudgetLimit) -> None:
         """A budget may keep a section out, so one that is absent is no fault; a misspelling is."""
         name = limit.measure.removeprefix("section:")
         known = sorted({*_PI_SECTIONS, *(part for each in sessions for part in each.result.parts)})
@@ -116,7 +116,7 @@ class Gate:
         near = get_close_matches(name, known, n=1)
         self.notes.append(f"No {missing}" + (f"; did you mean {near[0]!r}?" if near else "."))
 
-    def _judge(self, session: SessionResult[Readings], limit: Limit) -> bool:
+    def _judge(self, session: SessionResult[Readings], limit: BudgetLimit) -> bool:
         """Whether the session has such a figure, known or not."""
         readings = session.result.values.get(limit.measure, [])
         doubt, failures = session.result.doubts.get(limit.measure), len(self.failures)
@@ -127,7 +127,7 @@ class Gate:
         return bool(readings or doubt)
 
     def _compare(
-        self, file: str, reading: Reading, limit: Limit, may_be_more: bool, label: str = ""
+        self, file: str, reading: Reading, limit: BudgetLimit, may_be_more: bool, label: str = ""
     ) -> None:
         value = round(reading.value, baseline.DIGITS)  # so that no machine's rounding decides
         is_broken = value > limit.value if limit.is_most else value < limit.value
@@ -148,7 +148,7 @@ class Gate:
             )
 
     def judge_total(self, sessions: Sessions, most: float) -> None:
-        limit, failures = Limit("max-total-cost", "cost", most), len(self.failures)
+        limit, failures = BudgetLimit("max-total-cost", "cost", most), len(self.failures)
         costs = [each.result.values["cost"][0] for each in sessions]
         doubts = {
             (each.file, limit.budget): why
@@ -192,7 +192,7 @@ class Gate:
                     )
                     origin = f" (baseline {_amount(measure, was, False)})"
                     judged |= self._judge(
-                        sessions[name], Limit("baseline", measure, bound, is_most, origin)
+                        sessions[name], BudgetLimit("baseline", measure, bound, is_most, origin)
                     )
         if not judged:
             raise InputError(

@@ -8,7 +8,7 @@ from siftkit.notes import Note, Rank
 from siftkit.reports import scenarios, words
 from siftkit.reports.caveats import lacking_uses
 from siftkit.reports.check import baseline
-from siftkit.reports.check.gate import LABELS, Gate, Sessions, limits_of
+from siftkit.reports.check.gate import LABELS, BudgetChecker, Sessions, limits_of
 from siftkit.reports.check.job import CheckJob
 from siftkit.reports.check.readings import Readings
 from siftkit.reports.report import Column, Report, Table
@@ -52,7 +52,7 @@ def check(
     sessions = _every_session(history, CheckJob(replace(budgets, baseline=None), scenario))
     names = baseline.session_names([each.file for each in sessions], history.paths)
     named = dict(zip(names, sessions, strict=True))
-    gate = Gate()
+    gate = BudgetChecker()
     if budgets.max_total_cost is not None:
         gate.judge_total(sessions, budgets.max_total_cost)
     _add_subagents_to_parents(sessions)
@@ -116,7 +116,7 @@ def _refuse_unread(history: History) -> None:
         ) from None
 
 
-def _report(gate: Gate, sessions: Sessions) -> Report:
+def _report(gate: BudgetChecker, sessions: Sessions) -> Report:
     """A failure is a verdict, whatever else is unknown. A pass needs everything."""
     unjudged = [
         f"{file}: --{budget} cannot be judged: {why}"
@@ -151,15 +151,15 @@ def _figures(readings: Readings) -> dict[str, float]:
     }
 
 
-def _verdict(gate: Gate, sessions: Sessions) -> str:
-    subject = words.counted(len(sessions), "session")
+def _verdict(gate: BudgetChecker, sessions: Sessions) -> str:
+    checked_sessions = words.counted(len(sessions), "session")
     if not gate.checked:
-        return f"Measured {subject}."
+        return f"Measured {checked_sessions}."
     files, budgets = map(set, zip(*gate.checked, strict=True))
     checked = sum(each.file in files for each in sessions)
     if checked < len(sessions) and "max-total-cost" not in budgets:
-        subject = f"{checked:,} of {subject}"
-    checks = f"{words.counted(len(gate.checked), 'check')} on {subject}"
+        checked_sessions = f"{checked:,} of {checked_sessions}"
+    checks = f"{words.counted(len(gate.checked), 'check')} on {checked_sessions}"
     said = f"Passed: {checks}."
     if gate.failures:
         said = f"Failed: {words.counted(len(gate.failures), 'failure')} in {checks}."
@@ -175,7 +175,7 @@ def _verdict(gate: Gate, sessions: Sessions) -> str:
     return said
 
 
-def _compared(gate: Gate, sessions: int) -> str:
+def _compared(gate: BudgetChecker, sessions: int) -> str:
     """Say which measures were held to the baseline, and in how many of the sessions."""
     by_count: dict[int, list[str]] = {}
     for measure in baseline.MEASURES:

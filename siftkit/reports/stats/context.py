@@ -6,7 +6,7 @@ from siftkit.history.history import History, SessionResult
 from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note
 from siftkit.reports import words
-from siftkit.reports.attribution import ARGUMENTS, PROMPT, RESULT, SUMMARY, Rates, Share, carried
+from siftkit.reports.attribution import ARGUMENTS, PROMPT, RESULT, SUMMARY, PartCost, Rates, carried
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.spending import Spending, known, of_the_bill, spending, unknowns
 from siftkit.reports.stats.totals import notes_on, verdict_on
@@ -32,7 +32,7 @@ _ON_THE_PROMPT = Note(
 class SessionContext(Struct):
     """Holds what each kind of content cost in one session."""
 
-    shares: dict[str, Share]
+    shares: dict[str, PartCost]
     spent: Spending
 
 
@@ -51,12 +51,12 @@ class ContextJob(Job[SessionContext], frozen=True):
             float((rates.counted * each).sum())
             for each in (ledger.prompt, ledger.output, ledger.cost)
         )
-        shares[_OUTPUT] = Share(outputs, float((rates.output * ledger.output).sum()))
-        named = summed(Share(), shares.values())
-        rest = Share(prompts + outputs - named.tokens, cost - named.cost)
-        summed(shares.setdefault(_NAMES[PROMPT], Share()), [rest])
+        shares[_OUTPUT] = PartCost(outputs, float((rates.output * ledger.output).sum()))
+        named = summed(PartCost(), shares.values())
+        rest = PartCost(prompts + outputs - named.tokens, cost - named.cost)
+        summed(shares.setdefault(_NAMES[PROMPT], PartCost()), [rest])
         other_tokens = spent.prompt_tokens + spent.output_tokens - prompts - outputs
-        shares[_OTHER] = Share(other_tokens, spent.cost - cost)
+        shares[_OTHER] = PartCost(other_tokens, spent.cost - cost)
         return SessionContext(shares, spent)
 
 
@@ -87,7 +87,7 @@ def context_report(sessions: list[SessionResult[SessionContext]]) -> Report:
         Column("share_of_bill", "share\nof bill", "share"),
     ]
     results = summed(
-        Share(), (share for name, share in merged.items() if name.startswith(_RESULTS))
+        PartCost(), (share for name, share in merged.items() if name.startswith(_RESULTS))
     )
     verdict = (
         f"Tool results, the only part that sift can shrink, took {words.tokens(results.tokens)}"

@@ -38,7 +38,7 @@ _TITLES = {
 }
 
 
-class Item(Struct, array_like=True, gc=False):
+class CostlyItem(Struct, array_like=True, gc=False):
     """Says what one message or other piece of context cost over all requests that held it."""
 
     line: int
@@ -50,34 +50,36 @@ class Item(Struct, array_like=True, gc=False):
     last_line: int | None = None  # of a tier
 
 
-class SessionItems(Struct):
+class SessionCostlyItems(Struct):
     """Holds the most expensive pieces of one session's context."""
 
-    items: list[Item]
+    items: list[CostlyItem]
     spent: Spending
 
 
-class DearestJob(Job[SessionItems], frozen=True):
+class DearestJob(Job[SessionCostlyItems], frozen=True):
     """Finds the most expensive pieces of one session's context."""
 
-    result = SessionItems
+    result = SessionCostlyItems
 
-    def run(self, session: SessionInScope) -> SessionItems:
+    def run(self, session: SessionInScope) -> SessionCostlyItems:
         misses = (
-            Item(each.line, _MISS, each.cause, each.tokens, 1, each.cost)
+            CostlyItem(each.line, _MISS, each.cause, each.tokens, 1, each.cost)
             for each in counted_misses(session)
         )
         items = [*_messages(session), *misses, *_tier_stretches(session), *_side_requests(session)]
-        return SessionItems(items, spending(session)[""])
+        return SessionCostlyItems(items, spending(session)[""])
 
 
-def _messages(session: SessionInScope) -> Iterator[Item]:
+def _messages(session: SessionInScope) -> Iterator[CostlyItem]:
     steps = session.trace.steps
     called = _tools_called(steps)
     for each in carried(Rates(session)):
         step = steps[each.position]
         name = "+".join(called[each.position]) if each.kind == ARGUMENTS else step.tool
-        yield Item(step.line, each.kind, name, round(each.size), each.requests, each.share.cost)
+        yield CostlyItem(
+            step.line, each.kind, name, round(each.size), each.requests, each.share.cost
+        )
 
 
 def _tools_called(steps: list[Step]) -> defaultdict[Position, dict[str, None]]:
@@ -91,7 +93,7 @@ def _tools_called(steps: list[Step]) -> defaultdict[Position, dict[str, None]]:
     return called
 
 
-def _tier_stretches(session: SessionInScope) -> Iterator[Item]:
+def _tier_stretches(session: SessionInScope) -> Iterator[CostlyItem]:
     """Runs of requests above the lowest tier, each with what it paid beyond that tier's price."""
     ledger, steps = session.simulation.ledger, session.trace.steps
     premiums = dict(zip(ledger.requests, tier_premiums(ledger).tolist(), strict=True))
@@ -101,23 +103,25 @@ def _tier_stretches(session: SessionInScope) -> Iterator[Item]:
             own = list(stretch)
             peak = max(int(ledger.prompt[ledger.request_at[at]]) for at in own)
             cost = sum(premiums[at] for at in own)
-            yield Item(steps[own[0]].line, _TIER, model, peak, len(own), cost, steps[own[-1]].line)
+            yield CostlyItem(
+                steps[own[0]].line, _TIER, model, peak, len(own), cost, steps[own[-1]].line
+            )
 
 
-def _side_requests(session: SessionInScope) -> Iterator[Item]:
+def _side_requests(session: SessionInScope) -> Iterator[CostlyItem]:
     for step, counted in zip(session.trace.steps, session.counted, strict=True):
         is_summary = step.kind in (kinds.COMPACTION, kinds.BRANCH_SUMMARY)
         if counted and step.usage and (step.subagents or is_summary):
             cost = session.prices.charge(step.model, step.usage)[0]
             kind = _SUMMARISING if is_summary else _SUBAGENTS
-            yield Item(step.line, kind, step.tool, step.usage.tokens, 1, cost)
+            yield CostlyItem(step.line, kind, step.tool, step.usage.tokens, 1, cost)
 
 
 def dearest(history: History) -> Report:
     return dearest_report(history.survey(DearestJob()))
 
 
-def dearest_report(sessions: list[SessionResult[SessionItems]]) -> Report:
+def dearest_report(sessions: list[SessionResult[SessionCostlyItems]]) -> Report:
     spent = summed(Spending(), (each.result.spent for each in sessions))
     rows: list[Row] = []
     costs: defaultdict[str, float] = defaultdict(float)
@@ -142,7 +146,7 @@ def dearest_report(sessions: list[SessionResult[SessionItems]]) -> Report:
     return Report(rows, [Table("rows", columns, rows)], total, verdict, notes_on(spent, sessions))
 
 
-def _what(item: Item) -> str:
+def _what(item: CostlyItem) -> str:
     size = words.tokens(item.tokens)
     if item.kind == _TIER:
         return f"dearer tier, {words.counted(item.requests, 'request')}"

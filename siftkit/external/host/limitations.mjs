@@ -1,9 +1,9 @@
 // What a replay cannot know, counted by kind. external/limitations.py words and judges each kind.
-export const troubles = {};
+export const limitations = {};
 
 export function note(kind, example = "") {
-  troubles[kind] ??= { count: 0, example: String(example) };
-  troubles[kind].count++;
+  limitations[kind] ??= { count: 0, example: String(example) };
+  limitations[kind].count++;
 }
 
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
