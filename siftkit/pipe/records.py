@@ -11,6 +11,7 @@ from blake3 import blake3
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import asdict, fields, replace
 
+from siftkit.engine.ledger.catalogue import model_key
 from siftkit.engine.ledger.trace import Size, Step, Trace
 from siftkit.errors import InputError, SettingError
 from siftkit.pipe import format1
@@ -21,7 +22,6 @@ from siftkit.session.jsontext import Json, dumps
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings import table
 from siftkit.settings.model import Settings, Values
-from siftkit.settings.pi_setup import model_key
 from siftkit.stages.carried import Carried
 from siftkit.stages.stage import Notes, options_of, registered, switch_of
 

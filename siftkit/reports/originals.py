@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from siftkit.agents.pi.folders import agent_folder
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError
 from siftkit.history.history import History
@@ -12,7 +13,6 @@ from siftkit.history.places import pi_sessions
 from siftkit.history.scope import Scope
 from siftkit.scenario.choices import Choices
 from siftkit.scenario.prepare import MeasuredSession, need_text
-from siftkit.session.find import agent_folder
 from siftkit.session.model import Session
 from siftkit.sift import stash
 from siftkit.sift.strings import well_formed

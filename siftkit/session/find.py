@@ -30,10 +30,12 @@ class Source(Struct, frozen=True):
 
 
 def display_path(path: str) -> str:
+    """Give a path as valid text, whatever bytes its name holds."""
     return os.fsencode(path).decode(errors="replace")
 
 
 def is_named_like_a_session(path: str) -> bool:
+    """Say whether a file found in a folder should be a session, to judge by its name."""
     folder, name = os.path.split(path)
     is_side_file = re.search(_SIDE_FILE_NAME, name) or os.path.basename(folder) == _SIDE_FOLDER
     return bool(re.search(_SESSION_NAME, name)) and not is_side_file
@@ -81,7 +83,3 @@ def _files_under(top: str) -> Iterator[str]:
         subfolders[:] = sorted(set(subfolders) - _NEVER_SESSIONS)
         yield from (os.path.join(folder, name) for name in sorted(files))
     yield from (error.filename for error in errors)
-
-
-def agent_folder(environ: dict[str, str]) -> Path:
-    return Path(os.path.expanduser(environ.get("PI_CODING_AGENT_DIR", "").strip() or "~/.pi/agent"))

@@ -10,7 +10,9 @@ from tests.cli import document, run
 from tests.tune.histories import MODELS, configure, history
 
 
-def test_the_advice_fits_a_screen_however_much_is_wrong():
+@pytest.mark.parametrize("length", [1, 30, 200])
+def test_the_advice_fits_a_screen_however_much_is_wrong(length, monkeypatch):
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", "d" * length)
     compaction = {"reserveTokens": 400_000, "enabled": False}
     packages = ["npm:pi-better-compact"]
     configure({"compaction": compaction, "packages": packages, "lastChangelogVersion": "0.80.0"})
@@ -19,6 +21,7 @@ def test_the_advice_fits_a_screen_however_much_is_wrong():
     prose = [line for line in shown.splitlines() if '{"' not in line]
     assert (shown.count("reserveTokens"), shown.count("contextWindow")) == (3, 5)
     assert len(prose) <= 24
+    assert str(Path("d" * length, "models.json")) in shown
 
 
 def test_the_sizes_and_the_tests_wait_for_verbose():

@@ -49,6 +49,7 @@ def relatives_session_folders() -> list[Path]:
 
 
 def lies_with_a_relative(path: str) -> bool:
+    """Say whether a file is inside the folder of oh-my-pi or OpenClaw."""
     return not RELATIVES_SESSIONS.keys().isdisjoint(os.path.abspath(path).split(os.sep))
 
 
