@@ -34,7 +34,7 @@ def pytest_collection_finish():
 
 
 def _move_home(monkeypatch, parent):
-    folder = Path(tempfile.mkdtemp(dir=parent))
+    folder = Path(tempfile.mkdtemp(prefix="", dir=parent))
     (folder / "home").mkdir()
     monkeypatch.setenv("HOME", str(folder / "home"))
     monkeypatch.setenv("PI_CODING_AGENT_DIR", str(folder / "agent"))
@@ -44,8 +44,10 @@ def _move_home(monkeypatch, parent):
 @pytest.fixture(scope="session", autouse=True)
 def scratch_homes(tmp_path_factory):
     """Keep the developer's variables and home from fixtures that several tests share."""
-    parent = tmp_path_factory.mktemp("homes")
-    with pytest.MonkeyPatch.context() as monkeypatch:
+    # Advice prints the agent folder, so its path must be as short as a user's. pytest's are not.
+    homes = tempfile.TemporaryDirectory(prefix="", ignore_cleanup_errors=True)
+    with homes, pytest.MonkeyPatch.context() as monkeypatch:
+        parent = Path(homes.name).resolve()
         for name in list(os.environ):
             if name.startswith(_OUTSIDE_INFLUENCES):
                 monkeypatch.delenv(name)
