@@ -8,12 +8,10 @@ from collections.abc import Iterable
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Trace
+from siftkit.session.entry import Header
 from siftkit.session.model import Session
 from siftkit.session.names import NOT_A_NAME, UNKNOWN
 from siftkit.session.prompt import TOOL_PREFIX
-
-# Pi and sift declare these, though only newer sessions record it.
-_BUILT_IN = frozenset({"read", "bash", "edit", "write", "grep", "find", "ls", "sift_retrieve"})
 
 
 def forget_invented_tools(trace: Trace, session: Session) -> None:
@@ -21,7 +19,7 @@ def forget_invented_tools(trace: Trace, session: Session) -> None:
 
     Where results have no error flag, the reader lists the tools that it knows to exist.
     """
-    real = {UNKNOWN, *_BUILT_IN, *session.header.tools, *_in_prompt_parts(trace)}
+    real = {UNKNOWN, *session.header.tools, *_in_prompt_parts(trace)}
     for step, entry in zip(trace.steps, session.entries, strict=True):
         if step.tool:
             if step.tool not in real and entry.is_error is False:
@@ -33,9 +31,9 @@ def forget_invented_tools(trace: Trace, session: Session) -> None:
             step.tool = NOT_A_NAME
 
 
-def real_tools(trace: Trace) -> set[str]:
+def real_tools(trace: Trace, header: Header) -> set[str]:
     """Returns the names that may be kept, once `forget_invented_tools` has run on the trace."""
-    return {*_BUILT_IN, *_in_prompt_parts(trace), *(step.tool for step in trace.steps)}
+    return {*header.tools, *_in_prompt_parts(trace), *(step.tool for step in trace.steps)}
 
 
 def _in_prompt_parts(trace: Trace) -> set[str]:

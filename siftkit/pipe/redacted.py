@@ -57,7 +57,7 @@ def redacted_entries(
         "cwd": "",
         STAGED_KEY: header,
     }
-    skeleton = Skeleton(trace)
+    skeleton = Skeleton(trace, session.header)
     for position, (record, original) in enumerate(zip(steps, session.entries, strict=True)):
         entry = skeleton.entry(position, pi_record(original), record.get("usage"))
         yield entry | {STAGED_KEY: folded(record, entry, position)}

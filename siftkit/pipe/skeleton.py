@@ -7,6 +7,7 @@ from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Position, Step, Trace
 from siftkit.measure.tool_names import real_tools
 from siftkit.session.entries import model_name, name_of, string
+from siftkit.session.entry import Header
 from siftkit.session.jsontext import Json
 from siftkit.session.names import NOT_A_NAME
 from siftkit.session.prompt import TOOL_PREFIX, UNSECTIONED
@@ -24,9 +25,9 @@ def entry_id(position: Position) -> str | None:
 class Skeleton:
     """Give it the entries in order. Of each it takes only flags, and the names of called tools."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, header: Header) -> None:
         self._trace = trace
-        self._tools = real_tools(trace)
+        self._tools = real_tools(trace, header)
         self._call_ids: dict[str, str] = {}
         self._calls = 0
         self._prompts: list[Json] = []  # the system message in force at each step

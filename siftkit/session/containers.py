@@ -85,14 +85,14 @@ class Transcript:
         raise Unrelated("it seems to be " + ("a binary file" if b"\0" in opening else "plain text"))
 
 
-def decode_whole(whole: bytes | Json) -> Json:
+def decode_whole(whole: bytes | Json, line: int) -> Json:
     """Decode all of a record's object."""
     if isinstance(whole, dict):
         return whole
     try:
         decoded: Json = orjson.loads(whole)
     except orjson.JSONDecodeError:  # it holds an infinite number, or is nested too deeply
-        decoded = recover(whole)[0][0]
+        decoded = _recover(line, whole)[0][0]
     return decoded
 
 
@@ -156,11 +156,15 @@ def _from_lines(stream: io.BufferedIOBase, decoder: Decoder[Fields]) -> Iterator
     raise InputError(f"it has more than the limit of {limits.MAX_LINES:,} lines")
 
 
-def _recovered(number: int, line: bytes, decoder: Decoder[Fields]) -> Iterator[Record[Fields]]:
+def _recover(number: int, line: bytes) -> tuple[list[Json], list[str]]:
     try:
-        objects, faults = recover(line)
+        return recover(line)
     except InputError as error:
         raise InputError(f"line {number}: {error}") from None
+
+
+def _recovered(number: int, line: bytes, decoder: Decoder[Fields]) -> Iterator[Record[Fields]]:
+    objects, faults = _recover(number, line)
     yield from ((number, fields_of(each, decoder), each) for each in objects)
     yield from ((number, fault, b"") for fault in faults)
 

@@ -92,12 +92,12 @@ def total_usage(added: Iterable[Usage], less: Iterable[Usage] = ()) -> Usage:
 _DECODER = msgspec.json.Decoder(Usage)
 
 
-def decode_usage(text: Raw) -> tuple[Usage | None, str | None]:
+def decode_usage(text: Raw, line: int) -> tuple[Usage | None, str | None]:
     """Do what `parse_usage` does, for a usage that is still JSON text."""
     try:
         return _DECODER.decode(text), None
     except msgspec.DecodeError:
-        return parse_usage(decode_whole(b'{"usage":%b}' % (bytes(text) or b"null"))["usage"])
+        return parse_usage(decode_whole(b'{"usage":%b}' % (bytes(text) or b"null"), line)["usage"])
 
 
 def parse_usage(raw: object) -> tuple[Usage | None, str | None]:

@@ -65,9 +65,12 @@ def nested(depth):
     return SESSION.replace(b'"make"', b"[" * depth + b"1.0" + b"]" * depth, 1)
 
 
-@pytest.mark.parametrize("depth", [1100, 1_000_000])
-def test_nesting_past_the_limit(depth):
-    result = run("stats", saved(nested(depth)))
+@pytest.mark.parametrize(
+    ("command", "depth"), [("savings", 1100), ("sift", 1100), ("stats", 1_000_000)]
+)
+def test_nesting_past_the_limit(command, depth):
+    """Plain `stats` passes over a message's content, and may not notice a little too much."""
+    result = run(command, saved(nested(depth)))
     assert (result.status, result.err) == (
         2,
         "error: session.jsonl: line 3: JSON is nested deeper than the limit of 1024 levels\n",

@@ -110,7 +110,7 @@ class Assembler:
     def _take_message(self, entry: PiEntry, message: MessageFields) -> None:
         describe_message(entry, message)
         if entry.kind is kinds.REPLY:
-            self._take_usage(entry, *decode_usage(message.usage))
+            self._take_usage(entry, *decode_usage(message.usage, entry.line))
             if entry.stop == "toolUse" and type(message.content) is list:
                 for block in message.content:
                     if type(block) is BlockFields and block.type == "toolCall":
@@ -118,7 +118,7 @@ class Assembler:
         elif entry.kind is kinds.RESULT:
             self._open_calls.pop(entry.call_id, None)
             if message.usage and bytes(message.usage) != b"null":
-                self._take_usage(entry, *decode_usage(message.usage))
+                self._take_usage(entry, *decode_usage(message.usage, entry.line))
         elif type(message.role) is not str:
             self._report(entry.line, "the message is missing or has no role, and counts as empty")
         self._dialects.read_message(entry, message)

@@ -17,7 +17,7 @@ from siftkit.session.entries import epoch_seconds, mapping, string
 from siftkit.session.entry import Cut, Entry, Header, ModelName
 from siftkit.session.jsontext import Json
 
-ROLES = {
+_ROLES = {
     "assistant": kinds.REPLY,
     "toolResult": kinds.RESULT,
     "user": kinds.USER,
@@ -37,6 +37,8 @@ _TYPES = {
     records.SIDE_REQUEST: kinds.USAGE,
     records.CLEARED: kinds.RESET,
 }
+# Pi and sift declare these, though only newer sessions record it.
+_TOOLS = frozenset({"read", "bash", "edit", "write", "grep", "find", "ls", "sift_retrieve"})
 _STOPS = ("toolUse", "stop", "length", "error", "aborted", "deferred")
 _LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -93,7 +95,7 @@ class PiEntry(Entry, gc=False):
         """Return the record with all its fields, in today's form."""
         record = self.record
         if not isinstance(record, dict):
-            record = self.record = decode_whole(record or b"{}")
+            record = self.record = decode_whole(record or b"{}", self.line)
         record["id"] = self.id
         message = records.message_of(record)
         if message.get("role") == "hookMessage":
@@ -115,6 +117,7 @@ def typed_header(record: Json) -> Header:
         has_parent="parentSession" in record,
         parent_path=string(record.get("parentSession")),
         thinking_level=_level(record),
+        tools=_TOOLS,
         stored=None if stored is UNSET else mapping(stored),
         record=record,
     )
@@ -122,16 +125,17 @@ def typed_header(record: Json) -> Header:
 
 def describe_message(entry: PiEntry, message: MessageFields) -> None:
     """Fill in the entry from its message, apart from the usage."""
-    entry.kind = kind = ROLES.get(string(message.role), kinds.METADATA)
-    entry.time = entry.sent = epoch_seconds(message.timestamp)
+    role, stop, response = message.role, message.stop_reason, message.response_id
+    entry.kind = kind = _ROLES.get(role, kinds.METADATA) if type(role) is str else kinds.METADATA
+    entry.time = entry.sent = sent = epoch_seconds(message.timestamp)
     if kind is kinds.REPLY:
         entry.model = _model(message.provider, message.model, message.response_model, message.api)
-        entry.stop = message.stop_reason if message.stop_reason in _STOPS else "stop"
+        entry.stop = stop if stop in _STOPS else "stop"
     elif kind is kinds.RESULT:
         entry.tool, entry.call_id = string(message.tool_name), string(message.tool_call_id)
         entry.is_error = bool(message.is_error)
-    if message.response_id and entry.sent:
-        entry.response_id = string(message.response_id)
+    if sent and type(response) is str:
+        entry.response_id = response
 
 
 def describe_other(entry: PiEntry, record: Json) -> None:

@@ -48,11 +48,11 @@ def read_sessions(transcript: Transcript) -> Iterator[Session]:
             record = fields
         else:
             if fields.kind is not None:
-                _refuse_newer_format(decode_whole(whole))
+                _refuse_newer_format(decode_whole(whole, line))
             if fields.type == "message" and current is not None:
                 current.add(line, fields, whole)
                 continue
-            record = decode_whole(whole)
+            record = decode_whole(whole, line)
             if own_title := _title(record):
                 title = own_title
                 continue
@@ -84,9 +84,9 @@ def first_header(transcript: Transcript) -> Json:
     """Return the header without reading on, or nothing if the transcript starts without one."""
     title: Json = {}
     found = transcript.records(_DECODER, _records_in_export)
-    for _, fields, whole in islice(found, _RECORDS_BEFORE_GIVING_UP):
+    for line, fields, whole in islice(found, _RECORDS_BEFORE_GIVING_UP):
         if not isinstance(fields, str):
-            record = decode_whole(whole)
+            record = decode_whole(whole, line)
             if _opens_session(record):
                 return record | title if is_header(record) else {}
             title = _title(record) or title
