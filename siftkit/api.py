@@ -1,4 +1,4 @@
-"""The Python API. Each function is the command of that name, and returns its `Report`.
+"""Each function of the Python API is the command of that name, and returns its `Report`.
 
 `inputs` is a path or a list of paths; without it, the sessions in Pi's folder are read. Keywords
 are the command's options, with underscores: settings such as `policy="pi"` or
@@ -82,8 +82,10 @@ def _scenarios(own: Scenarios | None) -> dict[str, Values]:
 
 
 def stats(inputs: Inputs = None, by: str = "session", **options: Any) -> Report:
-    """What was really spent. `by` is session, project, model, day, month or turn; or dearest,
-    misses, context or accuracy."""
+    """Report what was really spent.
+
+    `by` is session, project, model, day, month or turn; or dearest, misses, context or accuracy.
+    """
     from siftkit.reports.stats.views import VIEWS, stats
 
     _checked("by", by, values.one_of(*VIEWS))
@@ -91,8 +93,10 @@ def stats(inputs: Inputs = None, by: str = "session", **options: Any) -> Report:
 
 
 def savings(inputs: Inputs = None, by: str = "source", **options: Any) -> Report:
-    """What would have been saved, `by` source, tool, kind, section, session, project,
-    model, day or month."""
+    """Report what would have been saved.
+
+    `by` is source, tool, kind, section, session, project, model, day or month.
+    """
     from siftkit.reports.savings.report import GROUPINGS, savings
 
     _checked("by", by, values.one_of(*GROUPINGS))
@@ -100,7 +104,7 @@ def savings(inputs: Inputs = None, by: str = "source", **options: Any) -> Report
 
 
 def replay(inputs: Inputs = None, explain: int | None = None, **options: Any) -> Report:
-    """A policy's decision at every turn."""
+    """Report a policy's decision at every turn."""
     from siftkit.reports.replay.report import replay
 
     turn = None if explain is None else _checked("explain", explain, values.whole(1))
@@ -108,7 +112,7 @@ def replay(inputs: Inputs = None, explain: int | None = None, **options: Any) ->
 
 
 def sections(inputs: Inputs = None, **options: Any) -> Report:
-    """What each part of the system prompt cost."""
+    """Report what each part of the system prompt cost."""
     from siftkit.reports.sections import sections
 
     return _report(sections, inputs, options)
@@ -121,7 +125,7 @@ def compare(
     best_cost: bool = True,
     **options: Any,
 ) -> Report:
-    """The built-in scenarios and your own, by name; or `only` some of them."""
+    """Compare the built-in scenarios and your own, or `only` some of them."""
     from siftkit.reports.compare import compare
 
     return _report(
@@ -137,7 +141,7 @@ def tune(
     tolerance: float | None = None,
     **options: Any,
 ) -> Report:
-    """What to change, in `extra`. The options are the current settings, else Pi's defaults."""
+    """Say in `extra` what to change. The options are today's settings, else Pi's defaults."""
     from siftkit.reports.tune.report import tune
 
     least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
@@ -154,7 +158,7 @@ def diff(
     riskiest: bool = False,
     **options: Any,
 ) -> Report:
-    """What sift would cut from the result at `line`, or from the `count` largest or riskiest."""
+    """Show what sift would cut from the result at `line`, or the `count` largest or riskiest."""
     from siftkit.reports.diff import diff
 
     return _report(lambda history: diff(history, line, count, riskiest), inputs, options)
@@ -166,7 +170,7 @@ def report(
     full_paths: bool = False,
     **options: Any,
 ) -> str:
-    """The HTML page. As it is made to be shared, it leaves out the warnings, which name files."""
+    """Make the HTML page. It is meant to be shared, so it omits the warnings, which name files."""
     from siftkit.render.html.document import as_html
     from siftkit.reports.page.report import page
 
@@ -177,7 +181,7 @@ def report(
 def check(
     inputs: Inputs, budgets: Mapping[str, Any], scenarios: Scenarios | None = None, **options: Any
 ) -> Report:
-    """Budgets such as `{"max_cost": 5}`. The rows are the failures, so none means a pass."""
+    """Check budgets such as `{"max_cost": 5}`. The rows are the failures, so none means a pass."""
     from siftkit.reports.check.report import check
 
     options.setdefault("timezone", "UTC")
@@ -186,13 +190,15 @@ def check(
 
 
 def redact(inputs: Inputs = None, **options: Any) -> Iterator[bytes]:
-    """The sessions with their numbers and none of their text, in pieces of whole JSON lines."""
+    """Yield the sessions with their numbers but no text, in pieces of whole JSON lines."""
     return stage("redact", inputs, **options)
 
 
 def stage(name: str | Stage, inputs: Inputs = None, **options: Any) -> Iterator[bytes]:
-    """The output of the stage redact, sift, slim, mask or compact, or of your own,
-    in pieces of whole JSON lines."""
+    """Yield the output of a stage, in pieces of whole JSON lines.
+
+    The stage is redact, sift, slim, mask, compact or one of your own.
+    """
     from siftkit.history.staging import run_stage
 
     if not isinstance(name, Stage):
@@ -211,7 +217,7 @@ def try_tools(
     by_session: bool = False,
     **options: Any,
 ) -> Report:
-    """The league table of the tools in `python`, `command` and `extension`: each one, or a list.
+    """Rank the tools in `python`, `command` and `extension`. Each takes one tool or a list.
 
     `python` also takes a function or a `Stage`, which run in this process with no time limit.
     """
@@ -226,7 +232,7 @@ def try_tools(
 
 
 def apply(inputs: Inputs, **options: Any) -> Iterator[bytes]:
-    """Like `stage`, for the one tool in `python`, `command` or `extension`."""
+    """Do as `stage` does, with the one tool in `python`, `command` or `extension`."""
     from siftkit.reports.trial.apply import apply
     from siftkit.stages.external_tools import take_subjects
 
