@@ -24,6 +24,7 @@ _IMAGE = {
 def script_of(
     session: Session, tokens: Sequence[float] | None, windows: Mapping[int, int]
 ) -> list[Json]:
+    """List the active branch as Pi's entries, each with the time and size that the host needs."""
     branch = path_to(session.parents, session.leaf)
     indexes = {session.entries[position].id: index for index, position in enumerate(branch)}
     script: list[Json] = []

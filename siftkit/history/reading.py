@@ -31,6 +31,7 @@ class _Watched(io.FileIO):
 
 @contextmanager
 def opened(source: Source, on_read: OnRead = None) -> Iterator[io.BufferedIOBase]:
+    """Open an input, and turn any failure to read it into an `InputError`."""
     try:
         if source.path == STDIN:
             yield cast(io.BufferedIOBase, sys.stdin.buffer)
@@ -68,5 +69,6 @@ def plain_header(path: str) -> Header | None:
 
 
 def describe(source: Source, failure: InputError) -> str:
+    """Say in one line why an input could not be read."""
     lead = "not a Pi session: " if isinstance(failure, NotASession) else ""
     return f"{source.label}: {lead}{failure}"

@@ -21,6 +21,7 @@ _PLAIN_GROWTH = kinds.MESSAGES | {kinds.METADATA, kinds.USAGE, kinds.WARM}
 
 
 def learn_counters(trace: Trace, counts: TextCounts) -> None:
+    """Learn from the bill how each model's provider counts tokens."""
     growths: dict[str, list[Growth]] = {name: [] for name in trace.models}
     replies: dict[str, list[tuple[float, int, int]]] = {name: [] for name in trace.models}
     for position, step in enumerate(trace.steps):
@@ -42,7 +43,7 @@ def _visible(counts: TextCounts, counted: Counted) -> float:
 
 
 def _growth_before(request: Step, steps: list[Step], counts: TextCounts) -> Growth | None:
-    """The text added since the previous request, if nothing else happened in between."""
+    """Measure the text added since the previous request, if nothing else happened in between."""
     rows, position = [], request.parent
     while position != ROOT and steps[position].kind != kinds.REPLY:
         if steps[position].kind not in _PLAIN_GROWTH or counts.messages[position].images:
@@ -103,7 +104,7 @@ def estimate_sizes(trace: Trace, counts: TextCounts) -> dict[int, float]:
 
 
 def _billed(counts: TextCounts, names: list[str], counters: dict[str, Counter]) -> list[float]:
-    """Each text's tokens, as the model that first reads it counts."""
+    """Count each text's tokens as the model that first reads it does."""
     numbers = {name: number for number, name in enumerate(counters)}
     by_step = np.array([numbers[name] for name in names], int)
     by_text = np.repeat(by_step, np.diff(counts.first_rows))

@@ -34,6 +34,7 @@ class Models:
         return self._key
 
     def priced(self, catalogue: Catalogue) -> dict[str, Model]:
+        """Give each model the rates that its usage shows, or else those of the catalogue."""
         models = {}
         for key, usages in self._usages.items():
             provider, ids, api = self._names[key]

@@ -18,7 +18,7 @@ _SPACE, _DOT = b" ."  # as numbers, which are the quickest to look for
 
 
 def _splitter(joiners: bytes) -> bytes:
-    """A table that turns all but the bytes of words into spaces: far quicker than a pattern."""
+    """Make a table that turns all but the bytes of words into spaces, which beats a pattern."""
     kept = (byte > 127 or chr(byte).isalnum() or byte in joiners for byte in range(256))
     return bytes(byte if keep else 32 for byte, keep in enumerate(kept))
 
@@ -39,7 +39,7 @@ def lines_in(text: bytes) -> Iterator[bytes]:
 
 
 class Quotes(NamedTuple):
-    """What one reply's calls quote. A long session holds many, so they are tuples."""
+    """These are the texts that one reply's calls quote."""
 
     texts: tuple[bytes, ...]  # lines, identifiers and file names
     # An edit's old text must match the file exactly. Each line is under its call's number.
@@ -74,7 +74,7 @@ def _is_file_name(word: bytes) -> bool:
 
 
 def is_identifier(word: bytes) -> bool:
-    """Unlike a plain word, this would not be guessed."""
+    """Say whether a word is a name from code, which a model would not guess."""
     return not (word.isalpha() and word[1:].islower()) and _IDENTIFIER.search(word) is not None
 
 
@@ -84,7 +84,7 @@ def call_text(reply: Content) -> bytes:
 
 
 class Sought:
-    """Finds many texts at once: each as a line, and identifiers and file names within lines too."""
+    """This finds many texts at once: each as a line, and names within lines too."""
 
     def __init__(self, texts: Iterable[bytes]) -> None:
         self.texts, self._identifiers = set(texts), set[bytes]()
@@ -104,6 +104,7 @@ class Sought:
         self._names_ending: dict[bytes, list[bytes]] = {}
 
     def held_by(self, text: bytes, is_result: bool) -> set[bytes]:
+        """Return the sought texts that stand in this one."""
         held = self.texts.intersection(lines_in(text))
         if is_result:
             held |= self.texts.intersection(map(bytes.strip, _PREFIXED_LINE.findall(b"\n" + text)))

@@ -25,6 +25,7 @@ _MOST_REGROWTH = 4  # times the messages; more would swell those that never shra
 
 
 def measure(session: Session, trace: Trace, tokenizer: str | None) -> None:
+    """Give each step its size in tokens, estimated from its text and corrected by the bill."""
     counts = TextCounts(session, trace.steps, tokenizer)
     estimates.learn_counters(trace, counts)
     _Measurer(trace, counts, estimates.estimate_sizes(trace, counts)).run()
@@ -32,7 +33,7 @@ def measure(session: Session, trace: Trace, tokenizer: str | None) -> None:
 
 
 class _Path:
-    """The recorded context along one branch. Lists are indexed by depth."""
+    """A path is the recorded context along one branch. Its lists are indexed by depth."""
 
     def __init__(self) -> None:
         self.positions: list[int] = []
@@ -60,7 +61,7 @@ class _Path:
         return twin
 
     def own_lists(self) -> None:
-        """Before a change to the size of a message that has been sent."""
+        """Copy any borrowed lists. Call this before changing the size of a sent message."""
         if self.borrows:
             self.positions, self.sizes, self.borrows = self.positions[:], self.sizes[:], False
 
@@ -98,7 +99,7 @@ class _Measurer:
             path.sizes.append(step.size.tokens)
 
     def _is_blip(self, path: _Path, position: int, usage: Usage) -> bool:
-        """A prompt far too small for the context, which the next one does not bear out."""
+        """Say whether a prompt is far too small for the context, and the next one is not."""
         expected = path.overhead + path.summary + path.held
         if path.previous is None or path.compaction or usage.prompt > _BLIP_SHARE * expected:
             return False
@@ -278,7 +279,7 @@ class _Measurer:
             path.held *= step.rescale
 
     def _recount(self, path: _Path, old_model: str, new_model: str, residual: float) -> float:
-        """The part of a residual that another model's tokenizer explains."""
+        """Return the part of a residual that another model's tokenizer explains."""
         if old_model == new_model:
             return 0.0
         old, new = (counter_of(self.trace, name).ratio for name in (old_model, new_model))

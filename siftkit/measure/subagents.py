@@ -8,17 +8,17 @@ _PARTS_OF_A_PLAIN_PATH = 3  # the run's id, the run's number and "session.jsonl"
 
 
 def link_to(path: str) -> str:
-    """The end of a session's path, which stays when its folder moves to another machine."""
+    """Hash the end of a session's path, which stays when its folder moves to another machine."""
     return blake3(_end_of(path).encode(errors="replace")).hexdigest(8)
 
 
 def link_by_start(started: float) -> str:
-    """For a child whose path is not to be given away, even as a hash."""
+    """Link by its start to a child whose path is not to be given away, even as a hash."""
     return f"@{started:.3f}"
 
 
 def has_impersonal_link(path: str) -> bool:
-    """Whether its link is of ids and times alone, so that guessing it teaches nothing."""
+    """Say whether its link is of ids and times alone, so that guessing it teaches nothing."""
     return bool(re.fullmatch(r"(?:[\da-fTZ_/.:-]|run|session)+", _end_of(path)))
 
 

@@ -38,6 +38,7 @@ def find_uses(session: Session, trace: Trace) -> None:
 
 
 def piece_texts(session: Session, trace: Trace) -> list[bytes]:
+    """Return the text of each of the trace's pieces, which the trace itself does not hold."""
     texts = []
     for reply, pieces in groupby(trace.pieces or (), attrgetter("reply")):
         calls = call_text(session.entries[reply].content)
@@ -87,6 +88,7 @@ class _Finder:
                 self.edited.setdefault(edit.target, []).append(position)
 
     def scan(self) -> _Found:
+        """Note, in one pass, which messages hold each text and which replies use it."""
         entries = self.session.entries
         quotes = {
             position: quotes_of(entries[position].content)
@@ -141,7 +143,7 @@ class _Finder:
                 yield holder
 
     def _can_be_lost(self, found: _Found, text: bytes, reply: Position, is_edit: bool) -> bool:
-        """It stood in the recorded context, and only where a summary would not keep it."""
+        """Say whether the text stood in the context, and only where a summary would drop it."""
         steps, is_ancestor, stood = self.steps, self.tree.is_ancestor, False
         start = self.starts[reply]
         for holder in reversed(found.holders[text]):
@@ -159,7 +161,7 @@ class _Finder:
         return stood and next(self._pinning(found, text, reply), None) is None
 
     def pieces(self, found: _Found) -> dict[bytes, Piece]:
-        """In the order of first use."""
+        """Make a piece of each text that was used, in the order of first use."""
         last_uses = {each.text: each.reply for each in found.uses}
         of_prompts = {each.text for each in found.uses if each.of_a_prompt}
         pieces, calls, calls_of = {}, b"", -1

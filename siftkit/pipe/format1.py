@@ -157,6 +157,7 @@ class _Trace(Struct, omit_defaults=True):
 
 
 def is_intact(header: Json, steps: list[Any]) -> bool:
+    """Say whether the records still have the checksum that format 1 gave them."""
     trace = msgspec.convert(header["trace"] | {"steps": steps}, _Trace)
     # Through JSON and back, as it was written: that decides which values count as defaults.
     typed = msgspec.json.decode(msgspec.json.encode(trace), type=_Trace)

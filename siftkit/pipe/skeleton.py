@@ -23,7 +23,7 @@ def entry_id(position: Position) -> str | None:
 
 
 class Skeleton:
-    """Give it the entries in order. Of each it takes only flags, and the names of called tools."""
+    """This makes wordless entries, in order. Of each original it takes only flags and tools."""
 
     def __init__(self, trace: Trace, header: Header) -> None:
         self._trace = trace
@@ -144,7 +144,7 @@ def _model(step: Step) -> Json:
 
 
 def _whole(usage: Json) -> Json:
-    """With all the fields that Pi adds up."""
+    """Fill in all the fields that Pi adds up."""
     cost: Json = dict.fromkeys(_BUCKETS, 0.0) | usage.get("cost", {})
     if cost.get("total") is None:
         cost["total"] = sum(cost[name] for name in _BUCKETS)

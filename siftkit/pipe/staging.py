@@ -8,19 +8,21 @@ from siftkit.stages.stage import Stage, registered
 
 
 class Staging(Struct):
+    """This records the steps of a pipe that a session went through, and their settings."""
+
     file: str
     stages: list[str] = []  # the names of the steps of the pipe, in order
     settings: Values = {}
     carried: list[Carried] = []
 
     def values(self) -> Values:
-        """The scenario that ran."""
+        """Return the settings of the scenario that ran."""
         kinds = registered()
         ran = [kinds[name]().label if name in kinds else name for name in self.stages]
         return self.settings | {"stages": tuple(self.carried), "ran": tuple(ran)}
 
     def scenario_stages(self) -> list[Stage]:
-        """Those that ran, in that order."""
+        """Return the stages that ran, in that order."""
         stages: dict[str, Stage] = {each.label: each for each in self.carried}
         for name, kind in registered().items():
             if self.settings.get(name):

@@ -19,6 +19,8 @@ _NOTED = (Sift(), Slim())
 
 
 class Redaction(Struct, frozen=True):
+    """This step of a pipe writes a session with all its figures and none of its text."""
+
     stand_ins: dict[str, str] = {}  # for the links between subagents and their parents
 
     def apply(

@@ -27,7 +27,7 @@ def allow_deepest_nesting() -> None:
 
 
 def dumps(value: object, *, sort_keys: bool = False, indent: bool = False) -> bytes:
-    """Compact JSON. Lone surrogates, which orjson refuses, are escaped as Pi escapes them."""
+    """Write compact JSON. Lone surrogates, which orjson refuses, get the escapes of JavaScript."""
     try:
         return orjson.dumps(value, option=_SORTED * sort_keys | _INDENTED * indent)
     except TypeError:
@@ -38,7 +38,7 @@ def dumps(value: object, *, sort_keys: bool = False, indent: bool = False) -> by
 
 
 def inert(encoded: bytes) -> bytes:
-    """The same JSON, safe to print."""
+    """Return the same JSON in a form that is safe to print."""
     for first_byte, pattern in _ACTIVE.items():
         if first_byte in encoded:
             encoded = re.sub(pattern, lambda found: b"\\u%04x" % ord(found[0].decode()), encoded)
@@ -46,7 +46,7 @@ def inert(encoded: bytes) -> bytes:
 
 
 def js_json(value: object) -> str:
-    """`JSON.stringify`, with sorted keys so that a re-sorted file gives the same counts."""
+    """Do as `JSON.stringify`, but sort the keys so that a re-sorted file gives the same counts."""
     encoded = dumps(value, sort_keys=True)
     if b".0," in encoded or b".0}" in encoded or b".0]" in encoded:
         allow_deepest_nesting()
@@ -59,10 +59,10 @@ def _js_number(literal: str) -> float:
 
 
 def js_length(text: str) -> int:
-    """The length in UTF-16 code units."""
+    """Return the length in UTF-16 code units."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def well_formed(text: str) -> str:
-    """The text with each lone surrogate replaced, so that it can be stored and printed."""
+    """Replace each lone surrogate, so that the text can be stored and printed."""
     return text if text.isascii() else text.encode(errors="replace").decode()

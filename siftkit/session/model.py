@@ -58,6 +58,7 @@ class Session(Struct):
 
     @property
     def has_trace(self) -> bool:
+        """Say whether siftkit wrote the session, as a stage or by redacting it."""
         return self.header.stored is not None
 
 
@@ -71,7 +72,7 @@ def path_to(parents: Sequence[int], position: int) -> list[int]:
 
 
 class Tree:
-    """Visits entries depth first, giving each the state that its ancestors left."""
+    """A tree visits entries depth first, giving each the state that its ancestors left."""
 
     def __init__(self, parents: Sequence[int], leaf: int) -> None:
         self.parents = parents
@@ -105,6 +106,7 @@ class Tree:
         }
 
     def is_active(self, position: int) -> bool:
+        """Say whether a step lies on the branch that ends at the leaf."""
         depth = self.depths[position]
         return depth < len(self.active) and self.active[depth] == position
 
@@ -119,7 +121,7 @@ class Tree:
 
     @cached_property
     def _spans(self) -> dict[int, tuple[int, int]]:
-        """The stretch of `order` that each step's subtree takes."""
+        """Map each step to the stretch of `order` that its subtree takes."""
         counts = [1] * len(self.parents)
         for position in reversed(range(len(counts))):
             if (parent := self.parents[position]) != ROOT:
@@ -127,7 +129,7 @@ class Tree:
         return {at: (first, first + counts[at]) for first, at in enumerate(self.order)}
 
     def walk(self, state: State, copy: Callable[[State], State]) -> Iterator[tuple[int, State]]:
-        """Each position with a state to change in place. Branches get copies of it."""
+        """Yield each position with a state to change in place. Branches get copies of it."""
         return self._forking(state, copy) if self._last_child else zip(self.order, repeat(state))
 
     def _forking(self, state: State, copy: Callable[[State], State]) -> Iterator[tuple[int, State]]:

@@ -26,12 +26,12 @@ _ACCOUNT_NUMBER = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|\d{9,}"
 
 
 def name_of(value: object) -> str:
-    """The name of a tool, a section or a provider, or one label for all that is no name."""
+    """Return the name of a tool, a section or a provider, or one label for all that is no name."""
     return _name(value[: _LONGEST + 1]) if type(value) is str and value else UNKNOWN
 
 
 def part_name(value: object) -> str:
-    """As `name_of`, but two parts of a prompt stay two, so that both are counted."""
+    """Do as `name_of`, but keep two parts of a prompt apart, so that both are counted."""
     name = name_of(value)
     if name != NOT_A_NAME:
         return name
@@ -39,7 +39,7 @@ def part_name(value: object) -> str:
 
 
 def model_name(raw: object) -> str:
-    """A model's id without folders, and without the account or project that it belongs to.
+    """Return a model's id without folders, and without the account or project that owns it.
 
     Users choose these names, and those of providers, so a few words are a name too.
     """
@@ -74,5 +74,5 @@ def _fits(pattern: str, text: str) -> bool:
 
 
 def _is_random(run: str) -> bool:
-    """Whether a long run of letters and digits is more like a key than like words."""
+    """Say whether a long run of letters and digits is more like a key than like words."""
     return len(re.findall(r"\d+", run)) > 2 or re.search(r"[a-z]{3}", run) is None

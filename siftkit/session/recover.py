@@ -27,7 +27,7 @@ _DECODER = json.JSONDecoder(
 
 
 def decode_at(text: str, start: int) -> tuple[object, int]:
-    """The JSON value that starts there, and where it ends. Lone surrogates are kept."""
+    """Return the JSON value that starts there, and where it ends. Lone surrogates are kept."""
     allow_deepest_nesting()
     try:
         value, end = _DECODER.raw_decode(text, start)
@@ -50,7 +50,7 @@ def _nesting(value: object) -> int:
 
 
 def recover(line: bytes) -> tuple[list[Json], list[str]]:
-    """The whole entries in a line, and what was wrong with it."""
+    """Return the whole entries in a line, and what was wrong with it."""
     faults = []
     if b"\0" in line:
         faults.append("NUL bytes were skipped")
@@ -83,7 +83,7 @@ def _has_lone_surrogate(value: Json) -> bool:
 
 
 def _entries_within(text: str) -> tuple[list[Json], bool]:
-    """The whole entries at either end of a line, and whether anything else is in it.
+    """Return the whole entries at either end of a line, and whether anything else is in it.
 
     An object in the middle of the torn part is no entry, however much it looks like one: a
     subagent's result may hold a whole transcript.

@@ -16,6 +16,8 @@ _FIELDS = ("input", "output", "cache_read", "cache_write")
 
 
 class Cost(Struct, rename="camel", gc=False):
+    """A cost is what the transcript says that a request was billed, in dollars."""
+
     input: Dollars = 0.0
     output: Dollars = 0.0
     cache_read: Dollars = 0.0
@@ -30,6 +32,8 @@ class Cost(Struct, rename="camel", gc=False):
 
 
 class Usage(Struct, rename="camel", omit_defaults=True, gc=False):
+    """A usage counts a request's tokens. `input` leaves out the cached ones."""
+
     input: Count
     output: Count
     cache_read: Count

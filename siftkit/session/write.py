@@ -13,13 +13,13 @@ def json_lines(objects: Iterable[Json]) -> bytes:
 
 
 def partial_names(pattern: str) -> str:
-    """The pattern of what `whole_file` leaves of files with such names, if it is killed."""
+    """Return a pattern for what `whole_file` leaves of files with such names, if it is killed."""
     return rf"\.{pattern}\.[0-9a-f]{{12}}\.part"
 
 
 @contextmanager
 def whole_file(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A file that appears under its name only once it is complete."""
+    """Open a file that appears under its name only once it is complete."""
     folder, name = os.path.split(os.path.realpath(path))
     partial = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.part")
     with suppress(FileNotFoundError):

@@ -9,6 +9,8 @@ from siftkit.stages.stage import Notes, Stage
 
 
 class Compress(Stage, frozen=True, kw_only=True):
+    """This stage gives each result that is all text to someone else's compressor."""
+
     name = "compressor"
 
     called: str

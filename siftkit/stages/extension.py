@@ -24,6 +24,8 @@ _LEAST_CHANGE = 0.01  # tokens
 
 
 class Hosted(Stage, frozen=True, kw_only=True):
+    """This stage plays the session through a real Pi extension, and measures what that did."""
+
     name = "extension"
 
     called: str

@@ -53,7 +53,7 @@ def _projection() -> Floats:
 
 
 def pair_counts(texts: Sequence[str]) -> NDArray[np.int64]:
-    """How often each pair of classes occurs in each text, which is taken to follow a newline."""
+    """Count each pair of classes in each text, which is taken to follow a newline."""
     counts = np.zeros((len(texts), PAIRS), np.int64)
     batch: list[bytes] = []
     waiting = 0
@@ -77,7 +77,7 @@ def _count_batch(batch: list[bytes]) -> NDArray[np.int64]:
 
 
 def features(texts: Sequence[str], tokenizer: str | None = None) -> Floats:
-    """One row per text: its local count, then the tallies."""
+    """Return one row for each text: its local count, and then the tallies."""
     rows, projection = np.empty((len(texts), FEATURES)), _projection()
     for start in range(0, len(texts), _BATCH_TEXTS):
         some = slice(start, start + _BATCH_TEXTS)
@@ -95,6 +95,7 @@ def _count_in_pieces(encode: Callable[[str], list[int]], text: str) -> int:
 
 
 def load_tokenizer(name: str) -> Callable[[str], list[int]]:
+    """Load one of tiktoken's encodings, which only `--tokenizer` needs."""
     import tiktoken
 
     known = tiktoken.list_encoding_names()

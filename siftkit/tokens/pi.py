@@ -2,4 +2,5 @@
 
 
 def estimate(chars: int) -> int:
+    """Return the tokens that Pi takes this many characters to be."""
     return (chars + 3) // 4
