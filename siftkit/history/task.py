@@ -26,7 +26,7 @@ from siftkit.scenario.prepare import MeasuredSession, find_uses, inspect, prepar
 from siftkit.session.dialects import lies_with_a_relative
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
-from siftkit.stages.stage import Notes, Stage
+from siftkit.stages.stage import Notes, Stage, is_cacheable
 
 encode = msgspec.msgpack.encode
 _MANY_STEPS = 30_000
@@ -63,11 +63,7 @@ class Assignment(Struct, frozen=True, dict=True):
     @property
     def is_cacheable(self) -> bool:
         """Other people's code may depend on anything, so its figures are never cached."""
-        return all(
-            type(stage).__module__.startswith("siftkit.") and stage.fingerprint() is not None
-            for stack in self.usual_stacks
-            for stage in stack
-        )
+        return all(is_cacheable(stage) for stack in self.usual_stacks for stage in stack)
 
     def prepare(self, session: Session, sizes: bool = True) -> tuple[Session, MeasuredSession]:
         given = self.choices.options if session.staged else self.choices.given

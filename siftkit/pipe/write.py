@@ -17,7 +17,8 @@ from siftkit.session.entries import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.session.usage import Cost, Usage, total_usage
-from siftkit.stages.stage import Notes, Stage
+from siftkit.stages.mask import Mask
+from siftkit.stages.stage import Notes
 
 LEAF_TYPE = "siftkit-leaf"
 _SUMMARY_FILLER = "This text stands in for a summary: siftkit calls no model. "
@@ -30,7 +31,7 @@ def staged_entries(
     run: Replay,
     staging: Staging,
     notes: dict[str, Notes],
-    editor: Stage | None,
+    editor: Mask | None,
     own: dict[int, list[Json]],
 ) -> Iterator[Json]:
     """`editor` is the stage that made the run's edits, if they are to be written. `own` has the
@@ -41,7 +42,7 @@ def staged_entries(
 
 
 class _Writer:
-    def __init__(self, session: Session, run: Replay, editor: Stage | None) -> None:
+    def __init__(self, session: Session, run: Replay, editor: Mask | None) -> None:
         self.session, self.run, self.editor = session, run, editor
         self.ledger = ledger = run.ledger
         self.ids = set(session.positions)

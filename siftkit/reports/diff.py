@@ -23,6 +23,7 @@ from siftkit.scenario.prepare import MeasuredSession, find_uses, inspections, ne
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
 from siftkit.stages.inspection import Inspection, Mapper
+from siftkit.stages.mask import Mask
 from siftkit.stages.stage import Phase, Remark
 
 KEPT, CUT, NEW, NEEDED, GAP = " ", "-", "+", "!", "@"
@@ -197,7 +198,7 @@ def _of_session(
         if stage.phase == Phase.RESULT:
             own = in_scope.simulation.own_changes(stages, stage).rewrites
             texts |= {at: look.texts[at] for at in look.texts.keys() & own}
-            remarks |= stage.remarks(measured.notes_of(stages, stage), in_scope.simulation.ledger)
+            remarks |= in_scope.simulation.remarks(stages, stage)
     losses = _losses(in_scope, scenario)
     ranks = _ranks(in_scope, losses, riskiest)
     wanted = heapq.nlargest(count, sorted(ranks), key=ranks.__getitem__)
@@ -205,7 +206,7 @@ def _of_session(
         at_line = (at for at, step in enumerate(trace.steps) if step.line == line)
         wanted = [at for at in at_line if trace.steps[at].tool or at in losses]
     pieces = Inspection(session, trace).piece_texts
-    placeholder = next((each.placeholder for each in stages if each.placeholder), "")
+    placeholder = Mask.placeholder if scenario.stage(Mask.name) else ""
     named = fields_of(heading_of(session), trace.started, history.zone)
     shown = []
     for position in wanted:

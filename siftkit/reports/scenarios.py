@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from siftkit.advice.pi.stage_packages import PACKAGES
 from siftkit.engine.ledger.loss import FULL
 from siftkit.errors import SettingError
 from siftkit.history.job import SessionInScope
@@ -47,7 +48,9 @@ def scenario_of(values: Values, base: Scenario) -> Scenario:
 
 def can_be_installed(scenario: Scenario) -> bool:
     """Whether a Pi user can really run it."""
-    return scenario.settings.policy != "optimal" and all(each.package for each in scenario.stages)
+    return scenario.settings.policy != "optimal" and all(
+        each.name in PACKAGES for each in scenario.stages
+    )
 
 
 class Score(Struct, array_like=True, gc=False):

@@ -17,7 +17,7 @@ from siftkit.pipe.staging import Staging
 from siftkit.session.model import Session
 from siftkit.settings.table import as_typed
 from siftkit.stages.carried import Carried
-from siftkit.stages.stage import Notes, Phase, Stage, values_of
+from siftkit.stages.stage import Notes, Phase, ReplayableStage, Stage, values_of
 
 if TYPE_CHECKING:
     from siftkit.stages.inspection import Inspection, Mapper
@@ -54,7 +54,7 @@ def notes_key(stages: Sequence[Stage], stage: Stage) -> str:
 
     That is its own options, and for a stage that works on results, the stages before it.
     """
-    own = stage.label if stage.notes_fit_any_options else _with_options(stage)
+    own = stage.label if isinstance(stage, ReplayableStage | Carried) else _with_options(stage)
     if stage.phase != Phase.RESULT or isinstance(stage, Carried):
         return own
     return " after ".join([own, *map(_with_options, stages[: stages.index(stage)])])
@@ -63,7 +63,7 @@ def notes_key(stages: Sequence[Stage], stage: Stage) -> str:
 def _with_options(stage: Stage) -> str:
     if isinstance(stage, Carried):
         return stage.label
-    if stage.notes_fit_any_options:  # these keys are stored, so they are spelt as options are
+    if isinstance(stage, ReplayableStage):  # these keys are stored, so are spelt as options are
         options = (text for value in values_of(stage).values() for text in as_typed(value))
         return " ".join([stage.label, *options])
     # A hash, as the options of other people's tools may hold secrets.

@@ -14,11 +14,14 @@ from siftkit.engine.ledger.cost import Replay
 from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.loss import FULL, Charge
 from siftkit.engine.ledger.timeline import Timeline
+from siftkit.engine.ledger.trace import Position
 from siftkit.engine.ledger.windows import DEFAULT_WINDOW
 from siftkit.scenario.choices import FROM_PI, Scenario
 from siftkit.scenario.prepare import MeasuredSession
 from siftkit.settings.model import SIZES_BELOW_THE_WINDOW, Settings, check_fit
-from siftkit.stages.stage import Notes, Stage
+from siftkit.stages.sift import Sift
+from siftkit.stages.slim import Slim
+from siftkit.stages.stage import Notes, Remark, Stage
 
 _STEPS_HELD = 200_000  # over all branches; each step of one takes most of a kilobyte
 
@@ -132,6 +135,11 @@ class Simulation:
     def notes(self, stages: tuple[Stage, ...], stage: Stage) -> Notes:
         return self.measured.notes_of(stages, stage)
 
+    def remarks(self, stages: tuple[Stage, ...], stage: Stage) -> dict[Position, Remark]:
+        """Say what became of each tool result in one of these stages."""
+        notes = self.notes(stages, stage)
+        return stage.remarks(notes, self.ledger) if isinstance(stage, Sift) else notes.remarks
+
     def changes(self, stages: tuple[Stage, ...]) -> Changes:
         """Of these stages together."""
         if stages not in self._changes:
@@ -160,10 +168,11 @@ class Simulation:
         self._branches = {key: each for key, each in self._branches.items() if key == branch}
 
     def _recovery(self, scenario: Scenario) -> Changes:
-        stages = scenario.stages
-        return sum(
-            (each.recovery(self.notes(stages, each), self.ledger) for each in stages), Changes()
-        )
+        """Return the user's own edits to get hidden text back, where no tool can read it again."""
+        for stage in scenario.stages:
+            if isinstance(stage, Slim):
+                return stage.recovery(self.notes(scenario.stages, stage), self.ledger)
+        return Changes()
 
     def _ledger(self, settings: Settings) -> Ledger:
         key = settings.window, settings.cache_retention

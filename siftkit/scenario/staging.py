@@ -28,7 +28,9 @@ from siftkit.settings import table
 from siftkit.settings.model import Values
 from siftkit.stages.carried import Carried
 from siftkit.stages.inspection import Inspection, Mapper
-from siftkit.stages.stage import Notes, Phase, Stage, registered, values_of
+from siftkit.stages.mask import Mask
+from siftkit.stages.slim import Slim
+from siftkit.stages.stage import Notes, Phase, ReplayableStage, Stage, registered, values_of
 
 COMPACT = "compact"
 _CARRIED_ON = ("window", "price", "cache_retention")
@@ -57,7 +59,7 @@ class PipeStep(Struct, frozen=True):
             earlier, file=_without_home(earlier.file), stages=names, settings=settings
         )
         values = staging.values()
-        if stage and stage.travels_as_changes:
+        if stage and not isinstance(stage, ReplayableStage):
             values["stages"] += (stage,)
         elif stage:
             values |= asdict(stage)  # with its fields that are no settings, and do not travel
@@ -71,17 +73,17 @@ class PipeStep(Struct, frozen=True):
             added = self._rewrite(session, simulation, stage, mapper).added
         inspect(session, measured, scenario.stages, mapper)
         run, notes = simulation.replay(scenario), dict(measured.notes)
-        if stage and stage.travels_as_changes:
+        if stage and not isinstance(stage, ReplayableStage):
             changes = simulation.own_changes(scenario.stages, stage)
             if stage.editor(simulation.ledger):
                 changes += Changes(edits=run.edits)
-            remarks = stage.remarks(measured.notes_of(scenario.stages, stage), simulation.ledger)
+            remarks = simulation.remarks(scenario.stages, stage)
             notes.pop(notes_key(scenario.stages, stage), None)
             notes[stage.label] = Notes(changes, remarks)
             # An edit fixes a message's size, so no stage on results may come after one.
             phase = Phase.REQUEST if changes.edits else stage.phase
             staging.carried = [*staging.carried, Carried(ran_as=stage.label, ran_in=phase)]
-        editor = next((each for each in scenario.stages if each.placeholder), None)
+        editor = next((each for each in scenario.stages if isinstance(each, Mask)), None)
         return staged_entries(session, run, staging, notes, editor, added)
 
     def _rewrite(
@@ -128,7 +130,7 @@ class PipeStep(Struct, frozen=True):
             return None, {each.name: getattr(chosen.settings, each.name) for each in policy}
         stage = stage_from(chosen.values, self.name)
         is_on = bool(chosen.values[self.name])
-        if stage.travels_as_changes:
+        if not isinstance(stage, ReplayableStage):
             return self._first_run(stage, earlier) if is_on else None, {}
         if earlier.settings.get(self.name):
             before = stage_from(earlier.settings, self.name)
@@ -137,7 +139,8 @@ class PipeStep(Struct, frozen=True):
                     f"{stage.title} has already run on this session with other settings, and its"
                     " originals are gone; run it once, on the original"
                 )
-            stage = stage.again(before)
+            if isinstance(stage, Slim) and isinstance(before, Slim):  # dropped parts stay dropped
+                stage = Slim(sections=tuple(sorted({*before.sections, *stage.sections})))
         return stage if is_on else None, values_of(stage) | {self.name: is_on}
 
     def _first_run(self, stage: Stage, earlier: Staging) -> Stage:

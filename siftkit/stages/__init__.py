@@ -1,1 +1,1 @@
-"""What can be done to a session before it is priced: one stage in each module."""
+"""Stages change a session before it is priced. Each has a module here, which registers it."""

@@ -1,11 +1,12 @@
-"""A stage that ran earlier in a pipe, of which only the numbers are left."""
+"""A pipe stores the changes of a stage whose code later commands do not have."""
 
 from siftkit.stages.stage import Phase, Stage
 
 
 class Carried(Stage, frozen=True, kw_only=True):
+    """This stands for a stage that ran earlier in a pipe, of which only the changes are left."""
+
     name = "carried"
-    notes_fit_any_options = True
 
     ran_as: str
     ran_in: Phase
@@ -17,6 +18,3 @@ class Carried(Stage, frozen=True, kw_only=True):
     @property
     def phase(self) -> Phase:
         return self.ran_in
-
-    def fingerprint(self) -> bytes:
-        return b""

@@ -1,34 +1,35 @@
-"""sift: smaller tool results, at the price of one more tool."""
+"""This stage makes tool results smaller as sift does, at the price of one more tool.
+
+Imports inside functions keep sift and numpy out of commands that only need to know its options.
+"""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import replace
 
 from siftkit.engine.ledger import trace as kinds
-from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
-from siftkit.engine.ledger.trace import Position, Size
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes
+from siftkit.engine.ledger.trace import Position
 from siftkit.errors import SettingError
 from siftkit.session.entries import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings import values as parse
 from siftkit.settings.table import option
-from siftkit.stages.stage import Notes, Remark, Stage, register
+from siftkit.stages.stage import Notes, Remark, ReplayableStage, register
 
 if TYPE_CHECKING:
     from siftkit.engine.ledger.arrays import Floats
-    from siftkit.engine.ledger.cost import Replay
     from siftkit.engine.ledger.ledger import Ledger
     from siftkit.sift.extension import Outcome
     from siftkit.stages.inspection import Inspection, ToolResult
 
 ALREADY_COMPRESSED, ONLY_RETRIEVES = "already-compressed", "only-retrieves"
-_RETRIEVE_TOOL = "sift_retrieve"
+RETRIEVE_TOOL = "sift_retrieve"
 _SKIPS_BEFORE_EXCLUSION = ("error", "non-text", ALREADY_COMPRESSED)
 _SKIPS_BEFORE_MINIMUM = ("excluded", "truncated", "empty")
 _ENDS_IN_MARKER = r"<<stash:[0-9a-f]{24}>>\Z"
@@ -36,14 +37,10 @@ _TOKENS_PER_BYTE = 0.3  # sift's own estimate
 _LEAST_GUIDE_CHARS = 1000
 
 
-@register
-class Sift(Stage, frozen=True, kw_only=True):
+class Sift(ReplayableStage, frozen=True, kw_only=True):
+    """Compress tool results as pi-sift would."""
+
     name = "sift"
-    help = "Compress tool results as pi-sift would."
-    switch_aliases = ("sift_enabled",)
-    package = "npm:@agent-context/pi-sift"
-    travels_as_changes = False
-    notes_fit_any_options = True
 
     sift_min_length: Annotated[
         float, option(parse.number(1), "BYTES", "Smallest result that sift is offered.")
@@ -54,20 +51,13 @@ class Sift(Stage, frozen=True, kw_only=True):
     ] = ()
     stash: str | None = None  # where to store the originals
 
-    @property
-    def excluded_tools(self) -> tuple[str, ...]:
-        return self.sift_excluded_tools
-
-    def fingerprint(self) -> bytes | None:
-        return None if self.stash else b""
-
     def inspect(self, session: "Inspection") -> Notes:
-        """Every result is offered, and the options apply afterwards, so one pass serves all."""
+        """Offer sift every result. The options apply afterwards, so one pass serves them all."""
         from siftkit.sift import stash
         from siftkit.sift.extension import sift_details
 
         results, own_id = session.results(), session.session.header.id
-        remarks = _by_the_real_one(session, results)
+        remarks = _real_sift_remarks(session, results)
         try:
             folder = stash.session_folder(Path(self.stash), own_id) if self.stash else None
         except stash.StashError as error:
@@ -96,7 +86,7 @@ class Sift(Stage, frozen=True, kw_only=True):
         return Notes(session.shorten(texts, lossless), dict(sorted(remarks.items())))
 
     def _label(self, remark: Remark, tool: str) -> str:
-        """In the extension's order of rules."""
+        """Name what becomes of a result under these options, by the extension's order of rules."""
         if remark.label in _SKIPS_BEFORE_EXCLUSION:
             return remark.label
         if tool in self.sift_excluded_tools:
@@ -107,6 +97,7 @@ class Sift(Stage, frozen=True, kw_only=True):
         )
 
     def remarks(self, notes: Notes, ledger: "Ledger") -> dict[Position, Remark]:
+        """Say what becomes of each tool result under these options."""
         return {
             position: replace(remark, label=self._label(remark, ledger.steps[position].tool))
             for position, remark in notes.remarks.items()
@@ -116,13 +107,13 @@ class Sift(Stage, frozen=True, kw_only=True):
     def changes(self, notes: Notes, ledger: "Ledger", so_far: Changes) -> Changes:
         from siftkit.sift.retrieve_tool import DECLARATION, PROMPT_LINES
 
-        remarks, running = notes.remarks, _prompts_with_sift(notes, ledger)
+        remarks, running = notes.remarks, prompts_with_sift(notes, ledger)
         rewrites = {
             at: rewrite
             for at, rewrite in notes.changes.rewrites.items()
             if self._label(remarks[at], ledger.steps[at].tool) == remarks[at].label
         }
-        levels = {at: tokens * (at not in running) for at, tokens in _fixed_tokens(ledger).items()}
+        levels = {at: tokens * (at not in running) for at, tokens in fixed_tokens(ledger).items()}
         chars = {}
         for position in ledger.prompts.keys() - running - {FROM_THE_START}:
             patch = ledger.steps[position].parts or {}
@@ -133,58 +124,23 @@ class Sift(Stage, frozen=True, kw_only=True):
                 chars[position] += len(js_json(DECLARATION)) + 1
         return Changes(rewrites, head=ledger.head_steps(levels), prompt_chars=chars)
 
-    def achieved(
-        self, notes: Notes, price: "Callable[[Changes], Replay]", tools: set[str] | None = None
-    ) -> "Floats | None":
-        """Net of real retrievals."""
-        recorded = price(Changes())
-        ledger, steps = recorded.ledger, recorded.ledger.steps
-        if not (running := _prompts_with_sift(notes, ledger)):
-            return None
-        levels = {at: -tokens * (at in running) for at, tokens in _fixed_tokens(ledger).items()}
-        only_retrieve = {at for at, each in notes.remarks.items() if each.label == ONLY_RETRIEVES}
-        sizes = {at: Size() for at, step in enumerate(steps) if step.tool == _RETRIEVE_TOOL}
-        sizes |= dict.fromkeys(only_retrieve, Size())
-        for at, remark in notes.remarks.items():
-            if remark.label == ALREADY_COMPRESSED and (tools is None or steps[at].tool in tools):
-                tokens, chars = remark.counts["original_tokens"], remark.counts["original_chars"]
-                sizes[at] = Size(tokens, int(chars), steps[at].size.in_summary)
-        rewrites = {at: Rewrite(size) for at, size in sizes.items()}
-        without = price(Changes(rewrites, head=ledger.head_steps(levels)))
-        costs, priced = without.costs - recorded.costs, without.priced
-        # A reply that only retrieves merges with the next: its prompt is paid, the other's output.
-        for row, (position, following) in enumerate(pairwise(ledger.requests)):
-            if position in only_retrieve and ledger.tree.is_ancestor(position, following):
-                sent = priced.plain[row + 1], 0, priced.read[row + 1], priced.write[row + 1]
-                costs[following] -= ledger.price(row + 1, *sent)
-                costs[position] -= ledger.price(
-                    row, 0, ledger.output[row], 0, 0, priced.prompt[row]
-                )
-        return costs
-
     def rewrite(self, session: "Inspection", notes: Notes, ledger: "Ledger") -> None:
         super().rewrite(session, notes, ledger)
-        running = _prompts_with_sift(notes, ledger)
+        running = prompts_with_sift(notes, ledger)
         for position, message in session.system_messages():
             is_folded = ledger.steps[position].kind == kinds.COMPACTION
             before = ledger.prompt_before(position)
             if (before if is_folded else position) not in running:
                 _add_to_prompt(message, declare=is_folded or before == FROM_THE_START)
 
-    def candidates(self, losing_tools: tuple[str, ...]) -> list["Sift"]:
-        excluded = tuple(sorted({*self.sift_excluded_tools, *losing_tools}))
-        return list(dict.fromkeys([self, replace(self, sift_excluded_tools=excluded)]))
 
-    def variables(self) -> dict[str, str]:
-        return {
-            "SIFT_MIN_LENGTH": f"{self.sift_min_length:g}",
-            "SIFT_EXCLUDED_TOOLS": ",".join(self.sift_excluded_tools),
-        }
+register(Sift, "sift_enabled")
 
 
 def offered(
     session: "Inspection", results: list["ToolResult"], folder: str | None = None
 ) -> Iterator[tuple["ToolResult", "Outcome"]]:
+    """Offer each result to sift, and pair it with the outcome."""
     from siftkit.sift.stash import assumed_folder
 
     folder = folder or assumed_folder(session.session.header.id)
@@ -200,8 +156,10 @@ def _offer(item: tuple[Json, Json, str]) -> "Outcome":
     return offer(message, arguments, SiftSettings(min_length=0), folder)
 
 
-def _by_the_real_one(session: "Inspection", results: list["ToolResult"]) -> dict[Position, Remark]:
-    """Its retrievals, and the sizes that results had, from the bytes that it says it saved."""
+def _real_sift_remarks(
+    session: "Inspection", results: list["ToolResult"]
+) -> dict[Position, Remark]:
+    """Find the real extension's retrievals, and estimate the sizes before it compressed."""
     steps, remarks = session.trace.steps, {}
     compressed = []
     # What is left is dense with keys and paths, so the tool's other results are a better guide.
@@ -213,9 +171,9 @@ def _by_the_real_one(session: "Inspection", results: list["ToolResult"]) -> dict
         elif step.size.chars >= _LEAST_GUIDE_CHARS:
             tokens, chars = guides.get(step.tool, (0.0, 0))
             guides[step.tool] = tokens + step.size.tokens, chars + step.size.chars
-        if step.tool == _RETRIEVE_TOOL and step.parent >= 0:
+        if step.tool == RETRIEVE_TOOL and step.parent >= 0:
             names = {call.name for call in session.content(step.parent).calls}
-            if names == {_RETRIEVE_TOOL}:
+            if names == {RETRIEVE_TOOL}:
                 remarks[step.parent] = Remark(ONLY_RETRIEVES)
     for result in compressed:
         step, claimed = steps[result.position], result.message["details"].get("siftTokensSaved")
@@ -231,14 +189,14 @@ def _by_the_real_one(session: "Inspection", results: list["ToolResult"]) -> dict
     return remarks
 
 
-def _prompts_with_sift(notes: Notes, ledger: "Ledger") -> set[Position]:
-    """The system prompts under which the real extension was running."""
-    part = TOOL_PREFIX + _RETRIEVE_TOOL
+def prompts_with_sift(notes: Notes, ledger: "Ledger") -> set[Position]:
+    """Find the system prompts under which the real extension was running."""
+    part = TOOL_PREFIX + RETRIEVE_TOOL
     if declared := {at for at, parts in ledger.prompts.items() if part in parts}:
         return declared
     remarks, steps = notes.remarks.items(), ledger.steps
     if any(
-        each.label == ALREADY_COMPRESSED or steps[at].tool == _RETRIEVE_TOOL for at, each in remarks
+        each.label == ALREADY_COMPRESSED or steps[at].tool == RETRIEVE_TOOL for at, each in remarks
     ):
         return set(ledger.prompts)
     # A marker alone may be quoted text, so a stored prompt without the tool outweighs it.
@@ -254,8 +212,8 @@ def _fixed_features() -> "Floats":
     return local.features([js_json(DECLARATION), *PROMPT_LINES.values()])
 
 
-def _fixed_tokens(ledger: "Ledger") -> dict[Position, float]:
-    """By system prompt, what sift's declaration and guidelines add to each request."""
+def fixed_tokens(ledger: "Ledger") -> dict[Position, float]:
+    """Count what sift's declaration and guidelines add to a request, by system prompt."""
     from siftkit.engine.ledger.counter import billed_tokens
 
     tokens = {}

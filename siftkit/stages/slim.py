@@ -1,13 +1,13 @@
-"""docs-slim: a shorter system prompt, and `/pi` runs where the docs were wanted."""
+"""This stage shortens the system prompt as docs-slim does, and finds where docs were wanted."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Annotated
 
 from siftkit.agents.pi.prompt import split_docs, tool_part
 from siftkit.agents.pi.records import blocks
 from siftkit.engine.ledger import trace as kinds
-from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.engine.ledger.changes import FROM_THE_START, Changes
 from siftkit.engine.ledger.trace import Edit, Part, Position, Size
 from siftkit.session.content import Content
 from siftkit.session.entries import listed, mapping, string
@@ -20,11 +20,9 @@ from siftkit.session.prompt import (
 )
 from siftkit.settings import values as parse
 from siftkit.settings.table import option
-from siftkit.stages.stage import Notes, Phase, Remark, Stage, register
+from siftkit.stages.stage import Notes, Phase, Remark, ReplayableStage, register
 
 if TYPE_CHECKING:
-    from siftkit.engine.ledger.arrays import Floats
-    from siftkit.engine.ledger.cost import Replay
     from siftkit.engine.ledger.ledger import Ledger, Prompts
     from siftkit.stages.inspection import Inspection
 
@@ -38,26 +36,21 @@ _DOCS_PATH = r"(?m)^- (?:Main documentation|Additional docs): (\S+)"
 
 
 @register
-class Slim(Stage, frozen=True, kw_only=True):
+class Slim(ReplayableStage, frozen=True, kw_only=True):
+    """Drop the docs section as pi-docs-slim would."""
+
     name = "slim"
     label = "docs"
     title = "docs-slim"
     phase = Phase.PROMPT
-    help = "Drop the docs section as pi-docs-slim would."
-    package = "npm:@ssk_dev/pi-docs-slim"
-    travels_as_changes = False
-    notes_fit_any_options = True
 
     sections: Annotated[
         tuple[str, ...],
         option(parse.names, "NAMES", "Prompt sections or tools to drop.", "section"),
     ] = (DOCS,)
 
-    def fingerprint(self) -> bytes:
-        return b""
-
     def inspect(self, session: "Inspection") -> Notes:
-        """The prompts of the runs that used Pi's docs."""
+        """Mark the prompts of the runs that used Pi's docs."""
         remarks, paths, openers = {}, set(), list[Position]()
         for position, step in enumerate(session.trace.steps):
             opener = openers[step.parent] if step.parent >= 0 else -1
@@ -76,7 +69,7 @@ class Slim(Stage, frozen=True, kw_only=True):
         return without_parts(ledger, part_names(ledger, self.sections))
 
     def recovery(self, notes: Notes, ledger: "Ledger") -> Changes:
-        """A run that used the docs would be a `/pi` run: they come with its prompt, then leave."""
+        """Bring the docs back for each run that used them, as the user would with `/pi`."""
         if not notes.remarks or DOCS not in self.sections:
             return Changes()
         prompts, steps = known_prompts(ledger), ledger.steps
@@ -98,36 +91,10 @@ class Slim(Stage, frozen=True, kw_only=True):
                 edits[position] = (enlarged[step.parent],)
         return Changes(edits=edits)
 
-    def achieved(
-        self, notes: Notes, price: "Callable[[Changes], Replay]", tools: set[str] | None = None
-    ) -> "Floats | None":
-        recorded = price(Changes())
-        ledger, steps = recorded.ledger, recorded.ledger.steps
-        seen = [parts[DOCS] for parts in ledger.prompts.values() if DOCS in parts]
-        unstored = _was_on_without_prompt(ledger)
-        if not unstored and all(docs.tokens for docs in seen):
-            return None
-        tokens = next((docs.tokens for docs in seen if docs.tokens), CURRENT_DOCS.tokens)
-        levels = {
-            position: tokens if unstored or (DOCS in parts and not parts[DOCS].tokens) else 0.0
-            for position, parts in ledger.prompts.items()
-        }
-        without = Changes(
-            {at: Rewrite(Size()) for at, step in enumerate(steps) if step.kind == kinds.PI_DOCS},
-            head=ledger.head_steps(levels),
-            cache_neutral=frozenset(
-                at for at, step in enumerate(steps) if step.kind == kinds.USER and step.edits
-            ),
-        )
-        return price(without).costs - recorded.costs
-
     def rewrite(self, session: "Inspection", notes: Notes, ledger: "Ledger") -> None:
         names = part_names(ledger, self.sections)
         for _, message in session.system_messages():
             _drop_from_prompt(message, names)
-
-    def again(self, earlier: "Slim") -> "Slim":
-        return Slim(sections=tuple(sorted({*earlier.sections, *self.sections})))
 
 
 def _reads_docs(reply: Content, paths: Collection[str]) -> bool:
@@ -140,15 +107,16 @@ def _reads_docs(reply: Content, paths: Collection[str]) -> bool:
     return False
 
 
-def _was_on_without_prompt(ledger: "Ledger") -> bool:
+def was_on_without_prompt(ledger: "Ledger") -> bool:
+    """Say whether the real extension ran in a session that stores no system prompt."""
     return len(ledger.prompts) == 1 and any(step.kind == kinds.PI_DOCS for step in ledger.steps)
 
 
 def known_prompts(ledger: "Ledger") -> "Prompts":
-    """The stored prompts, with Pi's docs section assumed for requests from before the first."""
+    """Return the stored prompts, and assume Pi's docs section for requests before the first."""
     unstored = (at for at in ledger.requests if ledger.prompt_before(at) == FROM_THE_START)
     first = next(unstored, None)
-    if first is None or ledger.trace.is_relative or _was_on_without_prompt(ledger):
+    if first is None or ledger.trace.is_relative or was_on_without_prompt(ledger):
         return ledger.prompts
     room = max(ledger.steps[first].overhead or 0.0, 0.0)  # no more than the bill has room for
     docs = Part(min(ASSUMED_DOCS.tokens, room), ASSUMED_DOCS.chars)
@@ -156,12 +124,13 @@ def known_prompts(ledger: "Ledger") -> "Prompts":
 
 
 def part_names(ledger: "Ledger", names: Collection[str]) -> set[str]:
-    """The parts that these names mean here. A tool's bare name will do."""
+    """Find the parts of the prompt that these names mean. A tool's bare name will do."""
     present = ledger.part_names.union(known_prompts(ledger)[FROM_THE_START])
     return {name if name in present else TOOL_PREFIX + name for name in names} & present
 
 
 def without_parts(ledger: "Ledger", names: Collection[str]) -> Changes:
+    """Return the changes that take these parts out of every system prompt."""
     levels, chars, neutral = {}, {}, set()
     for position, parts in known_prompts(ledger).items():
         levels[position] = -sum(parts[name].tokens for name in sorted(names) if name in parts)

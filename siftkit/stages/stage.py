@@ -1,7 +1,10 @@
-"""The one interface of all that can be done to a session before it is priced."""
+"""The interface of a stage, which changes a session before it is priced, and the list of stages."""
 
+import os
+import pkgutil
 from enum import IntEnum
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar, get_origin, get_type_hints
 
 from msgspec import Struct
@@ -14,25 +17,21 @@ from siftkit.settings.table import Setting
 from siftkit.settings.values import switch
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
     from siftkit.engine.compaction.editing import Editor
-    from siftkit.engine.ledger.arrays import Floats
-    from siftkit.engine.ledger.cost import Replay
     from siftkit.engine.ledger.ledger import Ledger
     from siftkit.stages.inspection import Inspection
 
 
 class Phase(IntEnum):
-    """What a stage acts on, which fixes its place in a scenario and in a pipe."""
+    """A phase says what a stage acts on, which fixes its place in a scenario and in a pipe."""
 
     RESULT = 0  # each tool result, once; it sees the text that the stages before it left
-    PROMPT = 1
+    PROMPT = 1  # the system prompt
     REQUEST = 2  # the context, as it stands before each request
 
 
 class Remark(Struct, frozen=True, omit_defaults=True, gc=False):
-    """What a stage found at one step, in its own terms."""
+    """A remark says what a stage found at one step, such as why it left a result alone."""
 
     label: str
     kind: str = ""
@@ -40,117 +39,104 @@ class Remark(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Notes(Struct, frozen=True, omit_defaults=True):
-    """All that a stage keeps of a session's text. They are cached and piped, so hold no text."""
+    """Notes are what a stage learnt from a session. They are stored, so they hold no text."""
 
     changes: Changes = Changes()
     remarks: dict[Position, Remark] = {}
     # What a replay cannot know of another's tool. They are not piped, and may quote its errors
-    # only if the stage has no fingerprint.
+    # only if the stage is never cached.
     findings: Limitations | None = None
 
 
 class Stage(Struct, frozen=True, kw_only=True):
-    """A stage's fields are its options.
+    """A stage changes a session before it is priced. Most need only `name` and `inspect`.
 
-    Once it is registered, its `name` is a switch, and each field annotated with `option` is an
-    option, a TOML key and an API keyword of the same name.
+    Its fields are its options. Once it is registered, its `name` is a switch, with the first line
+    of its docstring as help, and each field annotated with `option` is a command-line option, a
+    TOML key and an API keyword. `label`, `title` and `phase` may be set as class attributes.
     """
 
     name: ClassVar[str]
-    help: ClassVar[str] = ""
-    switch_aliases: ClassVar[tuple[str, ...]] = ()
-    package: ClassVar[str] = ""  # what `pi install` takes; without one it is only a what-if
-    placeholder: ClassVar[str] = ""  # the text of its editor's edits, in a staged session
-    # Down a pipe it is then only its changes, and no later command needs or runs its code.
-    travels_as_changes: ClassVar[bool] = True
-    # Its options apply only after `inspect`, so one look at the text serves all of them.
-    notes_fit_any_options: ClassVar[bool] = False
-
-    @property
-    def phase(self) -> Phase:
-        return Phase.RESULT
 
     @property
     def label(self) -> str:
-        """Its row in `savings`."""
+        """Name its row in a table."""
         return self.name
 
     @property
     def title(self) -> str:
-        """Its name in a sentence."""
+        """Name it in a sentence."""
         return self.label
 
     @property
-    def excluded_tools(self) -> tuple[str, ...]:
-        """Those whose results its options tell it to leave alone."""
-        return ()
-
-    def fingerprint(self) -> bytes | None:
-        """Return None unless the figures may be cached, which only built-in stages' are."""
-        return None
+    def phase(self) -> Phase:
+        """Say what it acts on."""
+        return Phase.RESULT
 
     def inspect(self, session: "Inspection") -> Notes:
-        """The one look at text."""
+        """Read the session's text, and note all that pricing will need."""
         return Notes()
 
     def changes(self, notes: Notes, ledger: "Ledger", so_far: Changes) -> Changes:
-        """What it alters, on top of the stages before it."""
+        """Return what it alters, on top of what the stages before it have altered."""
         return notes.changes
 
     def editor(self, ledger: "Ledger") -> "Editor | None":
-        """For edits that depend on the simulated context. Each replay asks for its own."""
-        return None
-
-    def recovery(self, notes: Notes, ledger: "Ledger") -> Changes:
-        """Edits that the user would make to get back what it hid, where no re-read can."""
-        return Changes()
-
-    def remarks(self, notes: Notes, ledger: "Ledger") -> dict[Position, Remark]:
-        """What became of each tool result under these options."""
-        return notes.remarks
-
-    def achieved(
-        self, notes: Notes, price: "Callable[[Changes], Replay]", tools: set[str] | None = None
-    ) -> "Floats | None":
-        """Dollars by step that the real extension saved, on these tools; None if it was off."""
+        """Return a new editor for one replay, if its edits depend on the simulated context."""
         return None
 
     def rewrite(self, session: "Inspection", notes: Notes, ledger: "Ledger") -> None:
-        """Put its changes into the entries, for a pipe."""
+        """Write its changes into the session's entries, for a pipe."""
         session.write_results(self.changes(notes, ledger, session.so_far).rewrites)
 
-    def again(self: "AnyStage", earlier: "AnyStage") -> "AnyStage":
-        """What stands when it runs on a session that it has run on before."""
-        return self
 
-    def candidates(self: "AnyStage", losing_tools: tuple[str, ...]) -> "Iterable[AnyStage]":
-        """The forms of it that `tune` may try, simplest first."""
-        return [self] if self.package else []
+class ReplayableStage(Stage, frozen=True, kw_only=True):
+    """This marks a built-in stage whose notes are the same whatever its options.
 
-    def variables(self) -> dict[str, str]:
-        """What gives the real extension these options."""
-        return {}
+    One look at the text then serves every choice of options, and a pipe stores the options so
+    that later commands can apply them again. Of any other stage, a pipe stores only the changes.
+    """
+
+
+def is_cacheable(stage: Stage) -> bool:
+    """Say whether a stage's results may be cached.
+
+    Other people's code may depend on anything, and a stage that fills a stash must really run.
+    """
+    is_ours = type(stage).__module__.startswith("siftkit.")
+    return is_ours and isinstance(stage, ReplayableStage) and not getattr(stage, "stash", None)
 
 
 AnyStage = TypeVar("AnyStage", bound=Stage)
 
 _registered: dict[str, type[Stage]] = {}
+_switch_aliases: dict[str, tuple[str, ...]] = {}
+# These modules run other people's tools. They register nothing, and are slow to import.
+_NOT_SEARCHED = ("compressor", "extension", "external_tools", "inspection")
 
 
-def register(stage: type[AnyStage]) -> type[AnyStage]:
-    _registered[stage.name] = stage
+def register(stage: type[AnyStage], *switch_aliases: str) -> type[AnyStage]:
+    """Give a stage its switch, its options and its scenario in `compare`."""
+    _registered[stage.name], _switch_aliases[stage.name] = stage, switch_aliases
     return stage
 
 
 def registered() -> dict[str, type[Stage]]:
-    """By name, in the order of their phases."""
-    import siftkit.stages.built_in  # noqa: F401
-
+    """Return the registered stages by name, in the order of their phases."""
+    _import_stage_modules()
     return dict(sorted(_registered.items(), key=lambda item: item[1]().phase))
 
 
 @cache
+def _import_stage_modules() -> None:
+    for module in pkgutil.iter_modules([os.path.dirname(__file__)]):
+        if module.name not in _NOT_SEARCHED:
+            import_module(f"{__package__}.{module.name}")
+
+
+@cache
 def options_of(stage: type[Stage]) -> tuple[Setting, ...]:
+    """Return a setting for each of a stage's fields that is annotated with `option`."""
     hints, plain = get_type_hints(stage, include_extras=True), stage()
     return tuple(
         replace(hints[name].__metadata__[0], name=name, default=getattr(plain, name))
@@ -160,10 +146,12 @@ def options_of(stage: type[Stage]) -> tuple[Setting, ...]:
 
 
 def switch_of(stage: type[Stage]) -> Setting:
-    return Setting(stage.name, switch, "", stage.help, stage.switch_aliases)
+    """Return the setting that turns a stage on or off."""
+    summary = (stage.__doc__ or "").strip().partition("\n")[0]
+    return Setting(stage.name, switch, "", summary, _switch_aliases.get(stage.name, ()))
 
 
 def values_of(stage: Stage) -> dict[str, object]:
-    """The settings that give a registered stage."""
+    """Return the values of the settings that select this stage with these options."""
     options = {each.name: getattr(stage, each.name) for each in options_of(type(stage))}
     return {stage.name: True, **options}

@@ -8,8 +8,9 @@ from siftkit.stages.stage import Notes, Stage
 
 
 class Head(Stage, frozen=True, kw_only=True):
+    """Keep only the first lines of each tool result."""
+
     name = "head"
-    help = "Keep only the first lines of each tool result."
 
     head_lines: Annotated[int, option(whole(1), "N", "Lines to keep.")] = 5
 

@@ -40,7 +40,7 @@ def path():
 def staged(path, *stages):
     for number, each in enumerate(stages):
         options = {}
-        if not each.travels_as_changes:
+        if isinstance(each, interface.ReplayableStage):
             each, options = each.name, interface.values_of(each)
         Path(f"{number}.staged").write_bytes(b"".join(siftkit.stage(each, path, **options)))
         path = f"{number}.staged"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from shlex import join, quote
 
-from siftkit.advice.pi import extensions
+from siftkit.advice.pi import extensions, stage_packages
 from siftkit.agents.pi.setup import Extension, PiSetup
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.scenario.choices import Choices, all_settings, stage_from
@@ -18,9 +18,9 @@ def shell_lines(
     """Give the commands that install or remove extensions and set variables."""
     has_dp = [state["policy"].startswith("dp") for state in (before, after)]
     lines = _switch(*has_dp, package=extensions.DP_PACKAGE, copies=extensions.installed_dp(setup))
-    for name, kind in registered().items():
-        copies = extensions.installed(setup, kind.package, name)
-        lines += _switch(before[name], after[name], package=kind.package, copies=copies)
+    for name, package in stage_packages.PACKAGES.items():
+        copies = extensions.installed(setup, package, name)
+        lines += _switch(before[name], after[name], package=package, copies=copies)
     exported = variables(before, after, environ).items()
     return lines + [f"export {name}={quote(value)}" for name, value in exported]
 
@@ -43,7 +43,7 @@ def variables(before: Values, after: Values, environ: Mapping[str, str]) -> dict
     """Give the environment variables that must change."""
     found: dict[str, str] = {}
     for name in registered():
-        was, now = (stage_from(state, name).variables() for state in (before, after))
+        was, now = (stage_packages.variables(stage_from(state, name)) for state in (before, after))
         if after[name]:
             found |= {key: value for key, value in now.items() if value != was[key]}
         if after[name] > before[name] and (switch := f"{name.upper()}_ENABLED") in environ:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from siftkit.advice import objections
 from siftkit.advice.changes import NEARBY_FACTORS, SIZE, Change, Levers, after
 from siftkit.advice.objections import Objection
-from siftkit.advice.pi import extensions
+from siftkit.advice.pi import extensions, stage_packages
 from siftkit.advice.pi.models import Models
 from siftkit.advice.search import Search, at_size
 from siftkit.agents.agent import ListedModel, Setup
@@ -41,9 +41,9 @@ def current_state(choices: Choices, setup: Setup, environ: Mapping[str, str]) ->
     if has_dp:
         policy = "dp+pi" if setup.compacts else "dp"
     found: Values = {"policy": policy, "cache_retention": setup.retention}
-    for name, kind in registered().items():
-        has_variable = any(environ.get(each) for each in kind().variables())
-        found[name] = has_variable or bool(extensions.installed(setup, kind.package, name))
+    for name, package in stage_packages.PACKAGES.items():
+        has_variable = any(map(environ.get, stage_packages.variables(stage_from({}, name))))
+        found[name] = has_variable or bool(extensions.installed(setup, package, name))
     scenario = choices.resolve(found)
     settings = scenario.settings
     if settings.policy not in (*_WITH_COMPACTION, *_DP_SWITCHED):
@@ -56,8 +56,8 @@ def current_state(choices: Choices, setup: Setup, environ: Mapping[str, str]) ->
     state["window"] = settings.window or TODAY
     if has_dp and settings.compact_at and "policy" not in choices.given:
         state["policy"] = "dp+pi"  # a size alone does not turn DP off
-    for name, kind in registered().items():
-        is_on = bool(kind.package and scenario.values.get(name))
+    for name in registered():
+        is_on = name in stage_packages.PACKAGES and bool(scenario.values.get(name))
         state |= values_of(stage_from(scenario.values, name)) | {name: is_on}
     return state
 
@@ -70,7 +70,7 @@ def state_of_relatives(choices: Choices) -> Values:
 
 def every_stage(own: Scenario) -> list[Scenario]:
     """Give each stage that can be installed, alone and with no tool left out."""
-    kinds = [kind for kind in registered().values() if kind.package]
+    kinds = [kind for kind in registered().values() if kind.name in stage_packages.PACKAGES]
     carried = tuple(each for each in own.stages if each.name not in registered())
     return [own.only((*carried, kind())) for kind in kinds]
 
@@ -125,7 +125,7 @@ class PiLevers(Levers):
 
     def _stage_changes(self, state: Values) -> Iterator[Change]:
         for name in registered():
-            for form in stage_from(state, name).candidates(self.losing_tools):
+            for form in stage_packages.candidates(stage_from(state, name), self.losing_tools):
                 if state | values_of(form) != state:
                     yield Change(name, values_of(form), installs=not state[name], is_stage=True)
             if state[name]:

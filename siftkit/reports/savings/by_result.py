@@ -5,21 +5,19 @@ is then shared by what each group's re-reads cost.
 """
 
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from siftkit.engine.ledger.changes import Changes
+from siftkit.engine.ledger.cost import Replay
 from siftkit.engine.ledger.loss import CAUTIOUS, FULL
 from siftkit.engine.ledger.trace import Position
 from siftkit.history.job import SessionInScope
+from siftkit.reports.savings.achieved import achieved_by_stage
 from siftkit.reports.savings.saving import Saving, saving_of
 from siftkit.scenario.choices import Scenario
 from siftkit.sift.stash import STASH_LIFETIME_SECONDS
 from siftkit.stages.stage import Remark, Stage
-
-if TYPE_CHECKING:  # a cached run needs no numpy
-    from siftkit.engine.ledger.cost import Replay
 
 FIXED_COST = "(fixed cost)"
 SKIP_REASONS = (
@@ -94,7 +92,7 @@ def _groups(
     session: SessionInScope, scenario: Scenario, by: str
 ) -> tuple[dict[Position, str], dict[Position, Remark]]:
     simulation, stage = session.simulation, scenario.stages[-1]
-    remarks = stage.remarks(simulation.notes(scenario.stages, stage), simulation.ledger)
+    remarks = simulation.remarks(scenario.stages, stage)
     groups = {
         at: step.tool
         if by == "tool"
@@ -178,11 +176,10 @@ def _shares(weights: dict[str, float]) -> dict[str, float]:
 
 def _add_achieved(session: SessionInScope, scenario: Scenario, rows: dict[str, Saving]) -> None:
     """The real extension's fixed cost and retrievals go on one row, each tool's gain on its own."""
-    simulation, stage = session.simulation, scenario.stages[-1]
-    notes, tools, so_far = simulation.notes(scenario.stages, stage), set(), 0.0
+    stages, tools, so_far = scenario.stages, set(), 0.0
     real = [name for name, row in rows.items() if row.results.get("skipped_already_compressed")]
     for name in (FIXED_COST, *sorted(real)):
         tools.add(name)
-        if (gain := stage.achieved(notes, simulation.price, tools)) is None:
+        if (gain := achieved_by_stage(session, stages, stages[-1], tools)) is None:
             return
-        rows[name].achieved, so_far = session.total(gain) - so_far, session.total(gain)
+        rows[name].achieved, so_far = gain - so_far, gain

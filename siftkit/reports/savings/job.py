@@ -7,16 +7,17 @@ from siftkit.engine.ledger.loss import FULL
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import spending
 from siftkit.reports.caveats import Caveats, caveats
+from siftkit.reports.savings.achieved import achieved_by_compactor, achieved_by_stage
 from siftkit.reports.savings.by_result import by_result, result_counts, up_to
 from siftkit.reports.savings.saving import Saving, saved_by_step, stacked
 from siftkit.reports.scenarios import POLICY_NAMES
 from siftkit.scenario.choices import ALL_THREE, Scenario
 from siftkit.session.prompt import TOOL_PREFIX
+from siftkit.stages.sift import Sift
 from siftkit.stages.slim import Slim
 from siftkit.stages.stage import Phase, Stage
 
 COMPACTION, RETENTION = "compaction", "retention"
-_FACTS_OF_THE_SESSION = ("window", "price", "tokenizer", "summary_tokens")
 
 
 class SessionSavings(Struct, array_like=True):
@@ -50,7 +51,8 @@ class SavingsJob(Job[SessionSavings], frozen=True):
             rows = _by_source(session) if self.by == "source" else _by_group(session, self.by)
             titles = {label: title for label, title, _ in _sources(scenario)}
         found = caveats(session, scenario, shown=session.simulation.replay(scenario, FULL))
-        return SessionSavings(rows, titles, stage.excluded_tools if stage else (), found)
+        excluded = stage.sift_excluded_tools if isinstance(stage, Sift) else ()
+        return SessionSavings(rows, titles, excluded, found)
 
 
 def _on_results(scenario: Scenario) -> Stage | None:
@@ -72,32 +74,18 @@ def _sources(scenario: Scenario) -> list[tuple[str, str, Scenario]]:
 
 
 def _by_source(session: SessionInScope) -> dict[str, Saving]:
-    scenario, simulation = session.scenario, session.simulation
+    scenario = session.scenario
     sources = _sources(scenario)
-    # In the order of the stack, since a long session has room for few replays.
     on_results = [each for each in scenario.stages if each.phase == Phase.RESULT]
     counts = {each: result_counts(session, up_to(scenario, each), "source") for each in on_results}
     savings = stacked(session, scenario.only(), [each for _, _, each in sources])
     rows = {label: saving for (label, _, _), saving in zip(sources, savings, strict=True)}
     for stage in scenario.stages:
         rows[stage.label].results = counts.get(stage, {}).get("", {})
-        gain = stage.achieved(simulation.notes(scenario.stages, stage), simulation.price)
-        if gain is not None:
-            rows[stage.label].achieved = session.total(gain)
+        rows[stage.label].achieved = achieved_by_stage(session, scenario.stages, stage)
     if COMPACTION in rows and any(step.from_hook for step in session.trace.steps):
-        rows[COMPACTION].achieved = _achieved_by_compactor(session)
+        rows[COMPACTION].achieved = achieved_by_compactor(session)
     return rows
-
-
-def _achieved_by_compactor(session: SessionInScope) -> float:
-    """Compare the recording with Pi's own compaction, which would have run instead.
-
-    Pi is given its defaults: today's settings may be younger than the session.
-    """
-    facts = {name: getattr(session.settings, name) for name in _FACTS_OF_THE_SESSION}
-    past = SessionInScope(session.measured, Scenario.of(facts), session.counted)
-    without = past.simulation.replay(past.scenario.but({"policy": "pi"}))
-    return session.total(without.costs - past.simulation.recorded.costs)
 
 
 def _by_section(session: SessionInScope, scenario: Scenario, slim: Slim) -> dict[str, Saving]:

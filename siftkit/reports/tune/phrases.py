@@ -5,7 +5,7 @@ import json
 from siftkit.advice.changes import SIZE, Change
 from siftkit.advice.objections import Objection, Reason
 from siftkit.advice.outcomes import LEAST_GAP
-from siftkit.advice.pi import levers
+from siftkit.advice.pi import levers, stage_packages
 from siftkit.reports import words
 from siftkit.scenario.choices import stage_from
 from siftkit.session.jsontext import Json
@@ -30,7 +30,7 @@ def subject(change: Change, before: Values) -> str:
     if change.lever == levers.RETENTION:
         return f"{changed['cache_retention']} cache retention"
     stage = stage_from(changed, change.lever)
-    left_out = stage.excluded_tools if changed[change.lever] else ()
+    left_out = stage_packages.excluded_tools(stage) if changed[change.lever] else ()
     return stage.title + f" without {words.some(left_out)}" * bool(left_out)
 
 
