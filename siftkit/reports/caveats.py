@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
+from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.ledger.trace import Size
 from siftkit.history.job import SessionInScope
 from siftkit.notes import Note, Rank
@@ -176,17 +178,15 @@ def caveats(
     found.windows = sorted(
         {(ledger.windows[name].tokens, ledger.windows[name].source) for name in used}
     )
-    acts = [session.simulation.acts(each) for each in scenarios]
+    runs = [session.simulation.replay(each, FULL) for each in scenarios]
     # What compacts or masks looks at the window.
     looks = any(
-        each.settings.policy not in ("recorded", "none") or does.edits
-        for each, does in zip(scenarios, acts, strict=True)
+        each.settings.policy_class.compacts or run.edits
+        for each, run in zip(scenarios, runs, strict=True)
     )
     found.rests_on_a_guessed_window = looks and any(ledger.windows[name].is_guess for name in used)
     found.lacks_uses = session.trace.lacks_uses and bool(scenarios)
-    if any(does.compacts for does in acts):
-        from siftkit.engine.compaction.summaries import summary_size
-
+    if any(not each.recorded for run in runs for each in run.compactions):
         size = summary_size(ledger, settings.summary_tokens)
         found.summary = size.output, size.source
         found.assumed_rates = [

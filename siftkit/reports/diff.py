@@ -56,7 +56,7 @@ class _Shown(Struct):
 def _scenario(choices: Choices) -> Scenario:
     """sift, unless the options name something else that hides text."""
     asked = Choices(choices.options).resolve({})
-    names_another = asked.stages or asked.settings.policy != "recorded"
+    names_another = asked.stages or not asked.settings.policy_class.keeps_recorded
     own = switched_off() | {"sift": not names_another} | with_policy(choices.options)
     return choices.resolve({}).but(own)
 
@@ -161,7 +161,8 @@ def diff(
 def _verdict(scenario: Scenario, shown: list[_Shown], riskiest: bool) -> str:
     titles = [each.title for each in scenario.stages]
     subject = (
-        words.listed(titles + ["compaction"] * (scenario.settings.policy != "recorded")) or "it"
+        words.listed(titles + ["compaction"] * (not scenario.settings.policy_class.keeps_recorded))
+        or "it"
     )
     if not shown:
         if riskiest:

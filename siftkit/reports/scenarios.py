@@ -1,31 +1,27 @@
-"""Named scenarios, and how one fares in a session."""
+"""This module knows the named scenarios, and scores one on a session."""
 
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 from siftkit.advice.pi.stage_packages import PACKAGES
+from siftkit.engine.compaction.policy import policies
 from siftkit.engine.ledger.loss import FULL
+from siftkit.engine.policies.baselines import Recorded
 from siftkit.errors import SettingError
 from siftkit.history.job import SessionInScope
 from siftkit.scenario.choices import ALL_THREE, STAGES, Scenario, switched_off, with_policy
 from siftkit.settings.model import Values, check_fit
 from siftkit.stages.stage import registered
 
-POLICY_NAMES = {
-    "dp": "DP compaction",
-    "pi": "Pi's own compaction",
-    "dp+pi": "DP with Pi's compaction",
-    "none": "never compacting",
-    "optimal": "the optimal schedule",
-    "recorded": "the recorded compactions",
-}
-
 
 def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
+    """Look up the named scenarios among the built-in ones and the user's own, or return all."""
+    compared = [each for each in policies().values() if each.is_compared and each is not Recorded]
+    compared.sort(key=lambda each: (each.compacts, not each.uses_threshold, each.name))
     built_in: dict[str, Values] = {
-        "recorded": {STAGES: ()},
-        **{policy: {"policy": policy} for policy in ("none", "pi", "dp")},
+        Recorded.name: {STAGES: ()},
+        **{each.name: {"policy": each.name} for each in compared},
         **{name: {name: True} for name in sorted(registered())},
         "all": ALL_THREE,
     }
@@ -39,7 +35,7 @@ def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
 
 
 def scenario_of(values: Values, base: Scenario) -> Scenario:
-    """It starts from the recording, and from the stages that cannot be switched off."""
+    """Apply these values to the recording, keeping only the stages that have already run."""
     retention = {} if STAGES in values else {"cache_retention": base.settings.cache_retention}
     scenario = base.but(switched_off() | retention | with_policy(values))
     check_fit(scenario.settings, set(values))
@@ -47,8 +43,8 @@ def scenario_of(values: Values, base: Scenario) -> Scenario:
 
 
 def can_be_installed(scenario: Scenario) -> bool:
-    """Whether a Pi user can really run it."""
-    return scenario.settings.policy != "optimal" and all(
+    """Say whether a Pi user can really run this scenario."""
+    return not scenario.settings.policy_class.uses_hindsight and all(
         each.name in PACKAGES for each in scenario.stages
     )
 

@@ -4,13 +4,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from siftkit.engine.compaction.policy import policies
+from siftkit.engine.policies.baselines import Recorded
+from siftkit.engine.policies.dp import DynamicPolicy
+from siftkit.engine.policies.pi import PiThreshold
 from siftkit.errors import SettingError
 from siftkit.settings import table
 from siftkit.settings.model import Settings, Values, check_fit
 from siftkit.settings.table import Setting
 from siftkit.stages.stage import Stage, options_of, registered, switch_of
 
-ALL_THREE: Values = {"sift": True, "slim": True, "policy": "dp"}
+ALL_THREE: Values = {"sift": True, "slim": True, "policy": DynamicPolicy.name}
 # Beside the settings, values may hold stages that have no switch, and the labels of those that
 # have already run, in their order.
 STAGES, RAN = "stages", "ran"
@@ -32,7 +36,7 @@ def all_settings() -> tuple[Setting, ...]:
 
 
 def switched_off() -> Values:
-    return dict.fromkeys(registered(), False) | {"policy": "recorded", "cache_retention": None}
+    return dict.fromkeys(registered(), False) | {"policy": Recorded.name, "cache_retention": None}
 
 
 class Scenario(Struct, frozen=True):
@@ -77,7 +81,7 @@ def stage_from(values: Values, name: str) -> Stage:
 
 def with_policy(values: Values) -> Values:
     """A size at which to compact means Pi's policy, unless another is named beside it."""
-    return {"policy": "pi"} | values if values.get("compact_at") else values
+    return {"policy": PiThreshold.name} | values if values.get("compact_at") else values
 
 
 class Choices(Struct, frozen=True):
@@ -94,10 +98,13 @@ class Choices(Struct, frozen=True):
     def resolve(self, defaults: Values, staged: Values | None = None) -> Scenario:
         """On a staged session, only an option overrides what its stages did."""
         options, given = with_policy(self.options), self.given
-        if options.get("compact_at") and options["policy"] not in ("pi", "dp+pi"):
+        if options.get("compact_at") and not policies()[options["policy"]].uses_threshold:
+            fitting = sorted(
+                (name for name, each in policies().items() if each.uses_threshold), key=len
+            )
             raise SettingError(
                 f"--compact-at is Pi's threshold, which --policy {options['policy']} does not"
-                " have; give --policy pi or dp+pi"
+                f" have; give --policy {' or '.join(fitting)}"
             )
         # A size that the user gives holds for every model.
         pi = {

@@ -1,13 +1,10 @@
 """Scenarios over one session. Whatever two of them share is worked out once."""
 
-from typing import NamedTuple
-
 import numpy as np
 from msgspec.structs import replace
 
 from siftkit.engine.compaction.branch import Branch
-from siftkit.engine.compaction.replay import Observer
-from siftkit.engine.compaction.run import run_policy
+from siftkit.engine.compaction.replay import Observer, run_policy
 from siftkit.engine.ledger.arrays import Floats
 from siftkit.engine.ledger.changes import Changes
 from siftkit.engine.ledger.cost import Replay
@@ -23,15 +20,6 @@ from siftkit.stages.sift import Sift
 from siftkit.stages.slim import Slim
 from siftkit.stages.stage import Notes, Remark, Stage
 
-_STEPS_HELD = 200_000  # over all branches; each step of one takes most of a kilobyte
-
-
-class Acts(NamedTuple):
-    """Whether a scenario does these of its own, after loss."""
-
-    edits: bool
-    compacts: bool
-
 
 class Simulation:
     """`scenario` is the user's own. It gives the prices, and the recorded side its windows."""
@@ -42,7 +30,6 @@ class Simulation:
         self._changes: dict[tuple[Stage, ...], Changes] = {(): Changes()}
         self._branches: dict[object, Branch] = {}
         self._replays: dict[object, dict[Charge | None, Replay]] = {}
-        self._acts: dict[object, Acts] = {}  # they outlast the replays
         self._as_recorded = scenario.only()
         self.ledger = self._ledger(self._as_recorded.settings)
         self._check_fit(scenario)
@@ -80,8 +67,7 @@ class Simulation:
 
     def replay(self, scenario: Scenario, charge: Charge | None = None) -> Replay:
         """Without a charge, the model never misses what was hidden."""
-        self.branch(scenario)  # first, as making it may forget replays
-        runs = self._replays.setdefault(key := self.key(scenario), {})
+        runs = self._replays.setdefault(self.key(scenario), {})
         if charge and charge.cautious and charge not in runs:
             by_quotes = self.replay(scenario, replace(charge, cautious=False))
             changes = self.changes(scenario.stages)
@@ -91,19 +77,11 @@ class Simulation:
             run = runs[charge] = self.observe(scenario, charge)
             if charge and not run.rereads and not self._recovery(scenario):
                 runs[charge] = runs.setdefault(None, run)
-            if charge == FULL:
-                compacts = any(not each.recorded for each in run.compactions)
-                self._acts[key] = Acts(bool(run.edits), compacts)
         return runs[charge]
 
     def knows_cautious(self, scenario: Scenario) -> bool:
         """Say whether the session holds what the cautious rule needs for this scenario."""
         return self.ledger.first_sight.is_known(self.changes(scenario.stages))
-
-    def acts(self, scenario: Scenario) -> Acts:
-        if (key := self.key(scenario)) not in self._acts:
-            self.replay(scenario, FULL)
-        return self._acts[key]
 
     def forget(self, scenario: Scenario) -> None:
         """Its replays will not be asked for again."""
@@ -112,7 +90,11 @@ class Simulation:
     def key(self, scenario: Scenario) -> object:
         """The same for two scenarios that give the same replays."""
         settings, ledger = scenario.settings, self._ledger(scenario.settings)
-        policy = None if settings.policy == "recorded" else replace(settings, cache_retention=None)
+        policy = (
+            None
+            if settings.policy_class.keeps_recorded
+            else replace(settings, cache_retention=None)
+        )
         return scenario.stages, ledger, policy
 
     def observe(
@@ -156,16 +138,8 @@ class Simulation:
         ledger, changes = self._ledger(scenario.settings), self.changes(scenario.stages)
         key = ledger, id(changes)
         if key not in self._branches:
-            if len(self._branches) > 1 and len(self._branches) * len(ledger.steps) > _STEPS_HELD:
-                self._make_room()
             self._branches[key] = Branch(Timeline(ledger, changes))
         return self._branches[key]
-
-    def _make_room(self) -> None:
-        """The recording stays, as everything is compared with it."""
-        recorded, branch = self.key(self._as_recorded), (self.ledger, id(self._changes[()]))
-        self._replays = {key: runs for key, runs in self._replays.items() if key == recorded}
-        self._branches = {key: each for key, each in self._branches.items() if key == branch}
 
     def _recovery(self, scenario: Scenario) -> Changes:
         """Return the user's own edits to get hidden text back, where no tool can read it again."""

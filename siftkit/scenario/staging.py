@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from siftkit.engine.ledger.changes import Changes
 from siftkit.engine.ledger.trace import Position
+from siftkit.engine.policies.dp import DynamicPolicy
 from siftkit.errors import SettingError
 from siftkit.pipe.staging import Staging
 from siftkit.pipe.write import staged_entries
@@ -119,7 +120,9 @@ class PipeStep(Struct, frozen=True):
 
     def _chosen(self, earlier: Staging) -> tuple[Stage | None, Values]:
         """The stage, if one is on, and all the settings that this step records."""
-        switch: Values = {"policy": "dp"} if self.what == COMPACT else {self.name: True}
+        switch: Values = (
+            {"policy": DynamicPolicy.name} if self.what == COMPACT else {self.name: True}
+        )
         others = switched_off().keys() - switch.keys()
         ambient = {key: value for key, value in self.choices.ambient.items() if key not in others}
         if not isinstance(self.what, str):

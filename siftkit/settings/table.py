@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from siftkit.engine.compaction.parameters import POLICIES, ByModel
+from siftkit.engine.compaction.parameters import ByModel
+from siftkit.engine.compaction.policy import policies
 from siftkit.engine.ledger.bill import GivenPrice
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.engine.ledger.catalogue import model_key
@@ -123,7 +124,8 @@ RETENTION = Setting(
     "short|long",
     "As if PI_CACHE_RETENTION had been this. By default, as recorded.",
 )
-POLICY = Setting("policy", parse.one_of(*POLICIES), "|".join(POLICIES), "When to compact.")
+_POLICIES = sorted(policies())
+POLICY = Setting("policy", parse.one_of(*_POLICIES), "|".join(_POLICIES), "When to compact.")
 COMPACTION = (
     Setting(
         "compact_at",

@@ -5,13 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.shapes import write_shape
-from siftkit.engine.compaction import hindsight
-from siftkit.engine.compaction.replay import replay
-from siftkit.engine.compaction.run import run_policy
+from siftkit.engine.compaction.replay import replay, run_policy
 from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger.loss import FULL
-from siftkit.engine.policies import optimal
-from siftkit.engine.policies.optimal import Scheduled
+from siftkit.engine.policies.optimal import hindsight, search
+from siftkit.engine.policies.optimal.plan import Scheduled
 from tests.cli import rows
 from tests.generate import session_tree
 from tests.shared import SHARED, needs_shared
@@ -116,7 +114,7 @@ def test_the_command_keeps_to_the_limits():
 
 def _best(branch, settings, limit, with_loss=False):
     summary = summary_size(branch.ledger, settings.summary_tokens)
-    schedule = optimal.best_schedule(branch, settings, summary, limit, with_loss)
+    schedule = search.best_schedule(branch, settings, summary, limit, with_loss)
     return replay(Scheduled(branch, schedule), summary, charge=FULL if with_loss else None)
 
 
@@ -136,8 +134,8 @@ def test_a_long_session_is_near_the_optimum_and_within_the_limits(limit, monkeyp
     chosen = scenario(keep_recent_tokens=1000, window=100_000)
     branch = simulation((tmp_path / "long.jsonl").read_bytes()).branch(chosen)
     near = _best(branch, chosen.settings, limit)
-    monkeypatch.setattr(optimal, "_MOMENTS", 10**9)
-    monkeypatch.setattr(optimal, "_MOST_COUNTS", 300)
+    monkeypatch.setattr(search, "_MOMENTS", 10**9)
+    monkeypatch.setattr(search, "_MOST_COUNTS", 300)
     exact = _best(branch, chosen.settings, min(limit, 300))
     assert not near.overflows.any()
     assert len(near.compactions) <= limit
@@ -152,6 +150,6 @@ def test_counting_loss_finds_a_schedule_that_is_cheaper_after_loss():
         chosen
     )
     summary = summary_size(branch.ledger, None)
-    blind = optimal.best_schedule(branch, chosen.settings, summary, 6, with_loss=False)
+    blind = search.best_schedule(branch, chosen.settings, summary, 6, with_loss=False)
     blind_cost = replay(Scheduled(branch, blind), summary, charge=FULL).costs.sum()
     assert _best(branch, chosen.settings, 6, with_loss=True).costs.sum() < 0.95 * blind_cost

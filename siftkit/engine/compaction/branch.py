@@ -1,43 +1,26 @@
-"""The active branch as a policy sees it. Lists are indexed by depth."""
+"""This lays out the active branch of a session for the policies. Lists are indexed by depth."""
 
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
+from siftkit.engine.compaction.checkpoint import IN_RUN, RUN_END, RUN_START, Checkpoint
+from siftkit.engine.compaction.context import Context
 from siftkit.engine.ledger import trace as kinds
-from siftkit.engine.ledger.arrays import Amounts, Depths, Flags, Floats, Ints
-from siftkit.engine.ledger.cost import summary_input
+from siftkit.engine.ledger.arrays import Depths, Flags, Floats, Ints
 from siftkit.engine.ledger.timeline import Timeline
 from siftkit.engine.ledger.trace import Depth, Position, Request, Size
 from siftkit.tokens.pi import estimate
-
-RUN_START: Final = "run start"
-IN_RUN: Final = "in run"
-RUN_END: Final = "run end"
 
 _PASSED_OVER = (kinds.METADATA, kinds.COMPACTION, kinds.USAGE)
 _TURNS = (kinds.USER, kinds.BASH, kinds.CUSTOM)
 
 
-class Checkpoint(Struct, frozen=True, gc=False):
-    """A moment just after a step, at which a policy may compact."""
-
-    position: Position
-    depth: Depth
-    kind: str
-    model: str
-    window: int
-    next_reply: Position | None
-    next_prompt: float = 0.0  # of that reply, in the timeline, where it is about to be sent
-    unbilled: float = float("inf")  # inside a run, Pi's estimate of what followed the last usage
-
-
 class RunningSums:
-    """Running sums of a size that context edits change as the session goes on."""
+    """This keeps running sums of a size that recorded edits change as the session goes on."""
 
     def __init__(self, sizes: list[float], edits: list[tuple[Depth, Depth, float]]) -> None:
         self._sizes = sizes
@@ -48,21 +31,34 @@ class RunningSums:
     def _start_over(self) -> None:
         self._applied, self._current = 0, np.array([0.0, *self._sizes])
         self._sums: Floats = np.cumsum(self._current)
+        self._valid = len(self._sums)  # how many of the sums are up to date
 
     def sums(self, now: Depth) -> Floats:
-        """Element d is the total of the steps before depth d, after the edits up to `now`."""
+        """Return for each depth the total of the steps before it, after the edits up to `now`."""
+        return self._updated(now, len(self._sums))
+
+    def so_far(self, now: Depth) -> Floats:
+        """Return `sums` only through the step at `now`, so that an edit costs little."""
+        return self._updated(now, now + 2)
+
+    def _updated(self, now: Depth, length: int) -> Floats:
         due = bisect_right(self._made, now)
         if due < self._applied:
             self._start_over()
-        if due > self._applied:
-            for _, target, size in self._edits[self._applied : due]:
-                self._current[target + 1] = size
-            self._applied, self._sums = due, np.cumsum(self._current)
-        return self._sums
+        for _, target, size in self._edits[self._applied : due]:
+            self._current[target + 1] = size
+            self._valid = min(self._valid, target + 1)
+        self._applied = due
+        if self._valid < length:
+            stale = self._sums[self._valid - 1 : length]
+            stale[1:] = self._current[self._valid : length]
+            stale.cumsum(out=stale)
+            self._valid = length
+        return self._sums[:length]
 
 
 class Branch:
-    """Everything is worked out on first use: the `recorded` and `none` policies need little."""
+    """A branch answers a policy's questions about the session, and works each out on first use."""
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline, self.ledger = timeline, timeline.ledger
@@ -90,7 +86,7 @@ class Branch:
                 moment = self.positions[before], before, kind
                 unbilled = float("inf")
                 if in_run and trusted >= 0 and not self.edited_between(trusted, before):
-                    sums = self.estimates_with_system.sums(before)
+                    sums = self.estimates_with_system.so_far(before)
                     unbilled = sums.item(before + 1) - sums.item(trusted + 1)
                 points.append(Checkpoint(*moment, *terms, position, prompt, unbilled))
             if position in self.usages and self.usages[position][1]:
@@ -111,8 +107,11 @@ class Branch:
 
     @cached_property
     def usages(self) -> dict[Position, tuple[int, int, float | None]]:
-        """By reply: its total tokens, the same if Pi would trust them, and by how much the
-        timeline's whole history exceeds its prompt."""
+        """Give three figures for each reply.
+
+        They are its total tokens, the same or 0 if the reply failed, and by how much the
+        timeline's whole history exceeds its prompt.
+        """
         timeline, found = self.timeline, {}
         for position, step in zip(self.positions, self.steps, strict=True):
             if step.kind == kinds.REPLY and (usage := step.usage and step.usage.request):
@@ -128,7 +127,7 @@ class Branch:
 
     @cached_property
     def _edits(self) -> list[tuple[Depth, Depth, Size]]:
-        """The recorded ones. A scenario's own are amendments to its context."""
+        """List the recorded edits. A scenario's own are amendments to its context."""
         tree, steps = self.ledger.tree, self.ledger.steps
         return [
             (tree.depths[position], tree.depths[edit.target], edit.size)
@@ -148,7 +147,7 @@ class Branch:
 
     @cached_property
     def estimates(self) -> RunningSums:
-        """Pi's estimates of the messages, without the system prompt."""
+        """Sum the messages at four characters a token, without the system prompt."""
         return self._estimates(with_system=False)
 
     @cached_property
@@ -172,7 +171,7 @@ class Branch:
 
     @cached_property
     def dp_sums(self) -> list[int]:
-        """Running sums of the DP extension's sizes, which ignore edits."""
+        """Give running sums of the DP extension's sizes, which ignore edits."""
         added = self.timeline.changes.prompt_chars
         sizes = [
             estimate(
@@ -189,7 +188,7 @@ class Branch:
 
     @cached_property
     def openers(self) -> Ints:
-        """The latest turn opener at or before each depth, or -1."""
+        """Find for each depth the message that opened its turn, or -1."""
         marks = (
             depth if kind in kinds.TURN_OPENERS else -1 for depth, kind in enumerate(self.kinds)
         )
@@ -204,13 +203,13 @@ class Branch:
         return list(accumulate(int(kind == kinds.REPLY) for kind in self.kinds))
 
     def payer(self, point: Checkpoint, previous: Request | None) -> Request | None:
-        """The request that a summary is billed with: the one that waits for it, else the last."""
+        """Choose the request to bill a summary with: the one that waits for it, else the last."""
         if point.kind == RUN_END or point.next_reply is None:
             return previous
         return self.ledger.request_at.get(point.next_reply, previous)
 
     def cuts_between(self, first: Depth, last: Depth) -> tuple[int, int]:
-        """The slice of `cuts` that lies within these depths."""
+        """Find the slice of `cuts` that lies within these depths."""
         return bisect_left(self.cuts, first), bisect_right(self.cuts, last)
 
     def same_cut(self, one: Depth, other: Depth) -> bool:
@@ -220,17 +219,8 @@ class Branch:
         splits: Flags = (self.openers[cut] != cut) & (self.openers[cut] >= kept)
         return splits
 
-    def prompt_estimate(self, position: Position) -> int:
-        """Pi's estimate of the system prompt in force at this step."""
-        latest = self.ledger.prompt_before(position)
-        chars = sum(part.chars for part in self.ledger.prompts[latest].values())
-        return estimate(chars + self.timeline.changes.prompt_chars.get(latest, 0))
-
-    def summary_request(
-        self, now: Depth, kept: Depths, start: Depths, cut: Depths, summary: Amounts
-    ) -> Floats:
-        """Input tokens to summarise from `start` to `cut`, for one context or for many."""
-        text, splits = self.in_summary.sums(now), self.splits_turn(kept, cut)
-        history_end = np.where(splits, self.openers[cut], cut)
-        has_history = text[history_end] > text[start]
-        return summary_input(np.maximum(text[cut] - text[start], 0), summary, has_history, splits)
+    def estimate_between(self, context: Context, start: Depth, end: Depth, now: Depth) -> int:
+        """Estimate these messages at four characters a token, with the scenario's amendments."""
+        sums = self.estimates.so_far(now)
+        amended = sum(each.estimate for each in context.amendments.between(start, end))
+        return int(sums[end] - sums[start]) + amended

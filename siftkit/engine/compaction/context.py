@@ -1,4 +1,4 @@
-"""The simulated context on one branch, as a replay goes."""
+"""This holds the simulated context of one branch while a replay goes on."""
 
 from bisect import bisect_left, insort
 from copy import copy
@@ -12,7 +12,7 @@ from siftkit.engine.ledger.trace import Depth, Position, Request
 
 
 class Amendment(NamedTuple):
-    """How much an edit or a re-read adds to the message at a depth."""
+    """An amendment says how much an edit or a re-read adds to the message at a depth."""
 
     depth: Depth
     is_reread: bool
@@ -22,7 +22,7 @@ class Amendment(NamedTuple):
 
 
 class Amendments:
-    """Those in the context, by depth. They lie on top of the timeline, which knows of none."""
+    """This holds a context's amendments by depth. The timeline beneath knows of none."""
 
     __slots__ = ("items", "tokens")
 
@@ -45,7 +45,7 @@ class Amendments:
         return sum([each.tokens for each in self.between(depth)])
 
     def remove(self, depth: Depth, rereads_too: bool) -> float:
-        """Returns the tokens that they had added."""
+        """Remove the amendments at a depth, and return the tokens that they had added."""
         start, end = self._index(depth), self._index(depth + 1)
         stay = [each for each in self.items[start:end] if each.is_reread and not rereads_too]
         removed = sum(each.tokens for each in self.items[start:end] if each not in stay)
@@ -58,6 +58,8 @@ class Amendments:
 
 
 class Context(Struct):
+    """A context says what the model would be sent at this point of a replay."""
+
     view: View
     amendments: Amendments = field(default_factory=Amendments)
     kept: Depth = 0  # of the first kept step
@@ -67,7 +69,8 @@ class Context(Struct):
     compactions: int = 0
     # Since the previous request:
     readable: float = UNBROKEN
-    after_recorded: bool = False
+    after_recorded: bool = False  # a recorded compaction was made
+    just_compacted: bool = False  # a simulated one was
     changed_from: Position | None = None  # the first cached message that an edit changed
     # The previous request:
     request: Request | None = None
@@ -90,5 +93,5 @@ class Context(Struct):
 
     @property
     def offset(self) -> float:
-        """What turns the timeline's whole history into this context's tokens."""
+        """Give what to add to the timeline's whole history to get this context's tokens."""
         return self.summary - self.dropped + self.amendments.tokens

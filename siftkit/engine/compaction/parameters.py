@@ -1,16 +1,17 @@
-"""The settings of the compaction policies."""
+"""These are the settings of the compaction policies."""
 
 from msgspec import Struct
 
 from siftkit.engine.ledger.windows import DEFAULT_RESERVE
 
-POLICIES = ("dp", "pi", "dp+pi", "recorded", "none", "optimal")
 DEFAULT_SUMMARY_TOKENS = 2800  # the median of real summaries
 
 ByModel = tuple[tuple[str, int], ...]
 
 
 class Parameters(Struct, frozen=True, kw_only=True):
+    """This names a policy and holds its settings, which `settings/table.py` explains."""
+
     policy: str = "recorded"
     compact_at: int | None = None
     reserve_tokens: int = DEFAULT_RESERVE

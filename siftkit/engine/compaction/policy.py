@@ -1,14 +1,33 @@
-"""What a policy is given, and what it answers."""
+"""A policy decides when to compact, what is kept, and what that costs.
+
+Every command needs the policies' names, and `stats` starts without numpy. So a policy's module
+imports the classes that need numpy only for type checking.
+"""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from siftkit.engine.compaction.branch import Branch, Checkpoint
-from siftkit.engine.compaction.context import Context
-from siftkit.engine.ledger.trace import Depth
-from siftkit.tokens.pi import estimate
+from siftkit.engine.compaction.checkpoint import Checkpoint
+from siftkit.engine.compaction.parameters import Parameters
+from siftkit.engine.ledger.trace import Depth, Position
+
+if TYPE_CHECKING:
+    from siftkit.engine.compaction.branch import Branch
+    from siftkit.engine.compaction.context import Context
+    from siftkit.engine.compaction.summaries import SummarySize
+    from siftkit.engine.ledger.ledger import Ledger
+    from siftkit.engine.ledger.loss import Charge
 
 
 class Decision(Struct, frozen=True, gc=False):
+    """A decision says whether to compact at a checkpoint, where to cut, and why."""
+
     reason: str
     cut: Depth | None = None  # of the first step to keep; None is not to compact
     from_hook: bool = False  # an extension chose the cut, and leaves out what was kept before
@@ -16,42 +35,91 @@ class Decision(Struct, frozen=True, gc=False):
     cancels: bool = False  # the agent was about to compact, and an extension stopped it
 
 
-class Policy:
-    """The base is the `none` policy. A policy may hold state, so each replay makes its own."""
+class WrittenSummary(NamedTuple):
+    """This says what the request for a summary costs, and what it leaves in the context."""
 
-    keeps_recorded = False
-    checks_runs = False  # also before each request, not only when a run ends
-    checks_run_ends = False
-    idle_up_to = -1  # inside a run it does nothing at this size, short of an overflow
-    reuses_recorded = True  # a recorded compaction at the same place stands for the policy's
-
-    def __init__(self, branch: Branch) -> None:
-        self.branch = branch
-
-    def check(self, point: Checkpoint, context: Context) -> Decision:
-        return Decision("policy-off")
+    tokens: float  # all that stands before the cut afterwards: the summary, and anything put back
+    input_tokens: int
+    output_tokens: int
+    cost: float
 
 
-class Recorded(Policy):
-    keeps_recorded = True
+class Policy(ABC):
+    """A policy is one way of compacting. It may hold state, so each replay makes its own.
 
-    def check(self, point: Checkpoint, context: Context) -> Decision:
-        return Decision("as-recorded")
+    A rule for Pi derives from `PiCompaction`, and then needs only `name`, `title` and `check`.
+    """
+
+    name: ClassVar[str]  # the value of --policy
+    title: ClassVar[str]  # its name in a sentence
+    compacts: ClassVar[bool] = True  # it is asked whenever a run ends
+    checks_inside_runs: ClassVar[bool] = True  # and before each request too
+    keeps_recorded: ClassVar[bool] = False  # the recorded compactions stay as they are
+    uses_threshold: ClassVar[bool] = False  # --compact-at sets the size at which it compacts
+    uses_hindsight: ClassVar[bool] = False  # it knows the future, so no agent could run it
+    is_compared: ClassVar[bool] = True  # it is a scenario of `compare`
+
+    idle_up_to = -1  # inside a run it need not be asked at this size, short of an overflow
+
+    def __init__(self, branch: "Branch", parameters: Parameters) -> None:
+        self.branch, self.parameters = branch, parameters
+
+    @classmethod
+    def thresholds(cls, ledger: "Ledger", parameters: Parameters, model: str) -> dict[str, float]:
+        """Give the context sizes at which it acts on this model, by their labels in a chart."""
+        return {}
+
+    def planned(self, charge: "Charge | None") -> "Policy":
+        """Return the policy to replay. One that uses hindsight makes its plan here."""
+        return self
+
+    @abstractmethod
+    def check(self, point: Checkpoint, context: "Context") -> Decision:
+        """Decide whether to compact now, and which messages to keep."""
+
+    @abstractmethod
+    def context_tokens(self, depth: Depth, context: "Context") -> int:
+        """Estimate the size of the context after this step, as the agent would."""
+
+    @abstractmethod
+    def summarise(
+        self, point: Checkpoint, context: "Context", decision: Decision, size: "SummarySize"
+    ) -> WrittenSummary:
+        """Price the summary of a compaction that the recording does not have."""
+
+    @abstractmethod
+    def summarise_as_recorded(self, position: Position, context: "Context") -> WrittenSummary:
+        """Price the summary of the recorded compaction at this step, in the simulated context."""
+
+    @abstractmethod
+    def cached_after(self, context: "Context") -> float:
+        """Count the tokens past the system prompt that are still cached after it has compacted.
+
+        The count is negative if a part of the system prompt must be sent again too.
+        """
 
 
-def context_tokens(branch: Branch, depth: Depth, context: Context) -> int:
-    """Pi's own figure: the last usage plus estimates, or only estimates once that is stale."""
-    since = context.usage_depth
-    if since > context.compacted_at and not branch.edited_between(since, depth):
-        sums = branch.estimates_with_system.sums(depth)
-        return context.usage_tokens + int(sums.item(depth + 1) - sums.item(since + 1))
-    summary = estimate(round(4 * context.summary))
-    messages = estimate_between(branch, context, context.kept, depth + 1, depth)
-    return branch.prompt_estimate(branch.positions[depth]) + summary + messages
+AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
+
+_registered: dict[str, type[Policy]] = {}
 
 
-def estimate_between(branch: Branch, context: Context, start: Depth, end: Depth, now: Depth) -> int:
-    """Pi's estimate of these messages."""
-    sums = branch.estimates.sums(now)
-    amended = sum(each.estimate for each in context.amendments.between(start, end))
-    return int(sums[end] - sums[start]) + amended
+def register(policy: type[AnyPolicy]) -> type[AnyPolicy]:
+    """Make a policy a value of --policy and a scenario of `compare`."""
+    _registered[policy.name] = policy
+    return policy
+
+
+def policies() -> dict[str, type[Policy]]:
+    """Return the registered policies by name."""
+    _import_policy_modules()
+    return _registered
+
+
+@cache
+def _import_policy_modules() -> None:
+    package = Path(__file__).parents[2]
+    for module in pkgutil.iter_modules([str(package / "engine" / "policies")]):
+        import_module(f"siftkit.engine.policies.{module.name}")
+    for file in sorted(package.glob("agents/*/policy.py")):
+        import_module(f"siftkit.agents.{file.parent.name}.policy")

@@ -1,15 +1,17 @@
-"""The replay loop. Edits, re-reads and compactions each shape the context that the next sees."""
+"""The replay loop walks a session, and applies edits, re-reads and compactions to its context."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from siftkit.engine.compaction.branch import RUN_END, Branch, Checkpoint
+from siftkit.engine.compaction.branch import Branch
+from siftkit.engine.compaction.checkpoint import RUN_END, Checkpoint
 from siftkit.engine.compaction.context import Amendment, Amendments, Context
 from siftkit.engine.compaction.dropping import drop_previous_tail
 from siftkit.engine.compaction.editing import Editor, NextRequest, apply_edit, break_cache
-from siftkit.engine.compaction.policy import Decision, Policy, context_tokens, estimate_between
-from siftkit.engine.compaction.summaries import SummarySize, predicted_summary_request, summary_cost
+from siftkit.engine.compaction.parameters import Parameters
+from siftkit.engine.compaction.policy import Decision, Policy, policies
+from siftkit.engine.compaction.summaries import SummarySize, summary_size
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import Changes, Summary
 from siftkit.engine.ledger.cost import UNBROKEN, Compaction, Contexts, Replay
@@ -23,6 +25,20 @@ RECORDED_POINT = "recorded"
 BY_A_STAGE = "stage"
 
 
+def run_policy(
+    branch: Branch,
+    parameters: Parameters,
+    changes: Changes | None = None,
+    editors: Sequence[Editor] = (),
+    charge: Charge | None = None,
+    observer: Observer | None = None,
+) -> Replay:
+    """Replay a session under the policy that the parameters name."""
+    policy = policies()[parameters.policy](branch, parameters).planned(charge)
+    summary = summary_size(branch.ledger, parameters.summary_tokens)
+    return replay(policy, summary, changes, editors, charge, observer)
+
+
 def replay(
     policy: Policy,
     summary: SummarySize,
@@ -31,11 +47,15 @@ def replay(
     charge: Charge | None = None,
     observer: Observer | None = None,
 ) -> Replay:
+    """Replay a session under a policy.
+
+    `changes` are by default the timeline's own. Without a `charge`, nothing is read again.
+    """
     own = policy.branch.timeline.changes
-    return _Loop(policy, summary, changes or own, editors, charge, observer).run()
+    return _ReplayLoop(policy, summary, changes or own, editors, charge, observer).run()
 
 
-class _Loop:
+class _ReplayLoop:
     def __init__(
         self,
         policy: Policy,
@@ -61,8 +81,8 @@ class _Loop:
     def run(self) -> Replay:
         timeline, ledger, policy, changes = self.timeline, self.ledger, self.policy, self.changes
         depths, request_at, reaches = self.depths, ledger.request_at, timeline.reaches
-        checks = policy.checks_run_ends or policy.checks_runs or self.observer
-        points = self.branch.checkpoints_at(policy.checks_runs) if checks else {}
+        checks = policy.compacts or self.observer
+        points = self.branch.checkpoints_at(policy.checks_inside_runs) if checks else {}
         usages = self.branch.usages if checks else {}
         charge, uses = self.charge, ledger.evidence.by_reply if self.charge else {}
         before = {*timeline.resizes, *changes.edits, *changes.cache_resets}
@@ -72,7 +92,7 @@ class _Loop:
             if position in before:
                 self._before_step(position, context)
             if position in reaches:
-                if self.editors or context.readable <= 0 or context.changed_from is not None:
+                if self.editors or context.just_compacted or context.changed_from is not None:
                     self._before_request(position, context)
                 amended, added_tail = context.amendments, 0.0
                 if amended.items and amended.items[-1][0] >= reaches[position]:
@@ -85,7 +105,8 @@ class _Loop:
                     added_tail,
                     context.after_recorded,
                 )
-                context.readable, context.after_recorded = UNBROKEN, False
+                context.readable = UNBROKEN
+                context.after_recorded = context.just_compacted = False
                 context.request, context.sent = request_at[position], depths[position]
                 if charge and (position in uses or charge.cautious or context.view.dropped):
                     self._read_again(position, context, charge)
@@ -128,7 +149,7 @@ class _Loop:
             context.readable = -UNBROKEN
 
     def _before_request(self, position: Position, context: Context) -> None:
-        if context.readable == 0:
+        if context.just_compacted and context.readable > -UNBROKEN:
             if context.compacted_at in self.written:
                 context.readable = UNBROKEN
             self.written.add(context.compacted_at)
@@ -143,7 +164,7 @@ class _Loop:
             context.changed_from = None
 
     def _read_again(self, reply: Position, context: Context, charge: Charge) -> None:
-        """What is read again stays in the context, with the message before the reply."""
+        """Read again what a reply needs and lacks. It stays with the message before the reply."""
         ledger, kept, view = self.ledger, context.kept, context.view
         rereads = ledger.evidence.rereads(reply, kept, view, charge)
         if charge.cautious:
@@ -170,13 +191,13 @@ class _Loop:
             position in summaries and self.policy.keeps_recorded
         ):
             if summary := summaries[position]:
-                self._by_a_stage(position, summary, context)
+                self._compact_for_stage(position, summary, context)
         elif (
             self.policy.keeps_recorded
             or position in self.reused
             or not self.ledger.tree.is_active(position)
         ):
-            self._recorded(position, step, context)
+            self._compact_as_recorded(position, step, context)
 
     def _check(self, point: Checkpoint, context: Context) -> None:
         if self.awaited > point.depth:
@@ -191,11 +212,11 @@ class _Loop:
         if (same := self._same_as_recorded(point, context, decision.cut)) is not None:
             self.reused[same], self.awaited = decision, self.depths[same]
         else:
-            self._apply(self._simulated(point, context, decision), context, decision.from_hook)
+            self._apply(self._new_compaction(point, context, decision), context, decision.from_hook)
 
     def _same_as_recorded(self, point: Checkpoint, context: Context, cut: Depth) -> Position | None:
-        """The recorded compaction that does just this, whose real size and cost are known."""
-        if not self.policy.reuses_recorded or self.summary.source == "given":
+        """Find a recorded compaction that does just this, as its real size and cost are known."""
+        if self.policy.uses_hindsight or self.summary.source == "given":
             return None
         branch = self.branch
         for depth in range(point.depth + 1, len(branch.steps)):
@@ -208,38 +229,36 @@ class _Loop:
                 return position if same_start and same_cut else None
         return None
 
-    def _simulated(self, point: Checkpoint, context: Context, decision: Decision) -> Compaction:
+    def _new_compaction(
+        self, point: Checkpoint, context: Context, decision: Decision
+    ) -> Compaction:
         branch, ledger, cut = self.branch, self.ledger, decision.cut
         assert cut is not None
-        request, output = branch.payer(point, context.request), self.summary.output
-        start = context.compacted_at + 1 if decision.from_hook else context.kept
-        tokens = int(
-            branch.summary_request(point.depth, context.kept, start, cut, context.summary)
-            + round(sum(each.in_summary for each in context.amendments.between(start, cut)))
-        )
+        request = branch.payer(point, context.request)
+        written = self.policy.summarise(point, context, decision, self.summary)
         return Compaction(
             after=point.position,
             first_kept=branch.positions[cut],
             recorded=False,
             billed_to=point.position if request is None else ledger.requests[request],
-            summary=self.summary.tokens,
-            input_tokens=tokens,
-            output_tokens=output,
-            cost=summary_cost(ledger, request, tokens, output, decision.is_cached),
+            summary=written.tokens,
+            input_tokens=written.input_tokens,
+            output_tokens=written.output_tokens,
+            cost=written.cost,
             estimated=True,
             reason=decision.reason,
             from_hook=decision.from_hook,
-            tokens_before=context_tokens(branch, point.depth, context),
+            tokens_before=self.policy.context_tokens(point.depth, context),
         )
 
-    def _by_a_stage(self, position: Position, summary: Summary, context: Context) -> None:
+    def _compact_for_stage(self, position: Position, summary: Summary, context: Context) -> None:
         decision = Decision(BY_A_STAGE, self.depths[summary.first_kept])
         if self.depths[summary.first_kept] <= context.kept:  # the policy has been there first
             return
         point = self._point_at(position, context)
         if self.observer:
             self.observer(point, context, decision)
-        compaction = self._simulated(point, context, decision)
+        compaction = self._new_compaction(point, context, decision)
         if summary.tokens is not None:
             compaction.summary, compaction.cost, compaction.from_hook = summary.tokens, 0.0, True
             compaction.input_tokens = compaction.output_tokens = 0
@@ -252,37 +271,25 @@ class _Loop:
         depth, window = self.depths[position], ledger.window_of(model)
         return Checkpoint(position, depth, RECORDED_POINT, model, window, None)
 
-    def _recorded(self, position: Position, step: Step, context: Context) -> None:
-        ledger, request, first_kept = self.ledger, context.request, step.kept_from(position)
+    def _compact_as_recorded(self, position: Position, step: Step, context: Context) -> None:
+        ledger, first_kept = self.ledger, step.kept_from(position)
         cut = self.depths[first_kept]
         if self.changes.summaries and cut < context.kept:  # a stage has cut deeper already
             return
         if self.observer and ledger.tree.is_active(position) and position not in self.reused:
             self.observer(self._point_at(position, context), context, Decision("recorded", cut))
-        amended = sum(each.in_summary for each in context.amendments.between(0, cut))
-        billed = step.usage if step.usage and step.usage.tokens else None
-        if billed:
-            change = max(round(self.timeline.summarised[position][1] + amended), -billed.input)
-            tokens, output = billed.prompt + change, billed.output
-            cost = ledger.prices.charge(step.model, billed)[0]
-            if change and request is not None:
-                cost += float(ledger.price(request, change, 0, 0, 0, tier_prompt=tokens))
-        else:
-            tokens, output = predicted_summary_request(
-                self.timeline, position, context.summary, amended
-            )
-            cost = summary_cost(ledger, request, tokens, output, step.from_hook)
+        written = self.policy.summarise_as_recorded(position, context)
         decision = self.reused.get(position) or Decision("recorded")
         compaction = Compaction(
             after=position,
             first_kept=first_kept,
             recorded=True,
             billed_to=position,
-            summary=step.summary,
-            input_tokens=tokens,
-            output_tokens=output,
-            cost=cost,
-            estimated=billed is None,
+            summary=written.tokens,
+            input_tokens=written.input_tokens,
+            output_tokens=written.output_tokens,
+            cost=written.cost,
+            estimated=not (step.usage and step.usage.tokens),
             reason=decision.reason,
         )
         self._apply(compaction, context, decision.from_hook)
@@ -293,15 +300,18 @@ class _Loop:
         now, cut = self.depths[compaction.after], self.depths[compaction.first_kept]
         if self.ledger.tree.is_active(compaction.after):
             branch, start = self.branch, min(context.kept, cut)
-            compaction.kept_estimate = estimate_between(branch, context, cut, now + 1, now)
-            compaction.summarised_estimate = estimate_between(branch, context, start, cut, now)
+            compaction.kept_estimate = branch.estimate_between(context, cut, now + 1, now)
+            compaction.summarised_estimate = branch.estimate_between(context, start, cut, now)
         held = context.offset - context.summary
         self._start_from(context, compaction.first_kept, compaction.after, compaction.summary)
         compaction.summarised_tokens = held - (context.offset - context.summary)
         self.compactions.append(compaction)
         context.compactions += 1
-        context.readable = UNBROKEN if compaction.recorded else 0.0
-        context.after_recorded = compaction.recorded
+        context.readable = UNBROKEN if compaction.recorded else self.policy.cached_after(context)
+        context.after_recorded, context.just_compacted = (
+            compaction.recorded,
+            not compaction.recorded,
+        )
 
     def _start_from(
         self, context: Context, first_kept: Position, now: Position, summary: float

@@ -9,6 +9,7 @@ from msgspec import Struct
 from siftkit.engine.ledger.trace import Edit, PieceId, Position, Size, Value
 
 FROM_THE_START = -1
+SUMMARY_WRAPPER_TOKENS = 27  # 107 characters around a compaction's summary
 
 Item = TypeVar("Item")
 

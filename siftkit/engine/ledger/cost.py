@@ -6,19 +6,12 @@ import numpy as np
 from msgspec import Struct
 
 from siftkit.engine.ledger.arrays import Amounts, Depths, Flags, Floats, Ints, Requests
-from siftkit.engine.ledger.counter import SUMMARY_WRAPPER_TOKENS
 from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.loss import CALL_TOKENS, Charge, Reread
 from siftkit.engine.ledger.timeline import Timeline
 from siftkit.engine.ledger.trace import Edit, Position
 
 UNBROKEN = float("inf")
-
-# Pi's instructions around the conversation in a summary request, at 4.5 characters a token.
-_FIRST_SUMMARY_TOKENS = (912 + 310) / 4.5
-_NEXT_SUMMARY_TOKENS = (1331 + 310) / 4.5
-_TURN_PREFIX_TOKENS = (696 + 310) / 4.5
-MOST_INSTRUCTION_TOKENS = _FIRST_SUMMARY_TOKENS + _TURN_PREFIX_TOKENS  # that a cut can avoid
 
 
 class Contexts(Struct):
@@ -78,16 +71,6 @@ def _read(timeline: Timeline, request: Requests, contexts: Contexts, held: Amoun
     )
     read: Floats = np.minimum(recorded, head + contexts.readable)
     return read
-
-
-def summary_input(
-    text: Amounts, previous_summary: Amounts, has_history: Flags | bool, splits_turn: Flags | bool
-) -> Floats:
-    """Tokens sent to have a summary written. None of them is read from the cache."""
-    updating = previous_summary - SUMMARY_WRAPPER_TOKENS + _NEXT_SUMMARY_TOKENS
-    history = np.where(previous_summary > 0, updating, _FIRST_SUMMARY_TOKENS * has_history)
-    tokens: Floats = np.rint(text + history + _TURN_PREFIX_TOKENS * splits_turn)
-    return tokens
 
 
 class Compaction(Struct):

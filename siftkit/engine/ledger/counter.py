@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siftkit.engine.ledger.changes import SUMMARY_WRAPPER_TOKENS as SUMMARY_WRAPPER_TOKENS
 from siftkit.engine.ledger.trace import NO_MODEL, Counter, Size, Trace
 from siftkit.session.model import ROOT
 from siftkit.tokens.local import FEATURES, Floats
 
 IMAGE_TOKENS = 1500
-SUMMARY_WRAPPER_TOKENS = 27  # 107 characters around a compaction's summary
 SPEAKER_LABEL_TOKENS = 6  # "[Tool result]: " and the like, in a summary request
 
 # What is believed before the session says otherwise, and how firmly (one standard deviation).

@@ -1,1 +1,1 @@
-"""When to compact: one policy in each module."""
+"""Policies decide when to compact. Each has a module here, which registers it."""

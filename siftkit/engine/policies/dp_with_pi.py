@@ -1,15 +1,34 @@
-"""The DP extension with Pi's compaction left on, which guards the inside of a run."""
+"""With Pi's own compaction left on beside the DP extension, Pi guards the inside of a run."""
 
-from siftkit.engine.compaction.branch import RUN_END, Branch, Checkpoint
-from siftkit.engine.compaction.context import Context
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from siftkit.engine.compaction.checkpoint import RUN_END, Checkpoint
 from siftkit.engine.compaction.parameters import Parameters
-from siftkit.engine.compaction.policy import Decision
+from siftkit.engine.compaction.policy import Decision, register
 from siftkit.engine.policies.dp import DynamicPolicy
-from siftkit.engine.policies.pi import BELOW, PiThreshold
+from siftkit.engine.policies.pi import BELOW, PiThreshold, threshold_of
+
+if TYPE_CHECKING:
+    from siftkit.engine.compaction.branch import Branch
+    from siftkit.engine.compaction.context import Context
+    from siftkit.engine.ledger.ledger import Ledger
 
 
+@register
 class DynamicWithPi(DynamicPolicy):
-    checks_runs = True
+    """This policy lets DP decide when a run ends, and whenever Pi is about to compact."""
+
+    name = "dp+pi"
+    title = "DP with Pi's compaction"
+    checks_inside_runs = uses_threshold = True
+    is_compared = False
+
+    @classmethod
+    def thresholds(cls, ledger: Ledger, parameters: Parameters, model: str) -> dict[str, float]:
+        by_pi = {"Pi asks DP to compact at": threshold_of(ledger, parameters, model)}
+        return super().thresholds(ledger, parameters, model) | by_pi
 
     def __init__(self, branch: Branch, parameters: Parameters) -> None:
         super().__init__(branch, parameters)

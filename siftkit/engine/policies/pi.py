@@ -1,25 +1,26 @@
-"""Pi's own policy: compact when the context comes within the reserve of the window."""
+"""Pi's own policy compacts when the context comes within the reserve of the window."""
 
-from bisect import bisect_left
+from __future__ import annotations
 
-import numpy as np
+from typing import TYPE_CHECKING
 
-from siftkit.engine.compaction.branch import RUN_END, RUN_START, Branch, Checkpoint
-from siftkit.engine.compaction.context import Context
+from siftkit.engine.compaction.checkpoint import RUN_END, RUN_START, Checkpoint
 from siftkit.engine.compaction.parameters import Parameters
-from siftkit.engine.compaction.policy import Decision, Policy, context_tokens
-from siftkit.engine.ledger import trace as kinds
-from siftkit.engine.ledger.ledger import Ledger
-from siftkit.engine.ledger.trace import Depth
+from siftkit.engine.compaction.policy import Decision, register
 from siftkit.engine.ledger.windows import DEFAULT_RESERVE
+from siftkit.engine.policies.pi_compaction import NOTHING_TO_COMPACT, PiCompaction
+
+if TYPE_CHECKING:
+    from siftkit.engine.compaction.branch import Branch
+    from siftkit.engine.compaction.context import Context
+    from siftkit.engine.ledger.ledger import Ledger
 
 LEAST_ROOM = 40_000  # twice what Pi usually keeps; with less it compacts all the time
 BELOW = Decision("below-threshold")
-NOTHING_TO_COMPACT = Decision("nothing-to-cut")
-_GIVES_A_MESSAGE = kinds.MESSAGES | {kinds.SYSTEM}
 
 
 def threshold_of(ledger: Ledger, parameters: Parameters, model: str) -> int:
+    """Return the context size above which Pi compacts on this model."""
     window = ledger.window_of(model)
     threshold = window - parameters.reserve_tokens
     if threshold < LEAST_ROOM and _was_set_for_another_window(ledger, parameters, model):
@@ -43,17 +44,20 @@ def _was_set_for_another_window(ledger: Ledger, parameters: Parameters, model: s
     return is_from_pi and not (is_given or ledger.facts(model).is_listed)
 
 
-def keep_of(ledger: Ledger, parameters: Parameters, model: str) -> int:
-    own = dict(parameters.model_keep_recent_tokens)
-    return own.get(ledger.settings_key(model), parameters.keep_recent_tokens)
+@register
+class PiThreshold(PiCompaction):
+    """This policy compacts as Pi does when no extension interferes."""
 
+    name = "pi"
+    title = "Pi's own compaction"
+    uses_threshold = True
 
-class PiThreshold(Policy):
-    checks_runs = checks_run_ends = True
+    @classmethod
+    def thresholds(cls, ledger: Ledger, parameters: Parameters, model: str) -> dict[str, float]:
+        return {"Pi compacts at": threshold_of(ledger, parameters, model)}
 
     def __init__(self, branch: Branch, parameters: Parameters) -> None:
-        super().__init__(branch)
-        self.parameters = parameters
+        super().__init__(branch, parameters)
         self._thresholds = {
             model: threshold_of(branch.ledger, parameters, model)
             for model in branch.ledger.model_names
@@ -67,7 +71,7 @@ class PiThreshold(Policy):
             reason = "overflow"  # the provider refuses the request; Pi compacts and tries again
         else:
             return BELOW
-        cut = pi_cut(self.branch, point, context, self.parameters)
+        cut = self.cut(point, context)
         return NOTHING_TO_COMPACT if cut is None else Decision(reason, cut)
 
     def _over_threshold(self, point: Checkpoint, context: Context) -> bool:
@@ -77,33 +81,8 @@ class PiThreshold(Policy):
             fresh = context.usage_depth > context.compacted_at
             switched = fresh and threshold != self._thresholds[last.model]
             return switched and context.usage_tokens > threshold
-        if context_tokens(self.branch, point.depth, context) <= threshold:
+        if self.context_tokens(point.depth, context) <= threshold:
             return False
         # After an aborted reply Pi waits for the next prompt, which may never come.
         waits = point.kind == RUN_END and self.branch.steps[point.depth].stop == "aborted"
         return point.next_reply is not None or not waits
-
-
-def pi_cut(
-    branch: Branch, point: Checkpoint, context: Context, parameters: Parameters
-) -> Depth | None:
-    """Where Pi cuts; None if that leaves nothing to summarise."""
-    now, kept = point.depth, context.kept
-    first, end = branch.cuts_between(kept, now)
-    if first == end or context.compacted_at == now:
-        return None
-    sums = branch.estimates_with_system.sums(now)[kept : now + 2]
-    if amendments := context.amendments.items:
-        at, sizes = [each.depth - kept + 1 for each in amendments], [a.estimate for a in amendments]
-        sums = sums + np.cumsum(np.bincount(at, sizes, len(sums)))
-    keep = keep_of(branch.ledger, parameters, point.model)
-    reached = min(kept + int(sums.searchsorted(sums[-1] - keep, side="right")) - 1, now)
-    cut = branch.cuts[min(max(bisect_left(branch.cuts, reached), first), end - 1)]
-    messages = branch.estimates.sums(now)
-    if messages[cut] == messages[kept]:
-        return None
-    while branch.kinds[cut - 1] not in _GIVES_A_MESSAGE and cut - 1 != context.compacted_at:
-        cut -= 1
-    while branch.kinds[cut] == kinds.COMPACTION:  # a recorded one, which this replay does not have
-        cut += 1
-    return cut

@@ -89,7 +89,7 @@ def read_savings(session: SessionInScope, scenario: Scenario, readings: Readings
 
 def _looks_at_the_window(session: SessionInScope, scenario: Scenario) -> bool:
     simulation = session.simulation
-    if scenario.settings.policy not in ("recorded", "none"):
+    if scenario.settings.policy_class.compacts:
         return True
     if not any(stage.editor(simulation.ledger) for stage in scenario.stages):
         return False

@@ -9,7 +9,6 @@ from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.ledger.misses import cache_misses
 from siftkit.engine.ledger.trace import Position
-from siftkit.engine.policies.pi import threshold_of
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.destroyed import Destroyed
 from siftkit.reports.page.context import SPANS, ContextSizes, Point, PricedEvent, PricedEvents
@@ -80,13 +79,9 @@ def _context_sizes(session: SessionInScope, scenario: Scenario) -> ContextSizes:
 
 def _limits(ledger: Ledger, settings: Settings) -> dict[str, Any]:
     limits = {"window": ledger.window}
-    if settings.policy in ("dp", "dp+pi"):
-        limits["DP must compact at"] = ledger.window * settings.dp_force_threshold
-        limits["DP may compact from"] = ledger.window * settings.dp_check_threshold
-    if settings.policy in ("pi", "dp+pi", "recorded"):
-        by_model = [threshold_of(ledger, settings, each) for each in ledger.model_names]
-        name = "Pi asks DP to compact at" if settings.policy == "dp+pi" else "Pi compacts at"
-        limits[name] = np.array(by_model, float)[ledger.model]
+    by_model = [settings.policy_class.thresholds(ledger, settings, m) for m in ledger.model_names]
+    for label in by_model[0] if by_model else ():
+        limits[label] = np.array([each[label] for each in by_model], float)[ledger.model]
     return limits
 
 

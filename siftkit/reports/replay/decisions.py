@@ -4,9 +4,10 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from siftkit.engine.compaction.branch import RUN_END, Branch, Checkpoint
+from siftkit.engine.compaction.branch import Branch
+from siftkit.engine.compaction.checkpoint import RUN_END, Checkpoint
 from siftkit.engine.compaction.context import Context
-from siftkit.engine.compaction.policy import Decision, context_tokens
+from siftkit.engine.compaction.policy import Decision
 from siftkit.engine.ledger.arrays import Ints
 from siftkit.engine.ledger.cost import Compaction, Contexts, Replay, price_rows
 from siftkit.engine.ledger.loss import FULL
@@ -88,6 +89,7 @@ class _Turn(Struct):
 def decisions(session: SessionInScope, explain: int | None) -> SessionReplay:
     scenario, settings, simulation = session.scenario, session.settings, session.simulation
     branch = simulation.branch(scenario)
+    policy = settings.policy_class(branch, settings)
     turns: list[_Turn] = []
     turn_of_compaction: list[int] = []
 
@@ -104,7 +106,7 @@ def decisions(session: SessionInScope, explain: int | None) -> SessionReplay:
         else:
             evaluation = Evaluation(branch, point.depth, point.window, context, settings)
             turns.append(
-                _Turn(point, context_tokens(branch, point.depth, context), decision, evaluation)
+                _Turn(point, policy.context_tokens(point.depth, context), decision, evaluation)
             )
         if decision.cut is not None:
             turn_of_compaction.append(len(turns) - 1)

@@ -1,5 +1,7 @@
 """`replay`: a policy's decision at every turn, with its reason."""
 
+from siftkit.engine.compaction.policy import policies
+from siftkit.engine.policies.dp import DynamicPolicy
 from siftkit.errors import SettingError
 from siftkit.history.history import History, SessionResult
 from siftkit.reports import caveats, ranges, words
@@ -14,7 +16,6 @@ from siftkit.reports.savings.fields import (
     saved_fields,
 )
 from siftkit.reports.savings.saving import Saving
-from siftkit.reports.scenarios import POLICY_NAMES
 from siftkit.reports.spending import unknowns
 
 _TURN_COLUMNS = [
@@ -136,8 +137,9 @@ def _tables(name: Row, session: SessionReplay) -> list[Table]:
     rows, title = [_shown(row, session) for row in session.rows], title_of(name)
     if not rows:
         return [Table("turns", [], [], title=f"{title}: no run ends in this session")]
+    has_dp = issubclass(policies()[session.policy], DynamicPolicy)
     turns, compactions = (
-        [each for each in columns if "dp" in session.policy or each.key not in _OF_DP]
+        [each for each in columns if has_dp or each.key not in _OF_DP]
         for columns in (_TURN_COLUMNS, _COMPACTION_COLUMNS)
     )
     tables = [Table("turns", turns, rows, None, title, EVERY_ROW, keeps_last=True)]
@@ -151,7 +153,9 @@ def _tables(name: Row, session: SessionReplay) -> list[Table]:
 
 def _verdict(results: list[SessionReplay], total: Row, bill: caveats.Bill) -> str:
     first, turn_by_turn = results[0], not results[1:]
-    subject = POLICY_NAMES[first.policy] + (" with the other stages" if first.other_stages else "")
+    subject = policies()[first.policy].title + (
+        " with the other stages" if first.other_stages else ""
+    )
     saving = summed(Saving(), (each.saving for each in results))
     said = f"{subject[0].upper()}{subject[1:]} would have {_money(saving, total, bill)}."
     said += (

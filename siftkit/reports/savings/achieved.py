@@ -6,6 +6,7 @@ from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.arrays import Floats
 from siftkit.engine.ledger.changes import Changes, Rewrite
 from siftkit.engine.ledger.trace import Size
+from siftkit.engine.policies.pi import PiThreshold
 from siftkit.history.job import SessionInScope
 from siftkit.scenario.choices import Scenario
 from siftkit.scenario.simulation import Simulation
@@ -43,7 +44,7 @@ def achieved_by_compactor(session: SessionInScope) -> float:
     """
     facts = {name: getattr(session.settings, name) for name in _FACTS_OF_THE_SESSION}
     past = SessionInScope(session.measured, Scenario.of(facts), session.counted)
-    without = past.simulation.replay(past.scenario.but({"policy": "pi"}))
+    without = past.simulation.replay(past.scenario.but({"policy": PiThreshold.name}))
     return session.total(without.costs - past.simulation.recorded.costs)
 
 

@@ -10,7 +10,6 @@ from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.savings.achieved import achieved_by_compactor, achieved_by_stage
 from siftkit.reports.savings.by_result import by_result, result_counts, up_to
 from siftkit.reports.savings.saving import Saving, saved_by_step, stacked
-from siftkit.reports.scenarios import POLICY_NAMES
 from siftkit.scenario.choices import ALL_THREE, Scenario
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.stages.sift import Sift
@@ -63,11 +62,8 @@ def _sources(scenario: Scenario) -> list[tuple[str, str, Scenario]]:
     """Each with its label, its title, and the scenario up to it."""
     stages, settings = scenario.stages, scenario.settings
     sources = [(each.label, each.title, up_to(scenario, each)) for each in stages]
-    if settings.policy != "recorded":
-        title = POLICY_NAMES[settings.policy]
-        if settings.compact_at and settings.policy in ("pi", "dp+pi"):
-            title += f" at {settings.compact_at:,} tokens"
-        sources.append((COMPACTION, title, scenario.only(stages, policy=True)))
+    if not settings.policy_class.keeps_recorded:
+        sources.append((COMPACTION, settings.policy_title, scenario.only(stages, policy=True)))
     if settings.cache_retention:
         sources.append((RETENTION, f"{settings.cache_retention} cache retention", scenario))
     return sources

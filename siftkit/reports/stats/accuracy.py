@@ -6,10 +6,10 @@ from statistics import median
 
 from msgspec import Struct
 
-from siftkit.engine.compaction.summaries import predicted_summary_request
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.cost import Compaction
 from siftkit.engine.ledger.trace import Request
+from siftkit.engine.policies.pi_compaction import predicted_summary_request
 from siftkit.history.history import History, SessionResult
 from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note, Rank

@@ -17,7 +17,6 @@ from siftkit.reports.caveats import Caveats, caveats, overflow_lines
 from siftkit.reports.report import summed
 from siftkit.reports.savings.by_result import FIXED_COST, by_result
 from siftkit.reports.savings.saving import Saving, saving_of, stacked
-from siftkit.reports.scenarios import POLICY_NAMES
 from siftkit.reports.trial.hiding import Hiding
 from siftkit.scenario.choices import RAN, Scenario, stage_from
 from siftkit.stages.stage import Stage
@@ -136,10 +135,8 @@ def _difference(saving: Saving, other: Saving) -> Saving:
 def _described(start: Scenario) -> str:
     """Name the settings in which this differs from the recording."""
     settings, parts = start.settings, []
-    if settings.policy != "recorded":
-        parts.append(POLICY_NAMES[settings.policy])
-        if settings.compact_at and settings.policy in ("pi", "dp+pi"):
-            parts[0] += f" at {settings.compact_at:,} tokens"
+    if not settings.policy_class.keeps_recorded:
+        parts.append(settings.policy_title)
     if settings.cache_retention:
         parts.append(f"{settings.cache_retention} cache retention")
     return " and ".join(parts)

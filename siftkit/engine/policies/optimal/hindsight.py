@@ -1,4 +1,4 @@
-"""A session laid out for the search: its requests in order, and the compactions worth trying."""
+"""This lays a session out for the search: its requests, and the compactions worth trying."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -7,14 +7,15 @@ from itertools import groupby, pairwise
 import numpy as np
 from msgspec import Struct
 
-from siftkit.engine.compaction.branch import RUN_END, Branch, Checkpoint
+from siftkit.engine.compaction.branch import Branch
+from siftkit.engine.compaction.checkpoint import RUN_END, Checkpoint
 from siftkit.engine.compaction.parameters import Parameters
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.arrays import Floats, Ints
-from siftkit.engine.ledger.cost import MOST_INSTRUCTION_TOKENS
 from siftkit.engine.ledger.loss import CALL_TOKENS
 from siftkit.engine.ledger.resize import Resize
 from siftkit.engine.ledger.trace import Depth, Position, Request
+from siftkit.engine.policies.pi_compaction import MOST_INSTRUCTION_TOKENS
 
 _CUTS_TRIED = 12
 _MOMENTS_PER_COMPACTION = 24  # the fewest that thinning leaves
@@ -30,7 +31,7 @@ class Moment(Struct, gc=False):
 
 
 class Candidates(Struct):
-    """Compactions between which no message is edited, by moment and then by cut."""
+    """These are compactions between which no message is edited, by moment and then by cut."""
 
     depth: Ints
     row: Ints
@@ -40,7 +41,7 @@ class Candidates(Struct):
 
 
 class Block(Struct):
-    """Rows that are priced together, and the compactions that may come just before them."""
+    """A block holds rows that are priced together, and the compactions that may precede them."""
 
     first: int
     end: int
@@ -117,7 +118,7 @@ class Hindsight:
         return ledger.model[request], round(ledger.scale[ledger.typical(request)], 6)
 
     def blocks(self, limit: int, enough: int) -> list[Block]:
-        """Moments are thinned where at least `enough` remain."""
+        """Split the rows into blocks. Moments are thinned where at least `enough` remain."""
         moments, total = (
             self._thinned(max(enough, _MOMENTS_PER_COMPACTION * limit)),
             len(self.requests),
@@ -137,7 +138,7 @@ class Hindsight:
         return blocks
 
     def _thinned(self, enough: int) -> list[Moment]:
-        """Of each few neighbours, the one where least is cached, and so least is lost."""
+        """Keep of each few neighbours the one where least is cached, and so least is lost."""
         moments = self.moments
         few = len(moments) // enough
         if few < 2:
@@ -149,7 +150,7 @@ class Hindsight:
         ]
 
     def _promising(self, moments: list[Moment]) -> Candidates:
-        """At each moment the latest cut that keeps enough, and earlier ones that may be cheaper.
+        """Find each moment's latest cut that keeps enough, and earlier ones that may be cheaper.
 
         An earlier cut only makes later requests dearer, so it must win by the next or never.
         """
@@ -176,7 +177,7 @@ class Hindsight:
         return Candidates(now[at], row[at], payer[at], cuts[promising], dropped[promising])
 
     def _dropped(self, cuts: Ints, now: Ints) -> Floats:
-        """`Timeline.dropped`, for many cuts and depths."""
+        """Work out `Timeline.dropped` for many cuts and depths."""
         dropped: Floats = self._before[cuts] + np.zeros(now.shape)
         first, end = (bisect_right(self._resized_at, at) for at in (cuts.min(), now.max()))
         for resize in self.resizes[first:end]:
@@ -184,7 +185,7 @@ class Hindsight:
         return dropped
 
     def progress(self) -> Floats:
-        """By row, the share of the session's growth that has come, counted in windows."""
+        """Give for each row the share of the session's growth that has come, counted in windows."""
         requests = self.requests
         is_active = np.logical_not([is_aside for _, is_aside in self._order])
         whole = np.maximum.accumulate(self.timeline.rows.whole[requests] * is_active)
@@ -193,8 +194,11 @@ class Hindsight:
         return shares
 
     def uses(self) -> Floats:
-        """A column for each message that a reply on the active branch used: the reply's row and
-        depth, the message's depth, that of its previous use, and the tokens to read it again."""
+        """Give a column for each message that a reply on the active branch used.
+
+        It has the reply's row and depth, the message's depth, that of its previous use, and the
+        tokens to read it again.
+        """
         ledger, tree, found = self.ledger, self.ledger.tree, []
         last_used: dict[Position, Depth] = {}
         for reply, groups in ledger.evidence.by_reply.items():

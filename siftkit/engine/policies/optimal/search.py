@@ -1,4 +1,4 @@
-"""The cheapest schedule in hindsight, by dynamic programming over the whole session.
+"""This finds the cheapest schedule in hindsight, by dynamic programming over the whole session.
 
 A *state* is the latest compaction: when it came and where it cut. What a request costs depends
 on nothing earlier, so a block of requests is priced at once for all live states, by the ledger
@@ -10,16 +10,15 @@ from bisect import bisect_left, bisect_right
 import numpy as np
 from msgspec import Struct
 
-from siftkit.engine.compaction.branch import Branch, Checkpoint
-from siftkit.engine.compaction.context import Context
-from siftkit.engine.compaction.hindsight import Block, Candidates, Hindsight
+from siftkit.engine.compaction.branch import Branch
 from siftkit.engine.compaction.parameters import Parameters
-from siftkit.engine.compaction.policy import Decision, Policy
 from siftkit.engine.compaction.summaries import SummarySize
 from siftkit.engine.ledger.arrays import Amounts, Floats, Ints
 from siftkit.engine.ledger.cost import UNBROKEN, Contexts, price_rows
 from siftkit.engine.ledger.loss import CALL_TOKENS
 from siftkit.engine.ledger.trace import Depth
+from siftkit.engine.policies.optimal.hindsight import Block, Candidates, Hindsight
+from siftkit.engine.policies.pi_compaction import summary_request
 
 _OVERFLOW_PENALTY = 1e5  # dollars: fewer overflows always win, and none is required if possible
 # With a higher limit, the count so far stays within half of this of the limit's share so far.
@@ -31,31 +30,20 @@ _KEPT, _DROPPED, _START, _SUMMARY, _FIRST_ROW, _SPENT, _ID, _LATEST = range(8)
 Schedule = dict[Depth, Depth]  # the depth of each compaction, and of its cut
 
 
-class Scheduled(Policy):
-    checks_runs = checks_run_ends = True
-    reuses_recorded = False
-
-    def __init__(self, branch: Branch, schedule: Schedule) -> None:
-        super().__init__(branch)
-        self._waiting = dict(schedule)
-
-    def check(self, point: Checkpoint, context: Context) -> Decision:
-        cut = self._waiting.pop(point.depth, None)
-        # As a hook, like DP, which could otherwise beat it.
-        return Decision("not-in-plan" if cut is None else "optimal", cut, from_hook=True)
-
-
 def best_schedule(
     branch: Branch, parameters: Parameters, summary: SummarySize, limit: int, with_loss: bool
 ) -> Schedule:
-    """Loss is estimated: a message that is cut is read again at its next use, and then stays."""
+    """Find the cheapest schedule with at most `limit` compactions.
+
+    Loss is estimated: a message that is cut is read again at its next use, and then stays.
+    """
     if not limit or not (session := Hindsight(branch, parameters)).moments:
         return {}
     return _Search(session, summary, min(limit, len(session.moments)), with_loss).run()
 
 
 class _Origins(Struct):
-    """How the states that one block added were reached."""
+    """This records how the states that one block added were reached."""
 
     first_id: int
     fewest: int
@@ -112,7 +100,7 @@ class _Search:
         self.states = np.concatenate(every, axis=1)
 
     def _still_held(self, new: Candidates) -> Amounts:
-        """Re-reads that each tail is likely to hold: the older a message, the likelier its cut."""
+        """Estimate the re-reads in each tail. The older a message, the likelier it was cut."""
         first, end = self.uses[1].searchsorted([new.cut.min(), new.depth[-1]], side="right")
         if first >= end:
             return 0.0
@@ -123,7 +111,7 @@ class _Search:
         return held
 
     def _pay(self, block: Block) -> Floats:
-        """What each state has spent before each of the block's rows."""
+        """Add up what each state has spent before each of the block's rows."""
         session, states = self.session, self.states
         rows = np.arange(block.first, block.end)[:, None]
         requests, kept = session.requests[rows], states[_KEPT].astype(int)
@@ -145,7 +133,7 @@ class _Search:
         return spent
 
     def _resized(self, block: Block, kept: Ints) -> Floats:
-        """By row and state, how far the recording has resized what is dropped, in this block."""
+        """Find by row and state how far the recording resizes what is dropped, in this block."""
         rows, resizes = self.session.resize_rows, self.session.resizes
         due = range(bisect_left(rows, block.first), bisect_left(rows, block.end))
         changes = np.zeros((block.end - block.first if due else 1, len(kept)))
@@ -155,7 +143,7 @@ class _Search:
         return changes.cumsum(axis=0)
 
     def _read_again(self, block: Block) -> Floats | None:
-        """Tokens by row and state."""
+        """Count the tokens that are read again, by row and state."""
         first, end = self.uses[0].searchsorted([block.first, block.end])
         if first == end:
             return None
@@ -170,7 +158,7 @@ class _Search:
         return again
 
     def _reread_costs(self, requests: Ints, prompt: Floats, tokens: Floats) -> Floats:
-        """One more request, which reads the one before. Its tier is taken to be the lowest."""
+        """Price one more request, which reads the one before, at the lowest tier."""
         ledger = self.ledger
         cached, written = (each[requests].astype(float) for each in (ledger.caches, ledger.writes))
         again = prompt * ledger.price(requests, 1 - cached, 0, cached, 0)
@@ -185,7 +173,7 @@ class _Search:
         kept, start = states[_KEPT].astype(int), states[_START].astype(int)
         for each in block.candidates:
             cut = each.cut[:, None]
-            tokens = self.branch.summary_request(each.depth[0], kept, start, cut, states[_SUMMARY])
+            tokens = summary_request(self.branch, each.depth[0], kept, start, cut, states[_SUMMARY])
             price = self.ledger.price(each.payer[:, None], tokens, self.summary.output, 0, 0)
             # Two compactions with no request between would drop the first one's tail for nothing.
             allowed = (states[_FIRST_ROW] < each.row[:, None]) & (kept < cut)
