@@ -3,9 +3,9 @@
 import numpy as np
 
 from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import SUMMARY_WRAPPER_TOKENS
 from siftkit.engine.ledger.counter import (
     SPEAKER_LABEL_TOKENS,
-    SUMMARY_WRAPPER_TOKENS,
     Growth,
     billed_tokens,
     counter_of,

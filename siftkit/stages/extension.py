@@ -6,8 +6,13 @@ from siftkit.agents.pi.content import typed_blocks
 from siftkit.agents.pi.records import text_of
 from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger import trace as kinds
-from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite, Summary
-from siftkit.engine.ledger.counter import SUMMARY_WRAPPER_TOKENS
+from siftkit.engine.ledger.changes import (
+    FROM_THE_START,
+    SUMMARY_WRAPPER_TOKENS,
+    Changes,
+    Rewrite,
+    Summary,
+)
 from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.trace import Edit, Position, Size
 from siftkit.external.extension import Extension, Form, Prompt, Run, replay

@@ -96,7 +96,7 @@ def _count_in_pieces(encode: Callable[[str], list[int]], text: str) -> int:
 
 def load_tokenizer(name: str) -> Callable[[str], list[int]]:
     """Load one of tiktoken's encodings, which only `--tokenizer` needs."""
-    import tiktoken
+    import tiktoken  # it is slow to load, and most runs have no use for it
 
     known = tiktoken.list_encoding_names()
     if name not in known:
