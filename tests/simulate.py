@@ -6,7 +6,7 @@ import json
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.history.reading import read_sessions
 from siftkit.scenario.choices import Scenario
-from siftkit.scenario.prepare import find_uses, inspect, prepare
+from siftkit.scenario.prepare import inspect, prepare, with_uses
 from siftkit.scenario.simulation import Simulation
 from siftkit.stages.stage import registered
 
@@ -18,7 +18,7 @@ def scenario(**values):
 def simulation(data, **values):
     """It can price any of the built-in stages, and those among the values."""
     session, prepared = prepare(next(read_sessions(io.BytesIO(data), "test")), Catalogue(), None)
-    find_uses(session, prepared)
+    prepared = with_uses(session, prepared)
     for each in (scenario(**dict.fromkeys(registered(), True)), scenario(**values)):
         inspect(session, prepared, each.stages)
     return Simulation(prepared, scenario(**values))

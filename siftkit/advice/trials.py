@@ -1,11 +1,12 @@
 """Trials replay a history under many states, and say what one state saves against another."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 
 from siftkit.advice.outcomes import Outcome, OutcomesJob
-from siftkit.history.passes import Passes
+from siftkit.history.history import MeasuredHistory
 from siftkit.settings.model import Values
 
 _OLDER_SHARE = 2 / 3  # of the spend
@@ -40,8 +41,10 @@ class Gain(Struct, frozen=True):
 class Trials:
     """This runs states over some sessions of a history, and remembers the outcomes."""
 
-    def __init__(self, passes: Passes, sessions: list[Recorded], today: Values) -> None:
-        self._passes, self.sessions, self.today = passes, sessions, today
+    def __init__(
+        self, measured: MeasuredHistory[Any], sessions: list[Recorded], today: Values
+    ) -> None:
+        self._measured, self.sessions, self.today = measured, sessions, today
         costs = [each.cost for each in sessions]
         self.bill = sum(costs)
         typical = sum(cost * cost for cost in costs) / self.bill if self.bill else 0.0
@@ -69,7 +72,7 @@ class Trials:
         """Replay those states that are new, in one pass over the sessions."""
         new = {key: state for state in states if (key := _key(state)) not in self._outcomes}
         if new:
-            results = self._passes.later(OutcomesJob(list(new.values())))
+            results = self._measured.run(OutcomesJob(list(new.values())))
             for number, key in enumerate(new):
                 every = self._of_history[key] = [each[number] for each in results]
                 self._outcomes[key] = [every[each.index] for each in self.sessions]

@@ -42,9 +42,7 @@ def _redact_into_folder(run: Run) -> None:
     from siftkit.history.staging import redacted_sessions
 
     with run.history() as history:
-        history.sources = redacted_folder.without_earlier_output(
-            run.target, history.paths, history.sources
-        )
-        with closing(redacted_sessions(history)) as sessions:
-            redacted_folder.write_files(run.target, sessions, history.sources)
+        sources = redacted_folder.without_earlier_output(run.target, history.paths, history.sources)
+        with closing(redacted_sessions(history.but(sources=sources))) as sessions:
+            redacted_folder.write_files(run.target, sessions, sources)
     run.finish()

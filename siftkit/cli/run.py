@@ -94,9 +94,8 @@ class Run:
             )
             for target in filter(None, (self.target, options.get("write_baseline"))):
                 self._refuse_agent_file(target)
-                history.sources = destination.sources_besides(
-                    target, history.sources, self.also_read
-                )
+                sources = destination.sources_besides(target, history.sources, self.also_read)
+                history = history.but(sources=sources)
             yield history
         self.refused = bool(history.refused)
 

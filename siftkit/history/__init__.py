@@ -1,1 +1,1 @@
-"""Running one job over many sessions: in parallel, cached, with each copied entry billed once."""
+"""Runs a job over many sessions. Start with `history.py`, which has the steps in order."""

@@ -14,6 +14,7 @@ from functools import cache
 import msgspec
 from blake3 import blake3
 from msgspec import Struct
+from platformdirs import user_cache_dir
 
 from siftkit.session.write import partial_names, whole_file
 from siftkit.version import VERSION
@@ -30,8 +31,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 def default_folder(environ: Mapping[str, str]) -> str:
     if chosen := environ.get("SIFTKIT_CACHE_DIR"):
         return chosen
-    from platformdirs import user_cache_dir
-
     return user_cache_dir("siftkit", appauthor=False)
 
 
@@ -45,15 +44,18 @@ def _program_files(folder: str) -> Iterator[tuple[str, int, int]]:
 
 @cache
 def program_digest() -> bytes:
-    """The version alone would miss an install from a newer commit."""
+    """Identify the installed program. Its version would miss an install from a newer commit."""
     return blake3(msgspec.msgpack.encode([VERSION, sorted(_program_files(_PACKAGE))])).digest()
 
 
 class Cache(Struct, frozen=True):
+    """Stores bytes under keys. A failure to read or write counts as a missing record."""
+
     folder: str
     program: bytes = msgspec.field(default_factory=program_digest)
 
     def key(self, *parts: object) -> str:
+        """Name the record that depends on these parts."""
         return blake3(
             msgspec.msgpack.encode([self.program, parts], order="deterministic")
         ).hexdigest(20)

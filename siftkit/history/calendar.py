@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import zoneinfo
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
 
@@ -16,10 +17,10 @@ _SAMPLED_SECONDS = range(1_700_000_000, 2_100_000_000, 7 * 86_400)
 
 
 class Zone(Struct, frozen=True):
-    """`rules` tells one local zone from another, for the cache."""
+    """Turns times into the days and months of a time zone."""
 
     name: str = "UTC"
-    rules: tuple[str, int] = ("", 0)
+    rules: tuple[str, int] = ("", 0)  # tells one local zone from another, for the cache
 
     def day(self, seconds: float) -> str:
         return self.at(seconds).date().isoformat() if seconds else UNKNOWN
@@ -34,7 +35,7 @@ class Zone(Struct, frozen=True):
         return datetime.fromtimestamp(seconds, _tzinfo(self.name))
 
     def seconds(self, moment: datetime) -> float:
-        """A moment that names no zone is taken to be in this one."""
+        """Convert a moment to epoch seconds. One that names no zone is taken to be in this one."""
         return moment.replace(tzinfo=moment.tzinfo or _tzinfo(self.name)).timestamp()
 
 
@@ -52,8 +53,6 @@ def _tzinfo(name: str) -> tzinfo | None:
         return None
     if name.upper() == "UTC":
         return UTC
-    import zoneinfo
-
     try:
         return zoneinfo.ZoneInfo(name)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
@@ -66,7 +65,7 @@ def _tzinfo(name: str) -> tzinfo | None:
 
 
 def period(option: str, text: str, zone: Zone) -> tuple[float, float]:
-    """Where the day or month starts and the next one does; for a moment, that twice."""
+    """Return the start and the end of the day or month named. For a moment they are equal."""
     try:
         start, end = _period(text.strip(), zone)
         return zone.seconds(start), zone.seconds(end)

@@ -1,64 +1,82 @@
 """Billing each request once, though forks copy it and parents repeat their subagents' spend."""
 
 from collections.abc import Sequence
+from copy import copy
 
-from msgspec import Raw, Struct, msgpack
+from msgspec import Struct
+from msgspec.structs import replace
 
 from siftkit.engine.ledger.trace import METADATA, Position, Subagent, Trace
-from siftkit.history.cache import Cache
 from siftkit.history.families import Families, Family, family_of
+from siftkit.scenario.measured import MeasuredSession
 from siftkit.session.usage import Usage, total_usage
 
 
-class Fingerprint(Struct, array_like=True, gc=False):
-    position: Position
-    identity: str
-    content: str
+class Claims(Struct, array_like=True):
+    """Lists what one session says that it spent, so that others' copies can be recognised.
 
-
-class Claims(Struct):
-    """What one session says that it spent."""
+    The three lists run in parallel, with an item for each step that has an id or a time.
+    """
 
     started: float
-    prints: list[Fingerprint]
+    positions: list[Position]
+    by_id: list[str]  # the step's id and tokens, or "" if it has no id
+    by_time: list[str]  # its time and tokens, or "" if it has no time
     family: Family
     may_share: bool  # some of it may be another session's
 
 
 class BilledElsewhere(Struct, frozen=True):
-    """What in a session is paid for by another."""
+    """Says what in a session is paid for by another."""
 
     copies: tuple[Position, ...] = ()
     children: tuple[tuple[Position, Usage], ...] = ()  # what subagents' own sessions hold of a step
 
-    def __bool__(self) -> bool:
-        return bool(self.copies or self.children)
-
 
 def claims_of(trace: Trace) -> Claims:
-    prints = []
+    positions, by_id, by_time = [], [], []
     for position, step in enumerate(trace.steps):
         if step.identity or step.stamp:
             # The share of a running total that falls to an entry depends on the rest of its file.
             usage = step.usage if step.kind != METADATA else None
             tokens = f"{usage.prompt}+{usage.output}" if usage else ""
-            identity = step.identity and f"{step.identity} {tokens}"
-            prints.append(Fingerprint(position, identity, step.stamp and f"{step.stamp} {tokens}"))
-    predates = bool(prints) and trace.steps[prints[0].position].time < trace.started
+            positions.append(position)
+            by_id.append(step.identity and f"{step.identity} {tokens}")
+            by_time.append(step.stamp and f"{step.stamp} {tokens}")
+    predates = bool(positions) and trace.steps[positions[0]].time < trace.started
     family = family_of(trace)
-    return Claims(trace.started, prints, family, trace.is_fork or predates or bool(family.reports))
+    may_share = trace.is_fork or predates or bool(family.reports)
+    return Claims(trace.started, positions, by_id, by_time, family, may_share)
 
 
-def settle(trace: Trace, share: BilledElsewhere) -> None:
-    """Take out of a trace's own spend what others pay for."""
-    for position in share.copies:
-        trace.steps[position].is_copy = True
-    for position, held in share.children:
-        step = trace.steps[position]
+def settle(
+    sessions: list[Claims], files: list[str]
+) -> tuple[dict[int, BilledElsewhere], dict[int, int]]:
+    """Return what is billed elsewhere in each session, and each subagent's parent, by index."""
+    copies = _copies(sessions)
+    families = Families([each.family for each in sessions], files, copies)
+    elsewhere = {
+        at: BilledElsewhere(own, tuple(families.held.get(at, ())))
+        for at, own in enumerate(copies)
+        if own or at in families.held
+    }
+    return elsewhere, families.parents
+
+
+def own_spend(session: MeasuredSession, elsewhere: BilledElsewhere | None) -> MeasuredSession:
+    """Return the session without the spend that others pay for."""
+    if not elsewhere:
+        return session
+    steps = session.trace.steps[:]
+    for position in elsewhere.copies:
+        steps[position] = replace(steps[position], is_copy=True)
+    for position, held in elsewhere.children:
+        steps[position] = step = copy(steps[position])
         if step.usage:
             rest = total_usage([step.usage], less=[held])
             step.usage = rest if rest.tokens else None
         step.subagents = _without(step.subagents, held) if step.usage else ()
+    return replace(session, trace=replace(session.trace, steps=steps))
 
 
 def _without(subagents: tuple[Subagent, ...], held: Usage) -> tuple[Subagent, ...]:
@@ -71,54 +89,37 @@ def _without(subagents: tuple[Subagent, ...], held: Usage) -> tuple[Subagent, ..
     return (Subagent(total_usage([subagents[0].usage], less=[held]), subagents[0].link),)
 
 
-def divided(
-    claims: list[Raw], files: list[str], cache: Cache | None
-) -> tuple[dict[int, BilledElsewhere], dict[int, int]]:
-    """Give each session's share unless it is empty, and each subagent's parent, by index."""
-    if len(claims) < 2 or not cache:
-        return _divided(claims, files)
-    key = cache.key("shares", claims, [each.encode(errors="replace") for each in files])
-    if (stored := cache.get(key)) is None:
-        cache.put(key, stored := msgpack.encode(_divided(claims, files)))
-    return msgpack.decode(stored, type=tuple[dict[int, BilledElsewhere], dict[int, int]])
-
-
-def _divided(
-    claims: list[Raw], files: list[str]
-) -> tuple[dict[int, BilledElsewhere], dict[int, int]]:
-    sessions = list(map(msgpack.Decoder(Claims).decode, claims))
-    copies = _copies(sessions)
-    families = Families([each.family for each in sessions], files, copies)
-    shares = {
-        at: BilledElsewhere(own, tuple(families.held.get(at, ()))) for at, own in enumerate(copies)
-    }
-    return {at: share for at, share in shares.items() if share}, families.parents
-
-
 def _copies(sessions: Sequence[Claims]) -> list[tuple[Position, ...]]:
     """Find each session's copies. A request is billed to the oldest session that holds it."""
-    seen, copies = _Seen(), list[tuple[Position, ...]]([()] * len(sessions))
-    ages = [(each.started, len(each.prints)) for each in sessions]
+    billed, copies = _BilledRequests(), list[tuple[Position, ...]]([()] * len(sessions))
+    ages = [(each.started, len(each.positions)) for each in sessions]
     for at in sorted(range(len(sessions)), key=ages.__getitem__):
-        copies[at] = tuple(seen.copies_among(sessions[at].prints))
+        copies[at] = billed.copies_in(sessions[at])
+        billed.add(sessions[at])
     return copies
 
 
-class _Seen:
+class _BilledRequests:
+    """Recognises a request by its id, or by its time where it or its original has no id."""
+
     def __init__(self) -> None:
-        self._identities: set[str] = set()
-        self._contents: dict[str, bool] = {}  # whether that copy had an id
+        self._ids: set[str] = set()
+        self._times: set[str] = set()
+        self._times_without_id: set[str] = set()
 
-    def copies_among(self, prints: list[Fingerprint]) -> list[Position]:
-        copies = [each.position for each in prints if self._has(each)]
-        self._identities.update([each.identity for each in prints if each.identity])
-        for each in prints:
-            if each.content and (not each.identity or each.content not in self._contents):
-                self._contents[each.content] = bool(each.identity)
-        return copies
+    def add(self, claims: Claims) -> None:
+        self._ids.update(filter(None, claims.by_id))
+        self._times.update(filter(None, claims.by_time))
+        if "" in claims.by_id:
+            pairs = zip(claims.by_id, claims.by_time, strict=True)
+            self._times_without_id.update(time for own_id, time in pairs if not own_id)
 
-    def _has(self, mark: Fingerprint) -> bool:
-        if mark.identity in self._identities:
-            return True
-        had_id = self._contents.get(mark.content)
-        return had_id is not None and not (had_id and mark.identity)
+    def copies_in(self, claims: Claims) -> tuple[Position, ...]:
+        if self._ids.isdisjoint(claims.by_id) and self._times.isdisjoint(claims.by_time):
+            return ()
+        steps = zip(claims.positions, claims.by_id, claims.by_time, strict=True)
+        return tuple(
+            position
+            for position, own_id, time in steps
+            if own_id in self._ids or time in (self._times_without_id if own_id else self._times)
+        )

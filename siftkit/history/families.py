@@ -22,7 +22,7 @@ _MOST_CANDIDATES = 100  # the latest children that a report is tried against
 
 
 class Report(Struct, array_like=True, gc=False):
-    """Usage in a session that may be that of other sessions."""
+    """Holds usage that a session reports, and that may be that of its subagents."""
 
     position: Position
     usage: Usage
@@ -32,6 +32,8 @@ class Report(Struct, array_like=True, gc=False):
 
 
 class Spent(Struct, array_like=True, gc=False):
+    """Holds the usage of one request in a session that has a parent."""
+
     position: Position
     usage: Usage
     time: float
@@ -39,7 +41,7 @@ class Spent(Struct, array_like=True, gc=False):
 
 
 class Family(Struct, array_like=True):
-    """What one session says of its parent and its children."""
+    """Holds what one session says of its parent and its children."""
 
     started: float
     link: str
@@ -81,7 +83,7 @@ def _tokens(usages: Iterable[Usage]) -> Tokens:
 
 
 class _Child:
-    """A session with a parent, whose requests may be reported a few at a time."""
+    """Tracks a subagent's session, whose requests may be reported a few at a time."""
 
     def __init__(self, index: int, family: Family, copies: set[Position]) -> None:
         self.index, self.started = index, family.started

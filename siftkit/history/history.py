@@ -1,49 +1,53 @@
-"""A set of inputs, and running jobs and stages over it."""
+"""Runs a job over a history, which is all the sessions that a command was given.
 
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+1. `History` finds the files.
+2. Each file is measured, and the job runs on its sessions as if they were alone (`one_file.py`).
+3. It is settled who pays for the requests that several sessions hold (`deduplication.py`).
+4. The job runs again on the few files in which something is billed elsewhere.
+
+Running the job in step 2 means that only its small results stay in memory. `cached_work.py` puts
+the cache round steps 2 and 4, and `scheduling.py` spreads them over the cores.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from functools import partial
-from importlib import import_module
-from itertools import groupby
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from siftkit.engine.ledger.catalogue import Catalogue
-from siftkit.errors import InputError, NotASession
-from siftkit.history import warnings
+from siftkit.errors import InputError, SettingError
+from siftkit.history.bill_job import BillJob, NoJob
 from siftkit.history.cache import Cache
+from siftkit.history.cached_work import FileResult, FileTask, JobCache, KnownFile
 from siftkit.history.calendar import Zone
 from siftkit.history.choose import chosen
-from siftkit.history.contents import Content, Contents
-from siftkit.history.deduplication import BilledElsewhere, divided
+from siftkit.history.contents import StoredHashes
+from siftkit.history.deduplication import BilledElsewhere, settle
 from siftkit.history.headings import Heading, Headings
-from siftkit.history.help import Help, MainHelp, Meter
-from siftkit.history.job import Job, SessionInScope
-from siftkit.history.misspelt import misspelt
+from siftkit.history.one_file import ConfiguredJob, SessionRecord
 from siftkit.history.reading import describe
+from siftkit.history.scheduling import Scheduler
 from siftkit.history.scope import Scope
-from siftkit.history.task import Assignment, Done, Finding, Kept, Keys, Task
-from siftkit.history.visit import Opening, Visit, Visitor
+from siftkit.history.warnings import InputLog
 from siftkit.history.workers import Workers
 from siftkit.scenario.choices import Choices
 from siftkit.session.find import Source, find_sources
 from siftkit.session.model import Problem
 
 Result = TypeVar("Result")
-Work = TypeVar("Work", Task, Visit)
-Place = tuple[Source, int]  # of a session
-
-# Below these sizes, starting workers takes longer than the work.
-_BYTES_WORTH_WORKERS = {False: 12 * 2**20, True: 2**20}
-_DOMINANT = 1.5  # times a worker's fair share
-_LARGEST_VISIT_BY_A_WORKER = 16 * 2**20  # its output waits in memory
+Other = TypeVar("Other")
+SessionKey = tuple[Source, int]  # a file, and the number of a session in it
+Records = dict[SessionKey, SessionRecord]
 
 
 class SessionResult(Struct, Generic[Result]):
+    """Holds a job's result for one session, and says which session that is."""
+
     file: str
     started: float
     staged: bool
@@ -54,20 +58,22 @@ class SessionResult(Struct, Generic[Result]):
     zone: Zone = Zone()
 
 
-class NoJob(Job[None], frozen=True):
-    result = None
-    needs_sizes = False
+class Settlement(Struct):
+    """Says who pays for what in a history."""
 
-    def run(self, session: SessionInScope) -> None:
-        return None
+    elsewhere: dict[Source, dict[int, BilledElsewhere]] = {}  # by file and number, if anything is
+    parents: dict[SessionKey, SessionKey] = {}  # of subagents
 
 
-def _quiet(*_: object) -> None:
+def _ignore(*_: object) -> None:
     pass
 
 
 class History:
-    """`warn` gets each warning; `progress` gets the share of the work that is done."""
+    """Finds the sessions under some paths, and runs jobs over them.
+
+    `warn` gets each warning, and `progress` gets the share of the work that is done.
+    """
 
     def __init__(
         self,
@@ -79,304 +85,220 @@ class History:
         strict: bool = False,
         jobs: int = 1,
         cache: Cache | None = None,
-        warn: Callable[[str], None] = _quiet,
-        progress: Callable[[float], None] = _quiet,
+        warn: Callable[[str], None] = _ignore,
+        progress: Callable[[float], None] = _ignore,
     ) -> None:
         self.paths, self.sources = list(paths), find_sources(paths)
         self.choices, self.catalogue = choices, catalogue
         self.scope = chosen(scope or Scope(), self.sources)
         self.zone = self.scope.zone
-        self.strict, self.jobs, self.cache = strict, jobs, cache
-        self.progress = progress
-        self._warn = warn
-        self._warned: set[str] = set()
-        self.refused: list[str] = []  # named inputs that could not be read
-        self.unreadable: list[str] = []  # those, and sessions in folders that could not
-        self.failures: dict[Source, InputError] = {}  # of every file that gave no session
-        self.keep_traces = False  # for jobs that follow, which must need no more than the first
-        self.workers: Workers | None = None  # that outlast one survey
-        self.shown: dict[Place, BilledElsewhere] = {}  # the sessions of the latest
-        self.is_slow = False  # the smallest file is worth a worker
-        self._kept: dict[Source, list[Kept]] = {}
-        self.contents: dict[Source, Content] = {}  # as the latest pass found them
-        self._hashed = cache and Contents(cache, self.paths)
-        self._wrote = False
-        self.names: set[str] = set()  # of the tools and sections in the sessions read so far
-        self._headings = Headings()
-        self._skipped: Counter[str] = Counter()  # files in folders, by what they seem to be
+        self.jobs, self.progress = jobs, progress
+        self.log = log = InputLog(warn, strict)
+        self.warn, self.failures = log.warn, log.failures
+        self.refused, self.unreadable = log.refused, log.unreadable
+        self._cache, self._hashes = cache, cache and StoredHashes(cache, self.paths)
+        self._known: dict[Source, KnownFile] = {}
 
-    def warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            self._warn(message)
+    def but(
+        self,
+        *,
+        sources: list[Source] | None = None,
+        choices: Choices | None = None,
+        jobs: int | None = None,
+    ) -> Self:
+        """Return a history that differs in these, and shares its warnings and measurements."""
+        other = copy(self)
+        other.sources = self.sources if sources is None else sources
+        other.choices, other.jobs = choices or self.choices, jobs or self.jobs
+        return other
 
-    def survey(self, job: Job[Result]) -> list[SessionResult[Result]]:
-        """The job's result for each session, in the order of the inputs."""
-        assignment = self.assignment(job)
-        assignment.scenario()  # refuse bad settings before any work
-        with nullcontext(self.workers) if self.workers else Workers(self.jobs) as workers:
-            tasks, findings, shares, parents = self._first_pass(assignment, workers)
-            again = [
-                replace(self._task(task.source, assignment, task.keys), shares=own)
-                for task in tasks
-                if any(own := _shares_in(task.source, shares))
-            ]
-            for source, done in self._run(again, workers).items():
-                if isinstance(done, InputError):
-                    raise InputError(describe(source, done))
-                findings |= _findings(source, done)
-        if self._hashed:
-            self._hashed.save(self.contents.values())
-        if self.cache and self._wrote:
-            self.cache.trim()
-            self._wrote = False
-        shown = self.shown = {
-            at: shares[at] for at, each in findings.items() if at in shares and each.in_scope
-        }
-        if not shown:
-            raise self.nothing_found()
-        indexes = {place: index for index, place in enumerate(shown)}
-        decoder: msgspec.msgpack.Decoder[Any] = msgspec.msgpack.Decoder(job.result)
-        results = []
-        for place in shown:
-            found = findings[place]
-            file, staged = found.original or place[0].label, found.original is not None
-            self.report_problems(file, found.problems, staged)
-            self.names |= found.names
-            result = decoder.decode(found.result)
-            parent = indexes.get(parents[place]) if place in parents else None
-            heading = partial(self._headings.get, *place, found.bookmark)
-            started = found.started
-            results.append(
-                SessionResult(
-                    file, started, staged, found.problems, result, parent, heading, self.zone
-                )
-            )
-        if job.needs_sizes:
-            self._warn_of_misspelt_names()
-        return results
+    def survey(self, job: BillJob[Result]) -> list[SessionResult[Result]]:
+        """Return the job's result for each session, in the order of the inputs."""
+        with self.measure(job, for_more_jobs=False) as measured:
+            return measured.results
 
-    def visit(self, visitor: Visitor, *, in_workers: bool = False) -> Generator[Any, None, None]:
-        """All that the visitor gives for each session, in order and as it comes."""
-        assignment, failures, kinds = self.assignment(NoJob()), {}, set()
+    @contextmanager
+    def measure(
+        self, job: BillJob[Result], for_more_jobs: bool = True
+    ) -> Iterator["MeasuredHistory[Result]"]:
+        """Run a first job, and keep the measurements and the workers for jobs that follow."""
         with Workers(self.jobs) as workers:
-            shares: dict[Place, BilledElsewhere] = {}
-            if self.scope.narrows and all(each.size is not None for each in self.sources):
-                # Whoever reads the output will not see the sessions that are left out.
-                shares = self._first_pass(assignment, workers)[2]
-            visits = [
-                Visit(each, assignment, visitor, _shares_in(each, shares)) for each in self.sources
-            ]
-            largest = _LARGEST_VISIT_BY_A_WORKER * in_workers
-            for source, item in self._read(visits, workers, largest, 0):
-                if isinstance(item, InputError):
-                    failures[source] = item
-                elif isinstance(item, Opening):
-                    kinds.add(item.staged)
-                    if len(kinds) > 1:
-                        raise InputError(
-                            f"{source.label}: simulated and recorded sessions cannot be read"
-                            " together; name one kind only"
-                        )
-                    self.report_problems(item.file, item.problems, item.staged)
-                    self.names |= item.names
-                else:
-                    yield item
-        self.sort_failures(failures)
-        if not kinds:
-            raise self.nothing_found()
-        self._warn_of_misspelt_names()
+            first = _JobRun(self, job, workers, for_more_jobs)
+            records = self._run_on_each_file(first)
+            settlement = self._settle(records)
+            wanted = {key: record for key, record in records.items() if record.in_scope}
+            if not wanted:
+                raise self.log.nothing_found(self.paths, self.scope)
+            sharing = [source for source in _files(wanted) if source in settlement.elsewhere]
+            wanted |= first.again(sharing, settlement, wanted)
+            results = self._results(job, wanted, settlement)
+            first.save()
+            yield MeasuredHistory(self, results, wanted, settlement, workers)
 
-    def _warn_of_misspelt_names(self) -> None:
-        for each in misspelt(self.choices, self.names):
-            self.warn(each)
+    def settlement(self, workers: Workers) -> Settlement:
+        """Settle who pays for what, without running a job."""
+        return self._settle(self._run_on_each_file(_JobRun(self, NoJob(), workers)))
 
-    def assignment(self, job: Job[Any]) -> Assignment:
-        return Assignment(job, self.choices, self.catalogue, self.scope)
+    def _run_on_each_file(self, run: "_JobRun") -> Records:
+        """Run the job on each session as if it were alone, and report the files that fail."""
+        records, failures = run.on(self.sources, may_skip=True)
+        self.log.report_failures(failures, len(self.sources))
+        read = {*_files(records), *failures}
+        skipped = [source for source in self.sources if source not in read]
+        if skipped and any(each.in_scope and each.claims.may_share for each in records.values()):
+            # A session that is out of scope may be the one that pays.
+            outside, _ = _JobRun(self, NoJob(), run.workers).on(skipped)
+            records |= {key: replace(each, in_scope=False) for key, each in outside.items()}
+        return self._of_one_kind(records)
 
-    def _first_pass(
-        self, assignment: Assignment, workers: Workers
-    ) -> tuple[list[Task], dict[Place, Finding], dict[Place, BilledElsewhere], dict[Place, Place]]:
-        """Each session as if it were alone, and then what of it others pay for."""
-        keys = Keys.of(assignment, self.cache)
-        tasks = [self._task(each, assignment, keys) for each in self.sources]
-        results = self._run(tasks, workers)
-        self.sort_failures(
-            {at: each for at, each in results.items() if isinstance(each, InputError)}
-        )
-        findings: dict[Place, Finding] = {}
-        passed_over = []
-        for source, done in results.items():
-            if isinstance(done, Done):
-                findings |= _findings(source, done)
-                passed_over += [source] * done.passed_over
-        if passed_over and any(each.in_scope and each.may_share for each in findings.values()):
-            outside = replace(assignment, job=NoJob())
-            keys = Keys.of(outside, self.cache)
-            others = [
-                replace(self._task(each, outside, keys), keep=False, may_pass_over=False)
-                for each in passed_over
-            ]
-            for source, done in self._run(others, workers).items():
-                if isinstance(done, Done):
-                    hidden = _findings(source, done).items()
-                    findings |= {at: replace(each, in_scope=False) for at, each in hidden}
-        usable = self._real_or_simulated(findings)
-        shares, parents = self._divided(usable)
-        if self.scope.is_one_session:  # it keeps its subagents' spend, as if it had been named
-            children = {child for child, at in parents.items() if usable[at].in_scope}
-            if children := {child for child in children if not usable[child].in_scope}:
-                shares, parents = self._divided(
-                    {at: usable[at] for at in usable if at not in children}
-                )
-        wanted = {place[0] for place, each in usable.items() if each.in_scope}
-        return [each for each in tasks if each.source in wanted], findings, shares, parents
-
-    def _task(self, source: Source, assignment: Assignment, keys: Keys | None) -> Task:
-        if source.size is None:
-            return Task(source, assignment, None, kept=self._kept.get(source))
-        content, kept = self.contents.get(source), self._kept.get(source)
-        if self._hashed and not kept:  # else it is the content that the traces are of
-            content = self._hashed.get(source.path)
-        return Task(source, assignment, keys, content, (), self.keep_traces, kept)
-
-    def _divided(
-        self, findings: dict[Place, Finding]
-    ) -> tuple[dict[Place, BilledElsewhere], dict[Place, Place]]:
-        """Each session's share, and each subagent's parent."""
-        places, claims = list(findings), [each.claims for each in findings.values()]
-        files = [each.original or place[0].path for place, each in findings.items()]
-        are_files = all(each.size is not None for each in self.sources)
-        shares, parents = divided(claims, files, self.cache if are_files else None)
-        return (
-            {place: shares.get(at, BilledElsewhere()) for at, place in enumerate(places)},
-            {places[child]: places[parent] for child, parent in parents.items()},
-        )
-
-    def _run(self, tasks: list[Task], workers: Workers) -> dict[Source, Done | InputError]:
-        """The largest go to the workers first; one that would outlast the rest is not given."""
-        results: dict[Source, Done | InputError] = {
-            task.source: found for task in tasks if (found := task.cached())
-        }
-        waiting = [task for task in tasks if task.source not in results]
-        total = sum(task.source.size or 0 for task in waiting)
-        by_size = sorted(waiting, key=lambda task: -(task.source.size or 0))
-        largest, batch = _DOMINANT * total / self.jobs, total // (12 * self.jobs)
-        results.update(self._read(by_size, workers, largest, batch))
-        for source, done in results.items():
-            if isinstance(done, Done):
-                self._wrote |= done.wrote
-                if done.content:
-                    self.contents[source] = done.content
-                else:
-                    self.contents.pop(source, None)
-                if done.kept:
-                    self._kept[source] = done.kept
-        return {task.source: results[task.source] for task in tasks}
-
-    def _read(
-        self, works: list[Work], workers: Workers, largest: float, batch_bytes: int
-    ) -> Iterator[tuple[Source, Any]]:
-        """The one loop over files. Those up to `largest` go to the workers whole; in the others,
-        the workers share the tool results. A failure is one more item."""
-        meter = Meter(sum(work.source.size or 0 for work in works), self.progress)
-        for is_small, found in groupby(works, lambda work: 0 < (work.source.size or 0) <= largest):
-            group = list(found)
-            size = sum(work.source.size or 0 for work in group)
-            is_heavy = isinstance(group[0], Visit) or group[0].assignment.job.needs_sizes
-            if is_heavy and self.jobs > 1:
-                import_module("siftkit.scenario.simulation")  # once, and not in every worker
-            outputs: Iterator[Iterable[Any]]
-            is_worth = self.is_slow or size > _BYTES_WORTH_WORKERS[is_heavy]
-            if is_small and self.jobs > 1 and group[1:] and is_worth:
-                ahead = len(group) if batch_bytes else 2 * self.jobs
-                outputs = workers.map(_all_items, _batches(group, batch_bytes), ahead)
-            else:
-                outputs = (
-                    _items(work, MainHelp(work.source.size or 0, meter, workers, is_heavy))
-                    for work in group
-                )
-            for work, items in zip(group, outputs, strict=True):
-                yield from ((work.source, item) for item in items)
-                meter.finish(work.source.size or 0)
-
-    def sort_failures(self, failures: dict[Source, InputError]) -> None:
-        """A bad input among many is passed over. If none is left, or with `strict`, it is fatal."""
-        self.failures |= failures
-        skipped: dict[Source, NotASession] = {}
-        for source, failure in failures.items():
-            if isinstance(failure, NotASession) and not source.named:
-                skipped[source] = failure
-                continue
-            message = describe(source, failure)
-            if self.strict or len(failures) == len(self.sources):
-                raise InputError(message)
-            self.warn(warnings.left_out(message, str(failure)))
-            self.unreadable.append(source.label)
-            if source.named:
-                self.refused.append(source.label)
-        if skipped:
-            self._skipped = Counter(map(str, skipped.values()))
-            for each in warnings.skipped(skipped):
-                self.warn(each)
-
-    def report_problems(self, file: str, problems: list[Problem], staged: bool = False) -> None:
-        if self.strict and problems:
-            more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
-            first = warnings.of_problem(file, problems[0])
-            raise InputError(f"{first}{more}; leave out --strict to read the rest")
-        if not staged:  # else its first stage has told of them
-            for each in warnings.of_problems(file, problems):
-                self.warn(each)
-
-    def leave_out_simulated(self, source: Source) -> None:
-        self.warn(warnings.simulated(source.label))
-
-    def nothing_found(self) -> InputError:
-        return warnings.nothing_found(self.paths, self.scope, self._skipped)
-
-    def _real_or_simulated(self, findings: dict[Place, Finding]) -> dict[Place, Finding]:
-        simulated = [source for (source, _), each in findings.items() if each.original is not None]
-        if not simulated or len(simulated) == len(findings):
-            return findings
+    def _of_one_kind(self, records: Records) -> Records:
+        """Leave out simulated sessions if there are recorded ones, which they would repeat."""
+        simulated = [source for (source, _), each in records.items() if each.original is not None]
+        if len(simulated) == len(records):
+            return records
         if named := next((source for source in simulated if source.named), None):
             raise InputError(
                 f"{named.label} holds a simulated session, which cannot be mixed with"
                 " recorded ones; read them apart"
             )
         for source in simulated:
-            self.leave_out_simulated(source)
-        return {place: each for place, each in findings.items() if each.original is None}
+            self.log.report_simulated(source)
+        return {key: each for key, each in records.items() if each.original is None}
+
+    def _settle(self, records: Records) -> Settlement:
+        settlement = _settlement(records)
+        if self.scope.is_one_session:  # it keeps its subagents' spend, as if it had been named
+            children = {
+                child
+                for child, parent in settlement.parents.items()
+                if records[parent].in_scope and not records[child].in_scope
+            }
+            if children:
+                return _settlement({key: records[key] for key in records if key not in children})
+        return settlement
+
+    def _results(
+        self, job: BillJob[Result], records: Records, settlement: Settlement
+    ) -> list[SessionResult[Result]]:
+        """Decode the results for a report, and warn of what was wrong in their sessions."""
+        indexes, headings = {key: index for index, key in enumerate(records)}, Headings()
+        results = []
+        for (key, record), result in zip(records.items(), _decoded(job, records), strict=True):
+            file, staged = record.original or key[0].label, record.original is not None
+            self.log.report_session(file, record.problems, staged, record.names)
+            parent = indexes.get(settlement.parents[key]) if key in settlement.parents else None
+            heading = partial(headings.get, *key, record.bookmark)
+            started, problems = record.claims.started, record.problems
+            results.append(
+                SessionResult(file, started, staged, problems, result, parent, heading, self.zone)
+            )
+        if job.needs_sizes:
+            self.log.report_misspelt_names(self.choices)
+        return results
 
 
-def _items(work: Task | Visit, given: Help) -> Iterator[Any]:
-    try:
-        yield from work.run(given)
-    except InputError as failure:
-        yield failure
+class MeasuredHistory(Generic[Result]):
+    """Holds a first job's `results`, and runs more jobs on the same sessions."""
+
+    def __init__(
+        self,
+        history: History,
+        results: list[SessionResult[Result]],
+        sessions: Iterable[SessionKey],
+        settlement: Settlement,
+        workers: Workers,
+    ) -> None:
+        self.history, self.results = history, results
+        self._sessions, self._settlement, self._workers = list(sessions), settlement, workers
+
+    def run(self, job: BillJob[Other]) -> list[Other]:
+        """Return a result for each session. The job must need no more text than the first did."""
+        run = _JobRun(self.history, job, self._workers, keep_measurements=True)
+        records = run.again(_files(self._sessions), self._settlement, self._sessions)
+        starts = [each.claims.started for each in records.values()]
+        if starts != [each.started for each in self.results]:
+            raise SettingError("the sessions changed while they were being read; run it again")
+        run.save()
+        return _decoded(job, records)
 
 
-def _all_items(work: Task | Visit) -> list[Any]:
-    return list(_items(work, Help()))
+class _JobRun:
+    """Runs one job on some of a history's files, from the cache where it can."""
+
+    def __init__(
+        self, history: History, job: BillJob[Any], workers: Workers, keep_measurements: bool = False
+    ) -> None:
+        self.workers = workers
+        self._scheduler = Scheduler(workers, history.progress, job.needs_sizes, job.is_slow)
+        self._known, self._hashes = history._known, history._hashes
+        self._job = ConfiguredJob(job, history.choices, history.catalogue, history.scope)
+        self._cache = JobCache.of(self._job, history._cache)
+        # What other people's code found is never cached, and must not be asked for twice.
+        self._keep = not self._job.is_cacheable or keep_measurements
+        self._missed_cache = False
+
+    def on(
+        self, sources: list[Source], settlement: Settlement | None = None, may_skip: bool = False
+    ) -> tuple[Records, dict[Source, InputError]]:
+        """Return the records of these files' sessions, and the error of each file that failed."""
+        elsewhere = settlement.elsewhere if settlement else {}
+        tasks = [self._task(each, elsewhere.get(each, {}), may_skip) for each in sources]
+        outcomes: dict[Source, FileResult | InputError | None]
+        outcomes = {task.source: task.cached_result() for task in tasks}
+        if waiting := [task for task in tasks if not outcomes[task.source]]:
+            outcomes.update(self._scheduler.fastest(waiting))
+            self._missed_cache = True
+        records: Records = {}
+        failures = {}
+        for source, outcome in outcomes.items():
+            if isinstance(outcome, InputError):
+                failures[source] = outcome
+            elif outcome:
+                self._known[source] = outcome.known
+                records |= {(source, at): each for at, each in enumerate(outcome.records())}
+        return records, failures
+
+    def again(
+        self, sources: list[Source], settlement: Settlement, wanted: Iterable[SessionKey]
+    ) -> Records:
+        """Return the wanted records of files that have been read once, and so must not fail."""
+        records, failures = self.on(sources, settlement)
+        for source, failure in failures.items():
+            raise InputError(describe(source, failure))
+        return {key: records[key] for key in wanted if key in records}
+
+    def save(self) -> None:
+        """Store the files' hashes, and keep the cache within its size."""
+        if self._cache and self._hashes:
+            self._hashes.save(each.version for each in self._known.values() if each.version)
+            if self._missed_cache:
+                self._cache.cache.trim()
+
+    def _task(
+        self, source: Source, elsewhere: dict[int, BilledElsewhere], may_skip: bool
+    ) -> FileTask:
+        known = self._known.get(source, KnownFile())
+        if source.size is None:  # a stream can be neither hashed nor read again
+            return FileTask(source, self._job, None, known, elsewhere, True, may_skip)
+        if self._cache and self._hashes and not (known.version or known.measurements):
+            known = KnownFile(self._hashes.version_of(source.path))
+        return FileTask(source, self._job, self._cache, known, elsewhere, self._keep, may_skip)
 
 
-def _findings(source: Source, done: Done) -> dict[Place, Finding]:
-    found = msgspec.msgpack.decode(done.findings, type=list[Finding])
-    return {(source, number): each for number, each in enumerate(found)}
+def _files(sessions: Iterable[SessionKey]) -> list[Source]:
+    return list(dict.fromkeys(source for source, _ in sessions))
 
 
-def _shares_in(source: Source, shares: dict[Place, BilledElsewhere]) -> tuple[BilledElsewhere, ...]:
-    found: list[BilledElsewhere] = []
-    while (source, len(found)) in shares:
-        found.append(shares[source, len(found)])
-    return tuple(found)
+def _decoded(job: BillJob[Result], records: Records) -> list[Result]:
+    decoder: msgpack.Decoder[Any] = msgpack.Decoder(job.result)
+    return [decoder.decode(each.result) for each in records.values()]
 
 
-def _batches(works: list[Work], target_bytes: int) -> Iterator[list[Work]]:
-    batch, size = [], 0
-    for work in works:
-        batch.append(work)
-        size += work.source.size or 0
-        if size >= target_bytes or work is works[-1]:
-            yield batch
-            batch, size = [], 0
+def _settlement(records: Records) -> Settlement:
+    keys, files = list(records), [each.original or key[0].path for key, each in records.items()]
+    billed, parents = settle([each.claims for each in records.values()], files)
+    elsewhere = defaultdict[Source, dict[int, BilledElsewhere]](dict)
+    for index, part in billed.items():
+        source, number = keys[index]
+        elsewhere[source][number] = part
+    return Settlement(dict(elsewhere), {keys[child]: keys[at] for child, at in parents.items()})

@@ -1,67 +1,63 @@
-"""A job: what one report needs to know of each session."""
+"""Jobs that simulate. A job works out what one report needs to know of each session."""
 
-from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, TypeVar
 
-from msgspec import Struct
+import numpy as np
 
-from siftkit.engine.ledger.bill import Prices
-from siftkit.history.calendar import Zone
-from siftkit.scenario.choices import Scenario
-from siftkit.scenario.prepare import MeasuredSession
-from siftkit.settings.model import Values
-
-if TYPE_CHECKING:
-    from siftkit.engine.ledger.arrays import Flags, Floats
-    from siftkit.scenario.simulation import Simulation
+from siftkit.engine.ledger.arrays import Flags, Floats
+from siftkit.engine.ledger.catalogue import Catalogue
+from siftkit.history.bill_job import BilledSession, BillJob
+from siftkit.scenario.measured import MeasuredSession
+from siftkit.scenario.prepare import prepare, with_notes, with_uses
+from siftkit.scenario.simulation import Simulation
+from siftkit.session.model import Session
+from siftkit.stages.inspection import Mapper
+from siftkit.stages.stage import Stage
 
 Result = TypeVar("Result")
 
 
-class SessionInScope:
-    """One session. A step is `counted` unless it is out of scope, or is paid for elsewhere."""
-
-    def __init__(
-        self,
-        measured: MeasuredSession,
-        scenario: Scenario,
-        counted: list[bool],
-        zone: Zone | None = None,
-    ) -> None:
-        self.zone = zone or Zone()
-        self.measured, self.trace, self.counted = measured, measured.trace, counted
-        self.scenario, self.settings = scenario, scenario.settings
-        self.prices = Prices(self.trace, self.settings.price)
+class SessionInScope(BilledSession):
+    """Gives a job one session's simulation, and adds up the steps that count."""
 
     @cached_property
-    def simulation(self) -> "Simulation":
-        from siftkit.scenario.simulation import Simulation
-
+    def simulation(self) -> Simulation:
         return Simulation(self.measured, self.scenario)
 
     @cached_property
-    def is_counted(self) -> "Flags":
-        import numpy as np
-
+    def is_counted(self) -> Flags:
         return np.array(self.counted, bool)
 
-    def total(self, by_step: "Floats") -> float:
+    def total(self, by_step: Floats) -> float:
+        """Add up a figure over the counted steps."""
         return float(by_step[self.is_counted].sum())
 
 
-class Job(Struct, Generic[Result], frozen=True):
-    """Its fields and its result are cached, so they hold numbers and names only."""
+class Job(BillJob[Result], frozen=True):
+    """Simulates each session. A subclass sets `result`, and defines `scenarios` and `run`."""
 
-    result: ClassVar[Any]
-    defaults: ClassVar[Values] = {}
-    staged_defaults: ClassVar[tuple[str, ...]] = ()  # those that hold on a staged session too
-    needs_sizes: ClassVar[bool] = True
-    needs_uses: ClassVar[bool] = True  # if it has scenarios
-
-    def scenarios(self, own: Scenario) -> Iterable[Scenario]:
-        """Those that it will price, so that their stages see the text first."""
-        return ()
+    session_type = SessionInScope
+    needs_sizes = True
+    needs_uses: ClassVar[bool] = True
 
     def run(self, session: SessionInScope) -> Result:
         raise NotImplementedError
+
+    def measure(
+        self, session: Session, catalogue: Catalogue, tokenizer: str | None
+    ) -> tuple[Session, MeasuredSession]:
+        return prepare(session, catalogue, tokenizer)
+
+    def with_notes(
+        self,
+        session: Session,
+        measured: MeasuredSession,
+        stage_lists: list[tuple[Stage, ...]],
+        mapper: Mapper,
+    ) -> MeasuredSession:
+        if stage_lists and self.needs_uses:
+            measured = with_uses(session, measured)
+        for stages in stage_lists:
+            measured = with_notes(session, measured, stages, mapper)
+        return measured

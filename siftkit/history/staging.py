@@ -7,11 +7,13 @@ from contextlib import closing
 from functools import partial
 from itertools import islice
 
-from siftkit.history.history import History, NoJob
+from siftkit.history.bill_job import NoJob
+from siftkit.history.history import History
 from siftkit.history.scope import is_staged
+from siftkit.history.visit import visit_sessions
 from siftkit.measure.subagents import link_by_start, link_to
 from siftkit.pipe.redacted import file_name, with_project
-from siftkit.scenario.prepare import MeasuredSession
+from siftkit.scenario.measured import MeasuredSession
 from siftkit.scenario.redaction import REDACT, Redaction
 from siftkit.scenario.staging import PipeStep
 from siftkit.session.jsontext import Json
@@ -24,26 +26,26 @@ _ENTRIES_PER_WRITE = 64
 
 
 def run_stage(history: History, what: str | Stage) -> Generator[bytes, None, None]:
-    """Yields the stage's output for every session, in pieces of whole lines."""
+    """Yield the stage's output for every session, in pieces of whole lines."""
     if what == REDACT:
         with closing(redacted_sessions(history)) as sessions:
             yield from (data for _, data in sessions)
     else:
-        leave_out_simulated(history)
+        history = without_simulated(history)
         visitor = partial(_chunks, PipeStep(what, history.choices))
-        yield from history.visit(visitor, in_workers=True)
+        yield from visit_sessions(history, visitor, in_workers=True)
 
 
 def redacted_sessions(history: History) -> Generator[tuple[str, bytes], None, None]:
-    """Yields a name for each session's file, and its redacted lines.
+    """Yield a name for each session's file, and its redacted lines.
 
     Projects are numbered in the order in which they turn up. A hash of the folder would be the
     same in every run, but would confirm a guess at its name.
     """
-    leave_out_simulated(history)
+    history = without_simulated(history)
     visitor = partial(_redacted, Redaction(_stand_ins(history)))
     numbers: dict[str, int] = {}
-    with closing(history.visit(visitor, in_workers=True)) as sessions:
+    with closing(visit_sessions(history, visitor, in_workers=True)) as sessions:
         for name, project, header, body in sessions:
             if project:
                 number = numbers.setdefault(project, len(numbers) + 1)
@@ -60,7 +62,7 @@ def _redacted(
 
 
 def _stand_ins(history: History) -> dict[str, str]:
-    """Returns links to the inputs' subagents and their parents that hold without their paths."""
+    """Return links to the inputs' subagents and their parents that hold without their paths."""
     if not history.sources[1:] or any(each.size is None for each in history.sources):
         return {}
     sessions = history.survey(NoJob())
@@ -81,14 +83,17 @@ def _chunks(
 
 
 def in_chunks(entries: Iterator[Json]) -> Iterator[bytes]:
+    """Yield the entries as JSON lines, a few dozen at a time."""
     while batch := list(islice(entries, _ENTRIES_PER_WRITE)):
         yield json_lines(batch)
 
 
-def leave_out_simulated(history: History) -> None:
-    """As a report does with those in a folder; but a stage must know before it starts to write."""
+def without_simulated(history: History) -> History:
+    """Leave out the simulated files in a folder of recorded ones, before any output is written."""
     staged = {source: is_staged(source.path) for source in history.sources if source.size}
-    if False in staged.values():
-        for source in [each for each in staged if staged[each] and not each.named]:
-            history.leave_out_simulated(source)
-            history.sources.remove(source)
+    if False not in staged.values():
+        return history
+    simulated = {source: None for source in staged if staged[source] and not source.named}
+    for source in simulated:
+        history.log.report_simulated(source)
+    return history.but(sources=[each for each in history.sources if each not in simulated])

@@ -7,26 +7,25 @@ killed while it writes, which `| head` and Ctrl-C both bring about.
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from multiprocessing import Pipe, Process, get_context, get_start_method, parent_process
+from multiprocessing.connection import Connection, wait
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from siftkit.errors import SiftkitError
-
-if TYPE_CHECKING:
-    from multiprocessing import Process
-    from multiprocessing.connection import Connection
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_BY_DEFAULT = 8  # each may hold a whole session
 _LEAST_RESULTS_TO_SHARE = 150
-_LARGE_BYTES = 8 * 2**20
 
 
 def default_jobs() -> int:
+    """Return the number of workers to use when the user names none."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _MOST_BY_DEFAULT)
 
@@ -36,14 +35,12 @@ def _end_with_parent() -> None:
 
     A worker holds the pipes whose closing stops other people's tools, so it must not linger.
     """
-    from multiprocessing import parent_process
-
     if parent := parent_process():
         parent.join()
         os._exit(1)
 
 
-def _serve(pipe: "Connection", other_end: "Connection") -> None:
+def _serve(pipe: Connection, other_end: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
     sys.stdout = sys.stderr  # a user's stage may print
     other_end.close()
@@ -54,14 +51,14 @@ def _serve(pipe: "Connection", other_end: "Connection") -> None:
             try:
                 answer: object = [function(item) for item in batch]
             except Exception as error:  # raised again in the main process
-                import traceback
-
                 error.add_note(traceback.format_exc())
                 answer = error
             pipe.send(answer)
 
 
 class Workers:
+    """Runs functions in up to `jobs` other processes."""
+
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         self._processes: dict[Connection, Process] = {}
@@ -72,16 +69,12 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def prepare_to_share(self, file_bytes: int | None) -> None:
-        """Start now for a large file, or the workers would be forked with all of it in memory."""
-        while (
-            self.jobs > 1 and (file_bytes or 0) > _LARGE_BYTES and len(self._processes) < self.jobs
-        ):
+    def start(self) -> None:
+        """Start all the workers now. Otherwise each starts when there is work for it."""
+        while self.jobs > 1 and len(self._processes) < self.jobs:
             self._start_one()
 
-    def _start_one(self) -> "Connection":
-        from multiprocessing import Pipe, get_context, get_start_method
-
+    def _start_one(self) -> Connection:
         # Python 3.14's default, a fork server, would have each worker import everything again.
         usual = "fork" if sys.platform == "linux" else None
         context: Any = get_context(get_start_method(allow_none=True) or usual)
@@ -93,7 +86,7 @@ class Workers:
         return own_end
 
     def stop(self) -> None:
-        """More work would start them again."""
+        """Stop the workers. More work would start them again."""
         processes, self._processes = self._processes, {}
         for process in processes.values():
             process.kill()
@@ -104,9 +97,7 @@ class Workers:
     def map(
         self, function: Callable[[Item], Result], batches: Iterable[list[Item]], ahead: int
     ) -> Iterator[Result]:
-        """Results in order. At most `ahead` batches wait, which bounds the memory."""
-        from multiprocessing.connection import wait
-
+        """Yield the results in order. At most `ahead` batches wait, which bounds the memory."""
         waiting = enumerate(batches)
         busy: dict[Any, int] = {}
         done: dict[int, list[Result]] = {}

@@ -14,12 +14,14 @@ from siftkit.errors import SettingError
 from siftkit.history.headings import heading_of
 from siftkit.history.history import History
 from siftkit.history.job import Job, SessionInScope
+from siftkit.history.visit import visit_sessions
 from siftkit.measure.uses import sent_text
 from siftkit.reports import words
 from siftkit.reports.naming import fields_of
 from siftkit.reports.report import Report, Row
 from siftkit.scenario.choices import Choices, Scenario, switched_off, with_policy
-from siftkit.scenario.prepare import MeasuredSession, find_uses, inspections, need_text
+from siftkit.scenario.measured import MeasuredSession
+from siftkit.scenario.prepare import inspections, need_text, with_uses
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
 from siftkit.stages.inspection import Inspection, Mapper
@@ -120,17 +122,18 @@ class _TopJob(Job[list[Rank]], frozen=True):
         return heapq.nlargest(self.count, ranks.values())
 
 
-def _narrow_to_the_top(history: History, count: int, riskiest: bool) -> None:
+def _narrow_to_the_top(history: History, count: int, riskiest: bool) -> History:
     """Ranking needs only numbers, which are cached; the texts are then read for a few files."""
     sources = history.sources
     if len(sources) <= count or any(source.size is None for source in sources):
-        return
+        return history
     sessions = history.survey(_TopJob(history.choices, count, riskiest))
     if not sessions[0].staged:  # those bear the names of other files
         ranked = [(rank, each.file) for each in sessions for rank in each.result]
         top = heapq.nlargest(count, ranked, key=lambda item: item[0])
         files = {file for _, file in top} or {sessions[0].file}
-        history.sources = [source for source in sources if source.label in files]
+        return history.but(sources=[source for source in sources if source.label in files])
+    return history
 
 
 def diff(
@@ -138,10 +141,10 @@ def diff(
 ) -> Report:
     scenario = _scenario(history.choices)
     if line is None:
-        _narrow_to_the_top(history, count, riskiest)
+        history = _narrow_to_the_top(history, count, riskiest)
     chosen: dict[object, _Shown] = {}
     visitor = partial(_of_session, history, scenario, line, count, riskiest)
-    for number, found in enumerate(history.visit(visitor)):
+    for number, found in enumerate(visit_sessions(history, visitor)):
         if number and line is not None:
             raise SettingError(
                 "--line needs one session; name its file, or give --last or --session"
@@ -188,9 +191,9 @@ def _of_session(
     measured: MeasuredSession,
     mapper: Mapper,
 ) -> Iterator[list[_Shown]]:
-    trace, stages, texts = measured.trace, scenario.stages, dict[Position, str]()
     need_text(measured, "diff")
-    find_uses(session, measured)
+    measured = with_uses(session, measured)
+    trace, stages, texts = measured.trace, scenario.stages, dict[Position, str]()
     in_scope = SessionInScope(measured, scenario, history.scope.counted(trace))
     remarks: dict[Position, Remark] = {}
     edited: dict[Position, str] = {}

@@ -11,8 +11,10 @@ from siftkit.errors import InputError
 from siftkit.history.history import History
 from siftkit.history.places import pi_sessions
 from siftkit.history.scope import Scope
+from siftkit.history.visit import visit_sessions
 from siftkit.scenario.choices import Choices
-from siftkit.scenario.prepare import MeasuredSession, need_text
+from siftkit.scenario.measured import MeasuredSession
+from siftkit.scenario.prepare import need_text
 from siftkit.session.model import Session
 from siftkit.sift import stash
 from siftkit.sift.strings import well_formed
@@ -33,7 +35,7 @@ def retrieve(
     try:
         key = stash.parse_key(key_or_marker)
         history = History(sessions, Choices(), Catalogue(), scope=scope, warn=warn)
-        for original in history.visit(partial(_within, key)) if sessions else ():
+        for original in visit_sessions(history, partial(_within, key)) if sessions else ():
             return str(original)
         return stash.fetch(
             Path(stash_root) if stash_root else agent_folder(environ) / "sift", key, time.time()

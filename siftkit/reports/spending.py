@@ -12,8 +12,8 @@ from siftkit.engine.ledger.bill import END_OF_NAME, TOOLS_AND_SUMMARIES, GivenPr
 from siftkit.engine.ledger.misses import cache_misses
 from siftkit.engine.ledger.prices import RATE_NAMES
 from siftkit.engine.ledger.trace import Position, Step
+from siftkit.history.bill_job import BilledSession
 from siftkit.history.calendar import Zone
-from siftkit.history.job import SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.report import Row, Table
@@ -80,15 +80,13 @@ class Spending(Struct, array_like=True, gc=False):
         return {name: each for name, each in asdict(self).items() if name not in _ONLY_FOR_NOTES}
 
 
-def spending(session: SessionInScope, by: str = "session") -> dict[str, Spending]:
+def spending(session: BilledSession, by: str = "session") -> dict[str, Spending]:
     group_of, steps, zone = GROUPS[by], session.trace.steps, session.zone
     groups = spending_by(session, lambda position: group_of(steps[position], zone))
     return groups or ({"": Spending()} if by == "session" else {})
 
 
-def spending_by(
-    session: SessionInScope, group_of: Callable[[Position], Key]
-) -> dict[Key, Spending]:
+def spending_by(session: BilledSession, group_of: Callable[[Position], Key]) -> dict[Key, Spending]:
     trace, prices = session.trace, session.prices
     groups: defaultdict[Key, Spending] = defaultdict(Spending)
     rates_used: dict[str, list[str]] = {}

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from siftkit.errors import SettingError
 from siftkit.pipe.redacted import redacted_entries
-from siftkit.scenario.prepare import MeasuredSession, find_uses, inspect
+from siftkit.scenario.measured import MeasuredSession
+from siftkit.scenario.prepare import with_notes, with_uses
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.stages.inspection import Mapper
@@ -32,7 +33,7 @@ class Redaction(Struct, frozen=True):
                 f"{REDACT} cannot follow {last}; redact the recorded session, and then run the"
                 " other stages"
             )
-        find_uses(session, measured)
-        inspect(session, measured, _NOTED, mapper)
+        measured = with_uses(session, measured)
+        measured = with_notes(session, measured, _NOTED, mapper)
         notes = {stage.label: measured.notes_of(_NOTED, stage) for stage in _NOTED}
         return redacted_entries(session, measured.trace, notes, self.stand_ins)

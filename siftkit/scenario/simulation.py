@@ -14,7 +14,7 @@ from siftkit.engine.ledger.timeline import Timeline
 from siftkit.engine.ledger.trace import Position
 from siftkit.engine.ledger.windows import DEFAULT_WINDOW
 from siftkit.scenario.choices import FROM_PI, Scenario
-from siftkit.scenario.prepare import MeasuredSession
+from siftkit.scenario.measured import MeasuredSession
 from siftkit.settings.model import SIZES_BELOW_THE_WINDOW, Settings, check_fit
 from siftkit.stages.sift import Sift
 from siftkit.stages.slim import Slim

@@ -14,14 +14,8 @@ from siftkit.errors import SettingError
 from siftkit.pipe.staging import Staging
 from siftkit.pipe.write import staged_entries
 from siftkit.scenario.choices import Choices, Scenario, stage_from, switched_off
-from siftkit.scenario.prepare import (
-    MeasuredSession,
-    find_uses,
-    inspect,
-    inspections,
-    need_text,
-    notes_key,
-)
+from siftkit.scenario.measured import MeasuredSession, notes_key
+from siftkit.scenario.prepare import inspect, inspections, need_text, with_uses
 from siftkit.scenario.simulation import Simulation
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
@@ -51,7 +45,7 @@ class PipeStep(Struct, frozen=True):
         self, session: Session, measured: MeasuredSession, mapper: Mapper = map
     ) -> Iterator[Json]:
         earlier = measured.staging or Staging(session.file)
-        find_uses(session, measured)
+        measured = with_uses(session, measured)
         self._check_order(earlier)
         stage, own = self._chosen(earlier)
         names = list(dict.fromkeys([*earlier.stages, self.name]))

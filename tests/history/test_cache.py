@@ -7,7 +7,7 @@ import pytest
 
 from siftkit.history import contents, reading, workers
 from siftkit.history.cache import Cache
-from siftkit.history.history import History
+from siftkit.history.cached_work import FileTask
 from tests.build import START, Builder, source_code
 from tests.cli import COMMAND, rows, run
 from tests.generate import session_tree
@@ -45,9 +45,7 @@ def test_a_second_run_parses_only_what_is_new(parsed):
 def hashed(monkeypatch):
     """The files that get hashed."""
     files, digest = [], contents.digest_of
-    monkeypatch.setattr(
-        contents, "digest_of", lambda path, size: files.append(path) or digest(path, size)
-    )
+    monkeypatch.setattr(contents, "digest_of", lambda path: files.append(path) or digest(path))
     return files
 
 
@@ -62,7 +60,7 @@ def test_a_file_is_hashed_until_it_has_settled(hashed, monkeypatch):
 
 def test_no_worker_starts_when_all_is_cached(monkeypatch):
     monkeypatch.setattr(contents, "SETTLING_SECONDS", -1)
-    monkeypatch.setattr("siftkit.history.history._BYTES_WORTH_WORKERS", {False: 0, True: 0})
+    monkeypatch.setattr("siftkit.history.scheduling._BYTES_WORTH_WORKERS_TO_MEASURE", 0)
     paths = [session_tree(seed).write(f"{seed}.jsonl") for seed in range(4)]
     first = rows("savings", *paths, "--jobs", 2)
     monkeypatch.delattr(workers.Workers, "_start_one")
@@ -79,9 +77,8 @@ def test_the_later_passes_of_tune_follow_the_files_and_the_settings(monkeypatch)
     paths = [write("a", 20, 0), write("b", 18, 10**5)]
     first = rows("tune", *paths)
     with monkeypatch.context() as patch:
-        surveys, survey = [], History.survey
-        patch.setattr(History, "survey", lambda *each: surveys.append(1) or survey(*each))
-        assert (rows("tune", *paths), len(surveys)) == (first, 1)
+        patch.delattr(FileTask, "_compute")
+        assert rows("tune", *paths) == first
     dearer = ("tune", *paths, "--summary-tokens", 9000)
     assert rows(*dearer) == rows(*dearer, "--no-cache") != first
     write("b", 22, 10**5)

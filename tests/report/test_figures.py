@@ -5,6 +5,7 @@ import re
 import pytest
 
 import siftkit
+from siftkit.history import cached_work
 from siftkit.reports import words
 from siftkit.reports.page.context import SPANS
 from siftkit.reports.page.report import DEAREST
@@ -193,10 +194,10 @@ def test_a_staged_stream_reports_the_stages_that_ran(stages, simulated):
 
 
 def test_each_session_is_read_once(monkeypatch):
-    from siftkit.history import task
-
-    read, real = [], task.sessions_in
-    monkeypatch.setattr(task, "sessions_in", lambda at, **more: read.append(at) or real(at, **more))
+    read, real = [], cached_work.sessions_in
+    monkeypatch.setattr(
+        cached_work, "sessions_in", lambda at, **more: read.append(at) or real(at, **more)
+    )
     html_of(session(0).write("a.jsonl"), session(1).write("b.jsonl"), "--no-cache")
     assert len(read) == len(set(read)) == 2
 

@@ -8,7 +8,7 @@ import pytest
 
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.history.reading import read_sessions
-from siftkit.scenario.prepare import find_uses, inspect, prepare
+from siftkit.scenario.prepare import inspect, prepare, with_uses
 from siftkit.scenario.simulation import Simulation
 from siftkit.stages.sift import Sift
 from tests.build import Builder, source_code
@@ -30,7 +30,7 @@ def path():
 def costs(path, *stacks):
     with open(path, "rb") as stream:
         session, prepared = prepare(next(read_sessions(stream, path)), Catalogue(), None)
-    find_uses(session, prepared)
+    prepared = with_uses(session, prepared)
     for stack in stacks:
         inspect(session, prepared, stack)
     model = Simulation(prepared, scenario())

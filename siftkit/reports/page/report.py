@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from siftkit.advice.pi import levers
 from siftkit.agents.agent import Setup
 from siftkit.errors import SettingError
-from siftkit.history.history import History, SessionResult
-from siftkit.history.passes import Passes
+from siftkit.history.history import History, MeasuredHistory, SessionResult
 from siftkit.history.scope import NARROWING
 from siftkit.reports import caveats, scenarios, words
 from siftkit.reports.compare import compare_report
@@ -68,34 +67,35 @@ def page(
     full_paths: bool = False,
 ) -> PageContent:
     """Read the sessions, and work out the advice and the reports that the page shows."""
-    with Passes(history) as passes:
-        return _page(passes, own_scenarios, setup, environ, full_paths)
-
-
-def _page(
-    passes: Passes,
-    own_scenarios: dict[str, Values],
-    setup: Setup,
-    environ: Mapping[str, str],
-    full_paths: bool,
-) -> PageContent:
-    history = passes.history
     # Here the switches choose the what-if; to `tune` they would say what runs now.
     switches, options = {*switched_off(), "compact_at", STAGES}, history.choices.options
     others = {name: value for name, value in options.items() if name not in switches}
-    now, advice, why_no_advice = None, None, ""
+    now, why_no_advice = None, ""
     try:
         now = levers.current_state(replace(history.choices, options=others), setup, environ)
     except SettingError as error:
         why_no_advice = str(error)
-    found = passes.first(PageJob(scenarios.choose((), own_scenarios), now))
+    with history.measure(PageJob(scenarios.choose((), own_scenarios), now)) as measured:
+        return _page(measured, now, why_no_advice, others != options, setup, environ, full_paths)
+
+
+def _page(
+    measured: MeasuredHistory[SessionFigures],
+    now: Values | None,
+    why_no_advice: str,
+    has_switches: bool,
+    setup: Setup,
+    environ: Mapping[str, str],
+    full_paths: bool,
+) -> PageContent:
+    history, found, advice = measured.history, measured.results, None
     left_out = len(history.unreadable)
     dearest = sorted(range(len(found)), key=lambda at: _rank(found[at].result))[:DEAREST]
     sessions = _renamed(found, dearest, full_paths)
     bill = caveats.Bill.of([each.result.sources.caveats for each in sessions])
     if now and bill.cost:
         profiles = [_with(each, own) for each in sessions if (own := each.result.profile)]
-        advice = advise(passes, profiles, now, setup, environ)
+        advice = advise(measured, profiles, now, setup, environ)
     elif now:
         unpriced = "nothing here has a price; `--price` gives one"
         why_no_advice = unpriced if bill.unpriced_tokens else "no reply records its usage"
@@ -104,7 +104,7 @@ def _page(
         return [_with(each, of(each.result)) for each in sessions]
 
     titles = {k: v for each in sessions for k, v in each.result.sources.sources.items()}
-    has_own_scenario = sessions[0].staged or others != options
+    has_own_scenario = sessions[0].staged or has_switches
     drawn = advice if advice and advice.saved_by_session and not has_own_scenario else None
     saved = [
         Saving(after_loss=drawn.saved_by_session[at], cautious=drawn.saved_by_session[at])
@@ -125,7 +125,7 @@ def _page(
         privacy.short_names(told) if told and not full_paths else {},
         why_no_advice,
         tables.dearest([sessions[at] for at in dearest], saved),
-        _contexts(passes, sessions, dearest, drawn.state if drawn else {}),
+        _contexts(measured, sessions, dearest, drawn.state if drawn else {}),
         bool(drawn),
         words.listed(list(titles.values())),
         _sources(sessions, savings_report(part(lambda each: each.sources), "source")),
@@ -172,9 +172,9 @@ def _sources(sessions: Sessions, report: Report) -> Report:
 
 
 def _contexts(
-    passes: Passes, sessions: Sessions, wanted: list[int], state: Values
+    measured: MeasuredHistory[Any], sessions: Sessions, wanted: list[int], state: Values
 ) -> list[ContextSizes]:
-    found = passes.later(ContextSizesJob([sessions[at].started for at in wanted], state))
+    found = measured.run(ContextSizesJob([sessions[at].started for at in wanted], state))
     return [sizes for at in wanted if (sizes := found[at])]
 
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from siftkit.engine.ledger.misses import AFTER_COMPACTION, EXPIRED, HISTORY_CHANGED, every_miss
+from siftkit.history.bill_job import BilledSession, BillJob
 from siftkit.history.history import History, SessionResult
-from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed
@@ -47,17 +47,16 @@ class SessionMisses(Struct):
     spent: Spending
 
 
-class MissesJob(Job[SessionMisses], frozen=True):
+class MissesJob(BillJob[SessionMisses], frozen=True):
     """Finds and prices one session's cache misses."""
 
     result = SessionMisses
-    needs_sizes = False
 
-    def run(self, session: SessionInScope) -> SessionMisses:
+    def run(self, session: BilledSession) -> SessionMisses:
         return SessionMisses(counted_misses(session), spending(session)[""])
 
 
-def counted_misses(session: SessionInScope) -> list[Missed]:
+def counted_misses(session: BilledSession) -> list[Missed]:
     found = []
     for miss in every_miss(session.trace, session.prices):
         if session.counted[miss.position]:

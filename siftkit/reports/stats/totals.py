@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from siftkit.history.bill_job import BilledSession, BillJob
 from siftkit.history.history import History, SessionResult
-from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, project_of, session_fields
@@ -32,12 +32,11 @@ _COSTS = (Column("cost", "cost", "dollars"), Column("missed_cost", "lost to\nmis
 Groups = dict[str, Spending]
 
 
-class StatsJob(Job[Groups], frozen=True):
+class StatsJob(BillJob[Groups], frozen=True):
     by: str
     result = Groups
-    needs_sizes = False
 
-    def run(self, session: SessionInScope) -> Groups:
+    def run(self, session: BilledSession) -> Groups:
         if self.by == "session":
             steps = session.trace.steps
             return spending_by(session, lambda at: _SUBAGENTS if steps[at].subagents else _OWN)

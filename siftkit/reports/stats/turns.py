@@ -10,8 +10,8 @@ from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.misses import cache_misses
 from siftkit.engine.ledger.prices import tier_for
 from siftkit.engine.ledger.trace import Step
+from siftkit.history.bill_job import BilledSession, BillJob
 from siftkit.history.history import History, SessionResult
-from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields, title_of
 from siftkit.reports.report import Column, Report, Row, Table, summed
@@ -39,13 +39,12 @@ class Turn(Struct, array_like=True):
     spent: Spending
 
 
-class TurnsJob(Job[list[Turn]], frozen=True):
+class TurnsJob(BillJob[list[Turn]], frozen=True):
     """Splits one session's bill by turn."""
 
     result = list[Turn]
-    needs_sizes = False
 
-    def run(self, session: SessionInScope) -> list[Turn]:
+    def run(self, session: BilledSession) -> list[Turn]:
         """Return the turns in file order, with those that were left on a side branch."""
         steps = session.trace.steps
         starts = [0, *(at for at, step in enumerate(steps) if step.kind == kinds.USER)]
@@ -85,7 +84,7 @@ def _misses(causes: Counter[str]) -> Iterator[str]:
         yield f"{'miss' if count == 1 else f'{count} misses'} ({cause})"
 
 
-def _events(session: SessionInScope, steps: list[Step]) -> Iterator[str]:
+def _events(session: BilledSession, steps: list[Step]) -> Iterator[str]:
     for step in steps:
         if step.kind in _EVENTS:
             yield _EVENTS[step.kind]

@@ -9,12 +9,13 @@ from msgspec import Struct
 from siftkit.errors import InputError, SettingError, SiftkitError
 from siftkit.external.limitations import PRICED, Limitations, judge
 from siftkit.history.history import History
-from siftkit.history.staging import in_chunks, leave_out_simulated
+from siftkit.history.staging import in_chunks, without_simulated
+from siftkit.history.visit import visit_sessions
 from siftkit.notes import Note, Rank
 from siftkit.reports.report import summed
 from siftkit.reports.trial.hiding import Hiding
-from siftkit.reports.trial.running import refuse_if_broken, running_on, warn_unproven
-from siftkit.scenario.prepare import MeasuredSession
+from siftkit.reports.trial.running import refuse_if_broken, running_on, suited_to, warn_unproven
+from siftkit.scenario.measured import MeasuredSession
 from siftkit.scenario.staging import PipeStep
 from siftkit.session.model import Session
 from siftkit.stages.external_tools import ExternalTools
@@ -41,11 +42,11 @@ def apply(history: History, subjects: ExternalTools) -> Generator[bytes, None, N
     """
     if subjects.count > 1:
         raise SettingError("`apply` takes one tool; pipe it into another `apply` for the next")
-    leave_out_simulated(history)
+    history = without_simulated(suited_to(history, subjects))
     seen, held = list[_Seen](), b""
     with running_on(history, subjects) as (stage,):
         visitor = partial(_items, PipeStep(stage, history.choices))
-        with closing(history.visit(visitor, in_workers=True)) as items:
+        with closing(visit_sessions(history, visitor, in_workers=True, is_slow=True)) as items:
             for item in items:
                 if isinstance(item, bytes):
                     lines = (held + item).rsplit(b"\n", _LINES_HELD_BACK + 1)

@@ -70,6 +70,7 @@ class TrialJob(Job[SessionTrials], frozen=True):
     beside_sift: bool
     by_tool: bool
     result = SessionTrials
+    is_slow = True
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
         if own.values.get(RAN):

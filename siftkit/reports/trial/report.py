@@ -13,7 +13,7 @@ from siftkit.reports.report import Column, Report, Row, Table, ratio
 from siftkit.reports.savings.by_result import FIXED_COST
 from siftkit.reports.savings.fields import saved_fields
 from siftkit.reports.trial.job import OVERLAP, Score, SessionTrials, TrialJob
-from siftkit.reports.trial.running import running_on, warn_unproven
+from siftkit.reports.trial.running import running_on, suited_to, warn_unproven
 from siftkit.reports.trial.standings import (
     Standing,
     cost_without_tools,
@@ -49,10 +49,10 @@ def try_tools(
         raise SettingError(f"{views[0]} takes one tool at a time")
     if riskiest and any(source.size is None for source in history.sources):
         raise SettingError("--riskiest reads each session twice, so it needs files")
-    history.keep_traces = bool(subjects.extension or riskiest)  # so that none is replayed twice
+    history = suited_to(history, subjects)
     given = history.choices
     if given.pi:  # Pi now compacts by the user's own sizes, whatever it did then
-        history.choices = replace(given, ambient={"policy": "pi"} | given.ambient)
+        history = history.but(choices=replace(given, ambient={"policy": "pi"} | given.ambient))
     with running_on(history, subjects) as stages:
         sessions = _proven(history, history.survey(TrialJob(stages, not views, by_tool)))
         report = trial_report(sessions, by_tool, by_session)
@@ -60,7 +60,7 @@ def try_tools(
             return report
         # The cuts to show are the tool's own, not a summary's.
         only_the_tool = {STAGES: stages, "policy": "recorded", "compact_at": None}
-        history.choices = replace(given, options=given.options | only_the_tool)
+        history = history.but(choices=replace(given, options=given.options | only_the_tool))
         cuts = diff(history, count=riskiest, riskiest=True)
         cuts.notes += (
             Note(f"{stages[0].label} {each}", rank=Rank.FIGURES)

@@ -13,10 +13,13 @@ from siftkit.stages.stage import Stage
 def running_on(
     history: History, subjects: ExternalTools
 ) -> AbstractContextManager[tuple[Stage, ...]]:
-    history.is_slow = bool(subjects.extension or subjects.command)
-    if any(not isinstance(each, str) for each in subjects.python):
-        history.jobs = 1  # a caller's own objects may not pickle
     return started(subjects, history.choices.resolve({}).settings)
+
+
+def suited_to(history: History, subjects: ExternalTools) -> History:
+    """Keep the work in this process if a tool is a caller's own object, which may not pickle."""
+    are_named = all(isinstance(each, str) for each in subjects.python)
+    return history if are_named else history.but(jobs=1)
 
 
 def warn_unproven(history: History, file: str, why: str) -> None:

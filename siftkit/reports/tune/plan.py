@@ -1,6 +1,7 @@
 """A plan is the result of the search for the sessions of one agent."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,8 +17,7 @@ from siftkit.agents.agent import Agent, ListedModel, SettingsEdit, Setup
 from siftkit.agents.pi.agent import Pi
 from siftkit.agents.pi.edits import settings_edit
 from siftkit.agents.pi.setup import PiSetup
-from siftkit.history.history import SessionResult
-from siftkit.history.passes import Passes
+from siftkit.history.history import MeasuredHistory, SessionResult
 from siftkit.reports.report import summed_by
 from siftkit.reports.savings.report import tools_that_lose
 from siftkit.reports.tune.job import Profile
@@ -102,7 +102,7 @@ class PiPlan(Plan, kw_only=True):
 
 
 def plan_for_pi(
-    passes: Passes,
+    measured: MeasuredHistory[Any],
     sessions: Sessions,
     now: Values,
     limits: Limits,
@@ -111,10 +111,10 @@ def plan_for_pi(
 ) -> Plan:
     """Mend what is wrong with the user's setup, and search all of Pi's levers from there."""
     assert isinstance(setup, PiSetup)
-    trials, profiles = _trials(passes, sessions, now), [each.result for each in sessions.values()]
+    trials, profiles = _trials(measured, sessions, now), [each.result for each in sessions.values()]
     used = (model for each in profiles for model in each.models)
     levers = PiLevers(
-        Models.of(used, setup.default_model, passes.history.catalogue),
+        Models.of(used, setup.default_model, measured.history.catalogue),
         tools_that_lose(
             summed_by(item for at in trials.older for item in profiles[at].tools.items())
         ),
@@ -137,7 +137,7 @@ def plan_for_pi(
 
 
 def plan_for_size(
-    passes: Passes,
+    measured: MeasuredHistory[Any],
     sessions: Sessions,
     now: Values,
     limits: Limits,
@@ -145,15 +145,15 @@ def plan_for_size(
     setup: Setup | None,
 ) -> Plan:
     """Search for a size alone, which needs nothing of an agent but its interface."""
-    search = Search(_trials(passes, sessions, now), Levers(), limits)
+    search = Search(_trials(measured, sessions, now), Levers(), limits)
     chosen = list(sessions.values())
     return Plan(agent=agent, setup=setup, sessions=chosen, search=search, changes=search.run(now))
 
 
-def plan_for_relatives(passes: Passes, sessions: Sessions, limits: Limits) -> Plan:
+def plan_for_relatives(measured: MeasuredHistory[Any], sessions: Sessions, limits: Limits) -> Plan:
     """Search for a size for oh-my-pi and OpenClaw, which compact as a fresh Pi does."""
-    now = state_of_relatives(passes.history.choices)
-    return plan_for_size(passes, sessions, now, limits, Pi(), None)
+    now = state_of_relatives(measured.history.choices)
+    return plan_for_size(measured, sessions, now, limits, Pi(), None)
 
 
 def _another_extension_compacted(profiles: Sequence[Profile], now: Values) -> bool:
@@ -161,7 +161,7 @@ def _another_extension_compacted(profiles: Sequence[Profile], now: Values) -> bo
     return not has_dp and any(each.compactions_by_extensions for each in profiles)
 
 
-def _trials(passes: Passes, sessions: Sessions, now: Values) -> Trials:
+def _trials(measured: MeasuredHistory[Any], sessions: Sessions, now: Values) -> Trials:
     recorded = [
         Recorded(
             index,
@@ -171,4 +171,4 @@ def _trials(passes: Passes, sessions: Sessions, now: Values) -> Trials:
         )
         for index, each in sessions.items()
     ]
-    return Trials(passes, recorded, now)
+    return Trials(measured, recorded, now)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from shlex import join
+from typing import Any
 
 from msgspec import Struct
 
@@ -12,8 +13,7 @@ from siftkit.advice.pi import commands, levers
 from siftkit.advice.search import LEAST_SIZE, TOLERANCE, Limits
 from siftkit.agents.agent import Setup
 from siftkit.agents.pi.edits import is_too_old
-from siftkit.history.history import History, SessionResult
-from siftkit.history.passes import Passes
+from siftkit.history.history import History, MeasuredHistory, SessionResult
 from siftkit.reports import caveats, ranges
 from siftkit.reports.report import Report, Row
 from siftkit.reports.tune import steps
@@ -45,13 +45,14 @@ def tune(
 ) -> Report:
     """Advise on a history. `inputs` are the words of a command line that choose its sessions."""
     now = levers.current_state(history.choices, setup, environ)
-    with Passes(history) as passes:
-        found = passes.first(ProfileJob(now))
-        return advise(passes, found, now, setup, environ, min_compact_at, tolerance, inputs).report
+    with history.measure(ProfileJob(now)) as measured:
+        return advise(
+            measured, measured.results, now, setup, environ, min_compact_at, tolerance, inputs
+        ).report
 
 
 def advise(
-    passes: Passes,
+    measured: MeasuredHistory[Any],
     sessions: list[SessionResult[Profile]],
     now: Values,
     setup: Setup,
@@ -61,7 +62,7 @@ def advise(
     inputs: Sequence[str] | None = None,
 ) -> Advice:
     """Make the passes after the first, which the page shares."""
-    history, choices = passes.history, passes.history.choices
+    history, choices = measured.history, measured.history.choices
     settings = choices.resolve({}).but(now).settings
     limits = Limits(
         max(min_compact_at or LEAST_SIZE, 2 * settings.keep_recent_tokens),
@@ -69,15 +70,15 @@ def advise(
         settings.max_compactions,
     )
     of_pi, of_relatives = _by_agent(sessions)
-    plans = [plan_for_pi(passes, of_pi, now, limits, setup, environ)] if of_pi else []
-    plans += [plan_for_relatives(passes, of_relatives, limits)] if of_relatives else []
+    plans = [plan_for_pi(measured, of_pi, now, limits, setup, environ)] if of_pi else []
+    plans += [plan_for_relatives(measured, of_relatives, limits)] if of_relatives else []
     plan, *others = plans
     bill = caveats.Bill.of([each.result.caveats for each in sessions])
     extra = {
         **_answer(plan),
         "relatives": _relatives(others[0]) if others else None,
         "not_worth_it": steps.not_advised(plan),
-        "up_to_you": steps.up_to_you(plan, passes),
+        "up_to_you": steps.up_to_you(plan, measured),
         **bill.fields(),
         **_checks(plan, list(history.paths if inputs is None else inputs), choices),
     }

@@ -1,6 +1,7 @@
 """These rows say what to do, what not to do, and what the advice cannot reach."""
 
 from math import inf
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from siftkit.advice.search import at_size
 from siftkit.advice.trials import Gain
 from siftkit.agents.pi.edits import reserve_of
 from siftkit.engine.ledger.misses import EXPIRED, HISTORY_CHANGED
-from siftkit.history.passes import Passes
+from siftkit.history.history import MeasuredHistory
 from siftkit.reports import words
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Row, ratio
 from siftkit.reports.tune import phrases
@@ -185,10 +186,10 @@ def _refusal(plan: Plan, state: Values, change: Change) -> Row:
     }
 
 
-def up_to_you(plan: Plan, passes: Passes) -> list[Row]:
+def up_to_you(plan: Plan, measured: MeasuredHistory[Any]) -> list[Row]:
     """List the waste that would remain after the advice."""
     trials = plan.trials
-    waste = passes.later(WasteJob(at_size(plan.final, plan.size_for_all)))
+    waste = measured.run(WasteJob(at_size(plan.final, plan.size_for_all)))
     found = {
         cause: (sum(waste[each.index].get(cause, 0.0) for each in trials.sessions), title)
         for cause, title in _WASTE.items()
