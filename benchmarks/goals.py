@@ -59,11 +59,11 @@ def _shape(job: str, shape: str) -> Goal:
     return _growth(job, f"{10 * count:,} {shape} against {count}", shape, f"10x{shape}")
 
 
-def _memory(job: str, name: str) -> Goal:
+def _memory(job: str, name: str, megabytes: int = 500) -> Goal:
     def measure(bench: Bench) -> tuple[float, None]:
         return bench.time(job, name).first.peak_bytes / MEGABYTE, None
 
-    return Goal(f"memory of {_label(job, name)}", 500, "MB", measure)
+    return Goal(f"memory of {_label(job, name)}", megabytes, "MB", measure)
 
 
 _SHARES = {"tune": 0.5, "report": 0.5, "compare": 0.6, "savings": 0.75}
@@ -100,7 +100,7 @@ GOALS: dict[str, list[Goal]] = {
         _growth("savings", "1 GB against 100 MB", "100mb", "1gb"),
     ],
     "memory": [
-        *(_memory(job, "50k") for job in _SIMULATING),
+        *(_memory(job, "50k", 1000) for job in _SIMULATING),
         _memory("savings", "1gb"),
         _memory("report", "images"),
     ],

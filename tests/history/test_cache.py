@@ -201,3 +201,23 @@ def test_runs_at_the_same_time_agree():
     assert {each.communicate()[0] for each in runs} == {
         run("savings", path, "--format", "jsonl", "--no-cache").data
     }
+
+
+@pytest.mark.parametrize("settling", [-1, 3600])
+def test_a_record_depends_on_every_file_that_is_read_for_it(parsed, settling, monkeypatch):
+    path, side_file = session_tree(1).write(), Path("side.json")
+    side_file.write_text("1")
+    monkeypatch.setattr(contents, "SETTLING_SECONDS", settling)
+    monkeypatch.setattr(contents, "files_read_for", lambda path: [path, str(side_file)])
+    first = rows("savings", path)
+    assert (rows("savings", path), len(parsed)) == (first, 1)
+    side_file.write_text("22")
+    assert (rows("savings", path), len(parsed)) == (first, 2)
+
+
+def test_a_first_stats_imports_no_numpy():
+    command = [*COMMAND, "stats", session_tree(1).write()]
+    environ = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    imports = subprocess.run(command, env=environ, capture_output=True, check=True).stderr
+    assert b"siftkit.history.history" in imports
+    assert b"numpy" not in imports
