@@ -15,7 +15,7 @@ Line = list[str]
 def width_of(text: str) -> int:
     if text.replace(NO_BREAK, " ").isascii():
         return len(text)
-    from wcwidth import wcswidth  # slow to import
+    from wcwidth import wcswidth  # noqa: PLC0415 (slow to import, and seldom needed)
 
     return wcswidth(text)
 

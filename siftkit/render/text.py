@@ -47,7 +47,7 @@ def _table(table: Table, width: int) -> str:
 
 
 def tabulated(table: Table, form: str, made_inert: Callable[[str], str]) -> str:
-    import tabulate  # slow to import
+    import tabulate  # noqa: PLC0415 (slow to import)
 
     tabulate.MIN_PADDING = 0
     body = [[made_inert(text.replace(NO_BREAK, " ")) for text in line] for line in cells(table)]

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+import tiktoken
 
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
 from siftkit.engine.ledger.trace import Edit, Size, Tier
@@ -298,8 +299,6 @@ def test_other_branches_are_billed_too():
 
 
 def test_a_missing_vocabulary_is_explained(monkeypatch):
-    import tiktoken
-
     def offline(_name):
         raise ConnectionError
 

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -22,8 +23,6 @@ _HEADINGS = {"id", "short_id", "project", "session_name", "session", "title"}
 
 def views(command):
     """The command alone, and with each of its views."""
-    from importlib import import_module
-
     options = getattr(import_module(f"siftkit.cli.{command}"), command).params
     flags = [each.opts[0] for each in options if each.name.startswith("view_")]
     return [(command,), *((command, flag) for flag in flags if flag != "--by-project")]

@@ -3,6 +3,7 @@
 import pytest
 
 from siftkit.engine.ledger.changes import Changes, Rewrite
+from siftkit.engine.ledger.timeline import Timeline
 from siftkit.engine.ledger.trace import Size
 from siftkit.history.job import SessionInScope
 from siftkit.reports.attribution import RESULT, Rates, carried
@@ -92,8 +93,6 @@ def test_dropping_a_section_saves_what_savings_says(narrowing):
 
 @pytest.mark.parametrize("view", [["stats", "--context"], ["stats", "--dearest"], ["sections"]])
 def test_more_parts_need_no_more_replays(view, monkeypatch):
-    from siftkit.engine.ledger.timeline import Timeline
-
     made, make = [], Timeline.__init__
     monkeypatch.setattr(Timeline, "__init__", lambda *given: made.append(1) or make(*given))
     counts = []
