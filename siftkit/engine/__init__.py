@@ -1,1 +1,1 @@
-"""Replaying a session: the ledger that prices it, the replay loop, and the compaction policies."""
+"""The engine replays a session. It has the ledger, the replay loop and the compaction policies."""

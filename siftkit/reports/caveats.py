@@ -1,4 +1,4 @@
-"""What a simulated figure assumed, and when it is uncertain."""
+"""This says what a simulated figure assumed, and when it is uncertain."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -38,6 +38,8 @@ _WINDOW_SOURCES = {
 
 
 class Caveats(Struct, array_like=True):
+    """This holds the assumptions behind the figures of one session, or of several."""
+
     spent: Spending
     windows: list[tuple[int, str]] = []
     summary: tuple[int, str] | None = None  # where a compaction was simulated
@@ -57,7 +59,7 @@ class Caveats(Struct, array_like=True):
 
 
 class Bill(Struct, frozen=True):
-    """What `stats` shows, and what a replay adds to it."""
+    """This holds the bill that `stats` shows, and what a replay adds to it."""
 
     cost: float
     unpriced_tokens: int
@@ -82,7 +84,7 @@ class Bill(Struct, frozen=True):
 
     @property
     def replayed(self) -> float:
-        """The cost of a scenario that changes nothing."""
+        """Give the cost of a scenario that changes nothing."""
         return self.cost + self.estimated_summary_cost
 
     @property
@@ -102,7 +104,7 @@ class Bill(Struct, frozen=True):
         }
 
     def additions(self) -> str:
-        """Sentences to follow a verdict, each with a space before it."""
+        """Give sentences to follow a verdict, each with a space before it."""
         said = " All dollars are at the prices given." * self.is_repriced + self.mostly_unpriced
         if self.estimated_summary_cost:
             summaries = words.counted(self.estimated_summaries, "summary", "summaries")
@@ -154,7 +156,7 @@ def overflow_lines(session: SessionInScope, run: "Replay") -> list[int]:
 
 
 def estimated_prompt_tokens(session: SessionInScope) -> tuple[float, float]:
-    """Over all requests: the prompt tokens that only a local count sized, and all of them."""
+    """Count the prompt tokens that only a local count sized, and all prompt tokens."""
     simulation = session.simulation
     guessed = {
         position: Rewrite(Size(0.0, step.size.chars, step.size.in_summary))
@@ -171,7 +173,7 @@ def estimated_prompt_tokens(session: SessionInScope) -> tuple[float, float]:
 def caveats(
     session: SessionInScope, *scenarios: Scenario, shown: "Replay | None" = None
 ) -> Caveats:
-    """`shown` is the replay whose overflows the report counts."""
+    """Gather a session's caveats. `shown` is the replay whose overflows the report counts."""
     ledger, settings = session.simulation.ledger, session.settings
     used = [ledger.model_names[number] for number in sorted(set(ledger.model.tolist()))]
     found = Caveats(spending(session)[""], shaky=shaky_reasons(session))

@@ -1,1 +1,1 @@
-"""Stages, a policy and cache rules together: chosen, simulated or written out."""
+"""A scenario joins stages, a policy and cache rules. Here one is chosen, simulated or written."""

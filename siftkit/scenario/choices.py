@@ -1,4 +1,4 @@
-"""A scenario, and the layers of settings that it is chosen from."""
+"""This chooses a scenario from the options, the variables, the configuration and Pi's settings."""
 
 from collections.abc import Iterable
 
@@ -40,7 +40,7 @@ def switched_off() -> Values:
 
 
 class Scenario(Struct, frozen=True):
-    """Stages, a policy and cache rules."""
+    """A scenario is one way that a session could have run: stages, a policy and cache rules."""
 
     settings: Settings
     stages: tuple[Stage, ...]
@@ -65,7 +65,7 @@ class Scenario(Struct, frozen=True):
     def only(
         self, stages: Iterable[Stage] = (), policy: bool = False, retention: bool = False
     ) -> "Scenario":
-        """Just these stages; and the recorded compactions and cache, unless asked."""
+        """Keep just these stages, with the recorded compactions and cache unless asked."""
         kept = {"policy": policy, "cache_retention": retention}
         off = {name: value for name, value in switched_off().items() if not kept.get(name)}
         return self.but(off | {STAGES: tuple(stages)})
@@ -80,12 +80,12 @@ def stage_from(values: Values, name: str) -> Stage:
 
 
 def with_policy(values: Values) -> Values:
-    """A size at which to compact means Pi's policy, unless another is named beside it."""
+    """Choose Pi's policy if a size to compact at is given, and no other policy is named."""
     return {"policy": PiThreshold.name} | values if values.get("compact_at") else values
 
 
 class Choices(Struct, frozen=True):
-    """What the user asked for. `ambient` is the variables over the configuration file."""
+    """This holds what the user asked for. `ambient` is the variables over the configuration."""
 
     options: Values = {}
     ambient: Values = {}
@@ -96,7 +96,7 @@ class Choices(Struct, frozen=True):
         return self.ambient | self.options
 
     def resolve(self, defaults: Values, staged: Values | None = None) -> Scenario:
-        """On a staged session, only an option overrides what its stages did."""
+        """Choose the scenario. On a staged session, only options override what its stages did."""
         options, given = with_policy(self.options), self.given
         if options.get("compact_at") and not policies()[options["policy"]].uses_threshold:
             fitting = sorted(

@@ -1,4 +1,4 @@
-"""The configuration file: `siftkit.toml`, or `[tool.siftkit]` in `pyproject.toml`."""
+"""This reads the configuration: `siftkit.toml`, or `[tool.siftkit]` in `pyproject.toml`."""
 
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ _NOT_PER_SCENARIO = ("price", "tokenizer")
 
 
 class Config(Struct, frozen=True):
+    """This holds the checked contents of a configuration file."""
+
     file: str = ""
     settings: Values = {}
     scenarios: dict[str, Values] = {}
@@ -24,7 +26,7 @@ class Config(Struct, frozen=True):
 
 
 def load_config(path: Path | None = None) -> Config:
-    """That file; else the nearest one, here or above, but not outside this repository."""
+    """Load that file, or else the nearest one here or above, but not outside this repository."""
     if path:
         if (table := _table(path)) is None:
             raise SettingError(f"{path}: it has no [tool.siftkit] table")

@@ -1,4 +1,4 @@
-"""Scenarios over one session. Whatever two of them share is worked out once."""
+"""This prices scenarios on one session. Whatever two of them share is worked out once."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,7 +22,9 @@ from siftkit.stages.stage import Notes, Remark, Stage
 
 
 class Simulation:
-    """`scenario` is the user's own. It gives the prices, and the recorded side its windows."""
+    """A simulation replays one session under any scenario.
+
+    `scenario` is the user's own. It gives the prices, and the recorded side its windows."""
 
     def __init__(self, measured: MeasuredSession, scenario: Scenario) -> None:
         self.measured, self.trace, self.scenario = measured, measured.trace, scenario
@@ -53,7 +55,7 @@ class Simulation:
         return self.replay(self._as_recorded)
 
     def costs(self, scenario: Scenario, charge: Charge | None = FULL) -> Floats:
-        """Dollars by step, after loss.
+        """Give the dollars spent at each step, after loss.
 
         A re-read that happens to bring on a useful compaction earns nothing: no session, and no
         part of one, is cheaper for its loss.
@@ -66,7 +68,7 @@ class Simulation:
         return before.costs if after is before else with_loss(before.costs, after.costs)
 
     def replay(self, scenario: Scenario, charge: Charge | None = None) -> Replay:
-        """Without a charge, the model never misses what was hidden."""
+        """Replay a scenario. Without a charge, the model never misses what was hidden."""
         runs = self._replays.setdefault(self.key(scenario), {})
         if charge and charge.cautious and charge not in runs:
             by_quotes = self.replay(scenario, replace(charge, cautious=False))
@@ -88,7 +90,7 @@ class Simulation:
         self._replays.pop(self.key(scenario), None)
 
     def key(self, scenario: Scenario) -> object:
-        """The same for two scenarios that give the same replays."""
+        """Return a value that is the same for two scenarios that give the same replays."""
         settings, ledger = scenario.settings, self._ledger(scenario.settings)
         policy = (
             None
@@ -100,7 +102,7 @@ class Simulation:
     def observe(
         self, scenario: Scenario, charge: Charge | None = None, observer: Observer | None = None
     ) -> Replay:
-        """A replay of its own, which is not kept."""
+        """Make a new replay, which is not kept, and tell the observer of its decisions."""
         self._check_fit(scenario)
         branch, changes = self.branch(scenario), self.changes(scenario.stages)
         if charge:
@@ -109,7 +111,7 @@ class Simulation:
         return run_policy(branch, scenario.settings, changes, editors, charge, observer)
 
     def price(self, changes: Changes) -> Replay:
-        """These changes before loss, with the recorded compactions."""
+        """Price these changes before loss, with the recorded compactions."""
         if not changes:
             return self.recorded
         return run_policy(Branch(Timeline(self.ledger, changes)), Settings())
@@ -123,7 +125,7 @@ class Simulation:
         return stage.remarks(notes, self.ledger) if isinstance(stage, Sift) else notes.remarks
 
     def changes(self, stages: tuple[Stage, ...]) -> Changes:
-        """Of these stages together."""
+        """Return what these stages change together."""
         if stages not in self._changes:
             so_far = self.changes(stages[:-1])
             own = self.own_changes(stages, stages[-1])
@@ -160,7 +162,7 @@ class Simulation:
 
 
 def with_loss(before: Floats, after: Floats) -> Floats:
-    """The session's whole loss, if any, shared among the steps that became dearer."""
+    """Share the session's whole loss, if it has any, among the steps that cost more."""
     dearer = np.maximum(after - before, 0.0)
     loss = float(after.sum() - before.sum())
     costs: Floats = before + dearer * (loss / dearer.sum()) if loss > 0 and dearer.any() else before

@@ -1,4 +1,4 @@
-"""One step of a pipe: a session in, the same session with one more stage or a policy out."""
+"""A step of a pipe takes a session, and gives it back with one more stage or a policy applied."""
 
 import os
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ _CARRIED_ON = ("window", "price", "cache_retention")
 
 
 class PipeStep(Struct, frozen=True):
-    """`what` is a stage, the name of a registered one, or `COMPACT` for the policy."""
+    """This applies `what`: a stage, the name of a registered one, or `COMPACT` for the policy."""
 
     what: str | Stage
     choices: Choices
@@ -96,7 +96,7 @@ class PipeStep(Struct, frozen=True):
         return look
 
     def _check_order(self, earlier: Staging) -> None:
-        """What acts on each request comes after what is stored once, and the policy comes last."""
+        """Refuse a wrong order. Stages on requests follow the others, and the policy is last."""
         phases = {name: kind().phase for name, kind in registered().items()}
         phases |= {each.label: each.phase for each in earlier.carried}
         if not isinstance(self.what, str):
@@ -113,7 +113,7 @@ class PipeStep(Struct, frozen=True):
             raise SettingError(f"{self.name} cannot follow {last}; this order works: {works}")
 
     def _chosen(self, earlier: Staging) -> tuple[Stage | None, Values]:
-        """The stage, if one is on, and all the settings that this step records."""
+        """Return the stage, if one is on, and all the settings that this step records."""
         switch: Values = (
             {"policy": DynamicPolicy.name} if self.what == COMPACT else {self.name: True}
         )
@@ -155,7 +155,7 @@ class PipeStep(Struct, frozen=True):
 
 
 def _without_home(file: str) -> str:
-    """The home folder's name is the user's. A relative path that does not spell it stays."""
+    """Hide the home folder, which is named after the user, wherever the path spells it."""
     path, given = Path(os.path.abspath(file)), os.path.expanduser("~")
     for home in map(Path, (given, os.path.realpath(given))):
         is_spelt = os.path.isabs(file) or home.name in Path(file).parts

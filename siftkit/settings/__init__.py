@@ -1,1 +1,1 @@
-"""The settings: what they are, how they are written, and which source wins."""
+"""This package defines the settings, and how their values are written."""

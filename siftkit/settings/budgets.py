@@ -1,4 +1,4 @@
-"""The budgets of `siftkit check`."""
+"""These are the budgets of `siftkit check`."""
 
 from functools import partial
 
@@ -9,6 +9,8 @@ from siftkit.settings.table import Setting
 
 
 class Budgets(Struct, frozen=True, kw_only=True):
+    """This holds the limits that `check` enforces."""
+
     max_cost: float | None = None
     max_total_cost: float | None = None
     max_context_percent: float | None = None

@@ -1,4 +1,4 @@
-"""Every setting that is no stage's: its name, its variable, its parser and its help."""
+"""This table gives the name, parser and help of every setting that is no stage's."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,6 +18,8 @@ from siftkit.settings.model import Values
 
 
 class Setting(Struct, frozen=True):
+    """A setting is at once a command-line option, a TOML key and an API keyword."""
+
     name: str
     parser: parse.Parser
     metavar: str
@@ -37,12 +39,12 @@ class Setting(Struct, frozen=True):
 
 
 def option(parser: parse.Parser, metavar: str, help: str, *aliases: str) -> Setting:
-    """To annotate a stage's field with, which gives the name and the default."""
+    """Make a setting to annotate a stage's field with. The field gives the name and default."""
     return Setting("", parser, metavar, help, aliases)
 
 
 def as_typed(value: object) -> list[str]:
-    """A setting's value, as the option takes it: one text for each time that it is given."""
+    """Write a value as its option takes it, with one text for each time that it is given."""
     if not isinstance(value, tuple):
         return [str(value).removesuffix(".0")]
     if all(isinstance(each, str) for each in value):
@@ -60,7 +62,7 @@ def _price_text(price: GivenPrice) -> str:
 
 
 def _prices(value: object) -> tuple[GivenPrice, ...]:
-    """Rates, or MODEL:RATES, or several of those; or a table of rates by model."""
+    """Parse rates, or MODEL:RATES, or several of those, or a table of rates by model."""
     items: list[tuple[str, object]] = []
     for each in value if isinstance(value, list | tuple) else [value]:
         if (
@@ -94,7 +96,7 @@ def _by_model(value: object) -> ByModel:
 
 
 def _force_threshold(value: object) -> float:
-    """A little above 1 means never."""
+    """Parse a share, or a number a little above 1, which means never."""
     return float(value) if re.fullmatch(r"1\.\d+|2(\.0)?", str(value)) else parse.share(value)  # type: ignore[arg-type]
 
 
@@ -204,7 +206,7 @@ def _suggestion(key: str, known: Iterable[str]) -> str:
 
 
 def with_variables(configured: Values, environ: Mapping[str, str]) -> Values:
-    """The extensions' variables over a file's settings. An empty variable counts as unset."""
+    """Lay the extensions' variables over a file's settings. An empty one counts as unset."""
     found = dict(configured)
     given = {name: text for name, text in environ.items() if text.strip()}
     for setting in DP:

@@ -1,4 +1,4 @@
-"""Parsers for setting values, whether typed as text or given in TOML or Python.
+"""These functions parse the values of settings, whether typed or given in TOML or Python.
 
 Each takes what people type and what siftkit prints, and raises ValueError with the end of a
 sentence that starts with the setting's name.
@@ -23,7 +23,7 @@ _GROUPED_AT_END = r"=\s*\$?\d{1,3}(?:,\d{3})*$"
 
 
 def _as_float(value: object, unit: str = "") -> float:
-    """NaN for what is no number. Text may have the unit, thousands separators, and k, M or B."""
+    """Parse a number, or return NaN. Text may have the unit, separators, and k, M or B."""
     if isinstance(value, str):
         digits = value.strip().lower()
         if unit == "$":
@@ -76,7 +76,7 @@ def dollars(value: object) -> float:
 
 
 def share(value: object) -> float:
-    """From 0 to 1, or a percentage with its sign."""
+    """Parse a number from 0 to 1, or a percentage with its sign."""
     parsed = _as_float(value, "%") / (100 if _has_percent_sign(value) else 1)
     if 0 <= parsed <= 1:
         return parsed
@@ -90,7 +90,7 @@ def percent(value: object, least: float = 0, most: float = LARGEST) -> float:
 
 
 def high_percent(value: object, most: float = 100) -> float:
-    """A percentage that nobody sets below 1, so that such a number is a mistaken share."""
+    """Parse a percentage that nobody sets below 1, so that such a number is a mistake."""
     parsed = percent(value, most=most)
     if 0 < parsed < 1 and not _has_percent_sign(value):
         raise ValueError(
@@ -131,7 +131,7 @@ def names(value: object) -> tuple[str, ...]:
 
 
 def _split(listed: str) -> list[str]:
-    """At commas, but not at those inside the number of `docs=1,200`."""
+    """Split at commas, but not at those inside the number of `docs=1,200`."""
     items: list[str] = []
     for piece in listed.split(","):
         if (
@@ -146,7 +146,7 @@ def _split(listed: str) -> list[str]:
 
 
 def pairs(value: object) -> dict[str, object]:
-    """`name=value` items, or a table."""
+    """Parse `name=value` items, or a table."""
     if isinstance(value, dict):
         return {str(name): item for name, item in value.items()}
     split = [item.rpartition("=") for item in names(value)]

@@ -1,1 +1,1 @@
-"""Replaying a session under a compaction policy, each decision shaping the next."""
+"""This package replays a session under a compaction policy, where each decision shapes the next."""

@@ -1,4 +1,4 @@
-"""What a compaction destroys when an extension chooses the cut, as DP does.
+"""This counts what a compaction destroys when an extension chooses the cut, as DP does.
 
 Such an extension summarises only what came after the previous compaction. The messages which that
 one kept are then neither kept nor summarised.

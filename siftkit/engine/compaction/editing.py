@@ -1,4 +1,4 @@
-"""Edits during a replay: what they do to the context, to what it shows, and to the cache."""
+"""This applies edits during a replay: to the context, to what it shows, and to the cache."""
 
 from collections.abc import Iterable
 from typing import Protocol
@@ -14,7 +14,7 @@ from siftkit.tokens.pi import estimate
 
 
 class NextRequest(Struct):
-    """The request that is about to be sent, as the scenario has shaped it so far."""
+    """This is the request that is about to be sent, as the scenario has shaped it so far."""
 
     position: Position
     timeline: Timeline
@@ -27,7 +27,7 @@ class NextRequest(Struct):
 
     @property
     def is_cold(self) -> bool:
-        """Whether the messages would have to be written to the cache again anyway."""
+        """Say whether the messages would have to be written to the cache again anyway."""
         ledger, context = self.timeline.ledger, self.context
         if context.readable <= 0:
             return True
@@ -40,17 +40,17 @@ class NextRequest(Struct):
         return self.timeline.ledger.tree.depths[message] >= self.context.kept
 
     def tokens_of(self, message: Position) -> float:
-        """With what was read again just after it."""
+        """Count a message's tokens, with what was read again just after it."""
         depth = self.timeline.ledger.tree.depths[message]
         added = sum(each.tokens for each in self.context.amendments.between(depth, depth + 1))
         return _unedited_tokens(self.timeline, message, self.position) + added
 
 
 class Editor(Protocol):
-    """Decides edits as one replay goes, so it may hold state. It sees the active branch."""
+    """An editor decides edits along the active branch as one replay goes. It may hold state."""
 
     def edits_before(self, request: NextRequest) -> Iterable[Edit]:
-        """Made just before that request."""
+        """Return the edits to make just before that request."""
 
 
 def _unedited_tokens(timeline: Timeline, message: Position, now: Position) -> float:
@@ -101,7 +101,7 @@ def break_cache(timeline: Timeline, context: Context, changed: Position, now: Po
 
 
 def _breakpoint(timeline: Timeline, context: Context, changed: Depth, now: Position) -> Position:
-    """The latest request in reach whose whole prompt is unchanged and still cached, or -1."""
+    """Find the latest request in reach whose whole prompt is unchanged and cached, or -1."""
     ledger, steps = timeline.ledger, timeline.ledger.steps
     position, passed = steps[now].parent, 0
     while position >= 0 and (depth := ledger.tree.depths[position]) > context.compacted_at:
@@ -118,7 +118,7 @@ def _breakpoint(timeline: Timeline, context: Context, changed: Depth, now: Posit
 
 
 def _positions_in(step: Step, previous: Step) -> int:
-    """Adjacent tool calls share a position, as do adjacent results."""
+    """Count a step's cache positions. Adjacent tool calls share one, as do adjacent results."""
     if step.kind == kinds.REPLY:
         shares = step.thinking_share, step.call_share, 1 - step.thinking_share - step.call_share
         return sum(share > 0.001 for share in shares) * (not step.failed)

@@ -1,1 +1,1 @@
-"""Sizes, prices, the cache, and so the cost of any scenario."""
+"""The ledger knows sizes, prices and the cache, and so the cost of any scenario."""

@@ -1,4 +1,4 @@
-"""The types of the ledger's arrays. Its formulas take one value or an array of them alike."""
+"""These are the ledger's array types. Its formulas take one value or an array of them alike."""
 
 from typing import TypeAlias
 

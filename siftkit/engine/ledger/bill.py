@@ -1,4 +1,4 @@
-"""What each recorded request is charged."""
+"""This works out what each recorded request is charged."""
 
 from typing import Literal
 
@@ -15,6 +15,8 @@ Basis = Literal["recorded", "list", "given", "unpriced"]
 
 
 class GivenPrice(Value, frozen=True):
+    """This holds the rates that the user gave with --price, for all models or for some."""
+
     rates: Tier
     model: str = ""  # for the models whose provider/id holds this text
     missing: tuple[str, ...] = ()  # rates that were left out, and so stand at the input rate
@@ -28,7 +30,7 @@ class GivenPrice(Value, frozen=True):
 
 
 class Prices:
-    """The rates for a session: its own, but for the models whose rates are given."""
+    """This charges requests at the session's own rates, unless the user gave others."""
 
     def __init__(self, trace: Trace, given: tuple[GivenPrice, ...]) -> None:
         self._trace, self._models = trace, trace.models
@@ -74,12 +76,12 @@ class Prices:
         return 0.0, "unpriced"
 
     def scale(self, model: str, usage: Usage) -> float:
-        """This request's charge over the usual one: a service tier, say, or a router's total."""
+        """Divide this request's charge by the usual one. A service tier may raise it."""
         tiers = self.tiers(model)
         usual = price_usage(tiers, usage) if tiers else 0.0
         return self.charge(model, usage)[0] / usual if usual else 1.0
 
 
 def model_label(step: Step) -> str:
-    """As in Pi's own breakdown."""
+    """Name a model as Pi's own breakdown does."""
     return step.model if step.kind in kinds.OWN_REQUESTS else TOOLS_AND_SUMMARIES

@@ -1,4 +1,4 @@
-"""What each provider's prompt cache keeps, and for how long."""
+"""These rules say what each provider's prompt cache keeps, and for how long."""
 
 import re
 from typing import Final
@@ -11,7 +11,7 @@ LOOK_BACK = 20  # positions from a request's own breakpoint within which it find
 
 
 class CacheRule(Struct, frozen=True):
-    """The defaults are for an unknown provider: any unchanged prefix is readable."""
+    """A rule describes one provider's cache. By default any unchanged prefix can be read."""
 
     seconds: int = 300
     long_seconds: int = 3600

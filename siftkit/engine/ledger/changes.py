@@ -1,4 +1,4 @@
-"""What a scenario alters in a session. Stages say only this; the ledger prices it."""
+"""Stages describe what they alter in a session with these classes, and the ledger prices it."""
 
 from collections.abc import Callable
 from operator import add
@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 
 
 class Rewrite(Value, frozen=True):
-    """The form that a message has from the start."""
+    """A rewrite gives a message another form from the start."""
 
     size: Size
     keeps: frozenset[PieceId] | None = frozenset()  # None: it hides nothing
@@ -23,7 +23,7 @@ class Rewrite(Value, frozen=True):
 
 
 class Summary(Value, frozen=True):
-    """A compaction that a stage makes itself."""
+    """This describes a compaction that a stage makes itself."""
 
     first_kept: Position
     tokens: float | None = None  # of its own text; None if a model would have written it
@@ -31,6 +31,8 @@ class Summary(Value, frozen=True):
 
 
 class Changes(Struct, frozen=True, omit_defaults=True):
+    """This holds all that some stages alter in a session. Adding two applies both in turn."""
+
     rewrites: dict[Position, Rewrite] = {}
     edits: dict[Position, tuple[Edit, ...]] = {}  # made just before this step
     head: dict[Position, float] = {}  # tokens that the system prompt gains at this step, and keeps
@@ -63,7 +65,7 @@ def _merged(
 
 
 def _rewritten_again(first: Rewrite, later: Rewrite) -> Rewrite:
-    """What the first stage hid stays hidden."""
+    """Combine two rewrites of one message. What the first hid stays hidden."""
     if first.keeps is None:
         return later
     if later.keeps is None:

@@ -1,4 +1,4 @@
-"""The cost of a scenario. Every figure in dollars that siftkit simulates comes from here."""
+"""This prices a scenario. Every figure in dollars that siftkit simulates comes from here."""
 
 from functools import cached_property
 
@@ -15,7 +15,7 @@ UNBROKEN = float("inf")
 
 
 class Contexts(Struct):
-    """What a replay leaves in the context at each request; or at one, under many schedules."""
+    """This holds the simulated context at each request, or at one under many schedules."""
 
     kept: Depths  # of the first kept step
     dropped: Amounts  # tokens before it, less those that edits and re-reads added
@@ -26,6 +26,8 @@ class Contexts(Struct):
 
 
 class PricedRows(Struct):
+    """This splits each request's prompt by how it is billed, and gives its cost."""
+
     prompt: Floats
     plain: Floats
     read: Floats
@@ -58,7 +60,7 @@ def _priced(
 
 
 def _read(timeline: Timeline, request: Requests, contexts: Contexts, held: Amounts) -> Floats:
-    """The cache is a prefix: it ends at the recorded miss or the scenario's first change."""
+    """Count the cached tokens, which end at the recorded miss or the scenario's first change."""
     rows = timeline.rows
     head, front = rows.head[request], rows.front[request]
     stable = head + contexts.summary
@@ -74,6 +76,8 @@ def _read(timeline: Timeline, request: Requests, contexts: Contexts, held: Amoun
 
 
 class Compaction(Struct):
+    """This describes one compaction of a replay, whether recorded or simulated."""
+
     after: Position  # the step that it follows; a recorded one is its own step
     first_kept: Position
     recorded: bool
@@ -97,7 +101,7 @@ class Compaction(Struct):
 
 
 class Replay:
-    """One run through a session under a scenario, priced."""
+    """A replay is one priced run through a session under a scenario."""
 
     def __init__(
         self,
@@ -119,7 +123,7 @@ class Replay:
             self._price_rereads(charge.times)
 
     def _price_rereads(self, times: int) -> None:
-        """All re-reads before one reply share one more request, which reads the one before."""
+        """Price the re-reads. Those before one reply share one more request."""
         ledger, prompt = self.ledger, self.priced.prompt
         added = np.bincount(self._rereading, [each.tokens for each in self.rereads], len(prompt))
         calls = np.bincount(self._rereading, minlength=len(prompt)) * CALL_TOKENS * times
@@ -136,7 +140,7 @@ class Replay:
         return np.array([self.ledger.request_at[each.reply] for each in self.rereads], int)
 
     def reread_weights(self) -> Floats:
-        """Roughly what each re-read cost: its part of its request, and its stay in the context."""
+        """Estimate what each re-read cost, in its own request and in all later ones."""
         ledger, at = self.ledger, self._rereading
         tokens = np.array([each.tokens for each in self.rereads])
         share = tokens / np.bincount(at, tokens)[at]
@@ -156,7 +160,7 @@ class Replay:
 
     @cached_property
     def costs(self) -> Floats:
-        """Dollars by step."""
+        """Give the dollars spent at each step."""
         costs: Floats = self.by_step(self.priced.cost + self.reread_cost)
         costs += self.ledger.other_charges
         for compaction in self.compactions:
@@ -165,7 +169,7 @@ class Replay:
 
     @cached_property
     def tokens(self) -> Floats:
-        """Tokens by step, of the requests that a scenario can change. Re-reads' own aside."""
+        """Give the tokens at each step that a scenario can change, re-reads' requests aside."""
         tokens = self.by_step(self.priced.prompt + self.ledger.output)
         for compaction in self.compactions:
             tokens[compaction.billed_to] += compaction.input_tokens + compaction.output_tokens
@@ -173,7 +177,7 @@ class Replay:
 
     @property
     def overflows(self) -> Flags:
-        """By request, whether the prompt exceeds the window."""
+        """Say for each request whether its prompt exceeds the window."""
         return self.peak > self.ledger.window
 
     @property

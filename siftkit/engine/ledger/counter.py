@@ -1,4 +1,4 @@
-"""How a session's providers count tokens, learnt from the growth of its prompts."""
+"""This learns how a session's providers count tokens, from the growth of its prompts."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ _LEAST_SHARE_OF_PLAIN_COUNT = 0.5
 
 
 class Growth(NamedTuple):
-    """Messages whose billed size is known together."""
+    """A growth is a group of messages whose billed size is known only together."""
 
     features: Floats
     messages: int
@@ -37,7 +37,9 @@ def _usual_ratio(model: str) -> float:
 def learn_counter(
     model: str, growths: list[Growth], replies: list[tuple[float, int, int]]
 ) -> Counter:
-    """`replies` holds the local count, calls and output tokens of replies without thinking."""
+    """Learn how a model counts tokens.
+
+    `replies` holds the local count, calls and output tokens of replies without thinking."""
     ratio, per_message = _usual_ratio(model), _PER_MESSAGE
     weights = [ratio] + [0.0] * (FEATURES - 1)
     if growths:
@@ -64,7 +66,7 @@ def learn_counter(
 def _fit_line(
     rows: Floats, tokens: Floats, doubt: Floats, ratio: float, each: float, each_doubt: float
 ) -> tuple[float, float]:
-    """Tokens as a ratio of the local count plus so many for each item."""
+    """Fit the tokens as a ratio of the local count plus so many for each item."""
     telling = (rows[:, 0] > 100 + doubt) & (tokens > 0)
     if telling.sum() >= 3:
         ratios = np.sort((tokens - each * rows[:, 1])[telling] / rows[telling, 0])
@@ -76,7 +78,7 @@ def _fit_line(
 def _fit(
     rows: Floats, tokens: Floats, doubt: Floats, prior: list[float], spread: list[float]
 ) -> list[float]:
-    """Least squares held near the prior. A growth that does not fit loses its say."""
+    """Fit by least squares, held near the prior. A growth that does not fit loses its weight."""
     noise = 0.05 * rows[:, 0] + 10 + doubt
     scaled = rows / noise[:, None] * spread
     wanted = (tokens - rows @ prior) / noise
@@ -89,7 +91,7 @@ def _fit(
 
 
 def billed_tokens(counter: Counter, features: Floats) -> Floats:
-    """The tokens that the provider would count for each text, without the message around it."""
+    """Count the tokens that the provider would bill for each text, without its message."""
     floor = _LEAST_SHARE_OF_PLAIN_COUNT * counter.ratio * features[..., 0]
     # Not a matrix product: its rounding would depend on how many texts are counted together.
     tokens: Floats = np.maximum((features * counter.weights).sum(axis=-1), floor)
@@ -109,7 +111,7 @@ def counter_of(trace: Trace, model: str) -> Counter:
 
 
 def readers(trace: Trace) -> list[str]:
-    """For each step, the model that is first billed for it."""
+    """Name for each step the model that is first billed for it."""
     names = [""] * len(trace.steps)
     for position in reversed(range(len(names))):
         step = trace.steps[position]

@@ -1,4 +1,4 @@
-"""The cautious rule: a result that is cut before the model sees it may be read again whole.
+"""Under the cautious rule, a result that is cut before the model sees it may be read again.
 
 Most of what a model learns from a result leaves no quote, so the rule of `loss.py` alone would
 make erasing every result look like the best tool of all.

@@ -1,4 +1,4 @@
-"""The recorded side of the ledger: a session's requests, rates and windows, ready for pricing."""
+"""This lays out a session's recorded requests, rates and windows, ready for pricing."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -36,7 +36,9 @@ _FREE = Tier(0.0, 0.0, 0.0, 0.0)
 
 
 class Ledger:
-    """Arrays have one element per *request*: a reply or cache warm whose context is known.
+    """A ledger prices a session's requests.
+
+    Its arrays have one element per *request*: a reply or cache warm whose context is known.
 
     `reserves` are those of the user's Pi settings, by model and under "" for the rest.
     """
@@ -63,7 +65,7 @@ class Ledger:
         self._take_windows(window)
 
     def with_retention(self, retention: str) -> "Ledger":
-        """The same requests, had PI_CACHE_RETENTION been this."""
+        """Return a ledger of the same requests, had PI_CACHE_RETENTION been this."""
         if retention != LONG and not any(each.long_cache for each in self.trace.models.values()):
             return self
         twin = copy(self)
@@ -136,7 +138,7 @@ class Ledger:
         write: Amounts,
         tier_prompt: Amounts | None = None,
     ) -> Floats:
-        """Dollars for these tokens on the terms of that request."""
+        """Price these tokens, in dollars, on the terms of that request."""
         prompt = plain + read + write if tier_prompt is None else tier_prompt
         rates, long = self._rates_at(request, prompt), write * self.long_share[request]
         cost: Floats = self.scale[request] * dollars(rates, plain, output, read, write, long)
@@ -167,7 +169,7 @@ class Ledger:
         return self.trace.models.get(model) or Model()
 
     def settings_key(self, model: str) -> str:
-        """How Pi's settings name this model."""
+        """Name this model as Pi's settings do."""
         return self.facts(model).asked_for or model
 
     def cache_rule(self, model: str) -> CacheRule:
@@ -180,7 +182,7 @@ class Ledger:
         return rule.long_seconds if is_long else rule.seconds
 
     def is_warm(self, previous: Step | None, position: Position, sooner: float = 0.0) -> bool:
-        """Whether what the previous request cached is still there for this one."""
+        """Say whether what the previous request cached is still there for this one."""
         step = self.steps[position]
         if previous is None or previous.model != step.model:
             return False
@@ -200,13 +202,13 @@ class Ledger:
         return FirstSight(self.trace)
 
     def typical(self, request: Request) -> Request:
-        """A recent request on the model's usual terms, for pricing one that a scenario adds."""
+        """Find a recent request on the model's usual terms, to price one that a scenario adds."""
         recent = range(max(request - _RECENT_REQUESTS + 1, 0), request + 1)
         alike = [each for each in recent if self.model[each] == self.model[request]]
         return sorted(alike, key=self.scale.__getitem__)[(len(alike) - 1) // 2]
 
     def counter_at(self, position: Position) -> Counter:
-        """How the model that first reads this step counts tokens."""
+        """Return how the model that first reads this step counts tokens."""
         return counter_of(self.trace, self._readers[max(position, 0)] if self.steps else "")
 
     @cached_property
@@ -218,8 +220,10 @@ class Ledger:
 
     @cached_property
     def other_charges(self) -> Floats:
-        """By step, the dollars that no scenario changes: tools' own usage, branch summaries,
-        and what a reply's usage holds beside its own request."""
+        """Give for each step the dollars that no scenario changes.
+
+        They are tools' own usage, branch summaries, and a reply's usage beside its own request.
+        """
         costs = np.zeros(len(self.steps))
         for position, step in enumerate(self.steps):
             if step.usage and step.overhead is None and step.kind != kinds.COMPACTION:
@@ -231,7 +235,7 @@ class Ledger:
 
     @cached_property
     def prompts(self) -> Prompts:
-        """The system prompt after each system message. Before the first it is unknown: empty."""
+        """Give the system prompt after each system message. Before the first it is empty."""
         # They share their unchanged parts, since a prompt may gain one in every turn.
         prompts: dict[Position, HashTrieMap[str, Part]] = {FROM_THE_START: HashTrieMap()}
         for position, step in enumerate(self.steps):
@@ -246,19 +250,19 @@ class Ledger:
 
     @cached_property
     def part_names(self) -> set[str]:
-        """Of the sections and tools that any system prompt has."""
+        """Name the sections and tools that any system prompt has."""
         patches = (self.steps[at].parts or {} for at in self.prompts if at != FROM_THE_START)
         return {name for patch in patches for name, part in patch.items() if part}
 
     def head_steps(self, levels: dict[Position, float]) -> dict[Position, float]:
-        """`Changes.head` for tokens that are added to each system prompt as a whole."""
+        """Make `Changes.head` from the tokens that are added to each system prompt as a whole."""
         return {
             at: level - (levels[self.prompt_before(at)] if at != FROM_THE_START else 0.0)
             for at, level in levels.items()
         }
 
     def prompt_before(self, position: Position) -> Position:
-        """The system message in force before this step."""
+        """Find the system message in force before this step."""
         parent = self.steps[position].parent
         return self._latest_prompt[parent] if parent >= 0 else FROM_THE_START
 

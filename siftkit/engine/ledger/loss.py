@@ -1,4 +1,4 @@
-"""The one rule of loss: text that a reply used, and that a scenario hid, is read again."""
+"""Loss has one rule: text that a reply used, and that a scenario hid, is read again."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ CALL_TOKENS = 60  # to ask for one message again
 
 
 class Charge(Struct, frozen=True):
-    """Which uses count, and how many times each re-read is paid for."""
+    """A charge says which uses count as loss, and how many times each re-read is paid for."""
 
     edits_only: bool = False
     times: int = 1
@@ -29,7 +29,7 @@ CAUTIOUS_DOUBLED: Final = Charge(times=2, cautious=True)
 
 
 class Reread(Struct, gc=False):
-    """One message that is fetched again before a reply."""
+    """A re-read fetches one message again before a reply."""
 
     reply: Position
     message: Position
@@ -39,7 +39,7 @@ class Reread(Struct, gc=False):
 
 
 class View(Struct):
-    """What the simulated context on one branch shows of the recorded messages."""
+    """A view says what the simulated context on one branch shows of the recorded messages."""
 
     lasting: dict[Position, frozenset[PieceId]]  # what rewritten messages still hold
     edited: dict[Position, frozenset[PieceId]] = {}  # and edited ones
@@ -63,7 +63,7 @@ class View(Struct):
 
 
 class Evidence:
-    """A session's uses, arranged so that most replies are cleared at a glance."""
+    """This arranges the text that replies used, to find quickly what a scenario hid from them."""
 
     def __init__(self, trace: Trace, tree: Tree) -> None:
         self._pieces, self._tree, self._steps = trace.pieces or [], tree, trace.steps
@@ -78,14 +78,14 @@ class Evidence:
                 self.by_reply[reply] = sorted(groups.items(), reverse=True)
 
     def holders(self, use: Use, reply: Position) -> Iterator[Position]:
-        """On the reply's branch, newest first."""
+        """List the messages on the reply's branch that held a piece, newest first."""
         holders = self._pieces[use.piece].holders
         for index in reversed(range(bisect_left(holders, reply))):
             if self._tree.is_ancestor(holders[index], reply):
                 yield holders[index]
 
     def rereads(self, reply: Position, kept: Depth, view: View, charge: Charge) -> list[Reread]:
-        """For each lost piece, the newest message that held it. They are noted in the view."""
+        """Fetch the newest message that held each lost piece, and note that in the view."""
         found, depths = [], self._tree.depths
         for newest, uses in self.by_reply.get(reply, ()):
             if newest in view.reread or (
@@ -138,7 +138,7 @@ class Evidence:
         return max((*prompts, *holders), default=None)
 
     def hidden_uses(self, changes: Changes) -> Iterator[tuple[Position, Use, Position]]:
-        """Those that rewrites alone hide, had nothing been read again: reply, use and message."""
+        """Find the uses that rewrites alone hide, each as a reply, a use and a message."""
         view, depths = View.under(changes), self._tree.depths
         kept: list[Depth] = []  # in the recorded context
         for position, step in enumerate(self._steps):

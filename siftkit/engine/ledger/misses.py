@@ -1,4 +1,4 @@
-"""The recorded cache misses, and why each happened."""
+"""This finds the recorded cache misses, and why each happened."""
 
 from collections.abc import Iterator
 from typing import Final
@@ -21,6 +21,8 @@ _NEW_CONTEXT = kinds.NEW_CONTEXTS | {kinds.BRANCH_SUMMARY}
 
 
 class Miss(Struct, frozen=True, gc=False):
+    """A miss is a request that paid again for a prompt that had been sent before."""
+
     position: Position
     cause: str
     gap_seconds: float
@@ -29,7 +31,7 @@ class Miss(Struct, frozen=True, gc=False):
 
 
 def every_miss(trace: Trace, prices: Prices) -> Iterator[Miss]:
-    """In file order."""
+    """Find every cache miss, in the order of the file."""
     steps = trace.steps
     previous, previous_prompt, caches = 0, 0, False
     level = previous_level = trace.thinking_level
@@ -54,12 +56,12 @@ def every_miss(trace: Trace, prices: Prices) -> Iterator[Miss]:
 
 
 def cache_misses(trace: Trace, prices: Prices) -> Iterator[Miss]:
-    """Those that Pi counts."""
+    """Find the cache misses that Pi counts."""
     return (miss for miss in every_miss(trace, prices) if miss.cause != AFTER_COMPACTION)
 
 
 def _recorded_cause(span: list[Step], thinking_changed: bool) -> str:
-    """`span` runs from the previous request to this one."""
+    """Name the cause of a miss. `span` runs from the previous request to this one."""
     between = {step.kind for step in span}
     if between & _NEW_CONTEXT:
         return AFTER_COMPACTION

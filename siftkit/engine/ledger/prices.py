@@ -1,4 +1,4 @@
-"""A model's rates, learnt from what the session was charged."""
+"""This learns a model's rates from what the session was charged."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,7 @@ def dollars(
     write: "Amounts",
     long: "Amounts",
 ) -> "Amounts":
-    """The one price formula, for numbers or arrays. `long` is the part of `write` kept an hour."""
+    """Price tokens, as numbers or arrays. `long` is the part of `write` that is kept an hour."""
     input_rate, output_rate, read_rate, write_rate = rates
     return (
         (plain + LONG_WRITE_FACTOR * long) * input_rate
@@ -63,7 +63,7 @@ def price_usage(tiers: Sequence[Tier], usage: Usage) -> float:
 def learn_tiers(
     usages: Sequence[Usage], listed: tuple[Tier, ...]
 ) -> tuple[tuple[Tier, ...], tuple[str, ...]]:
-    """The tiers, and the names of the rates that had to be assumed."""
+    """Return a model's price tiers, and the names of the rates that had to be assumed."""
     paid = [usage for usage in usages if usage.cost.total or usage.cost.billed]
     if not paid:
         return listed, ()
@@ -90,7 +90,7 @@ def learn_tiers(
 
 
 def _observed(usages: Sequence[Usage]) -> Rates:
-    """The median of each rate, so that a few requests at a service tier do not set it."""
+    """Take the median of each rate, so that a few requests at a service tier do not set it."""
     samples = {
         "input": [each.cost.input / each.input for each in usages if each.input],
         "output": [each.cost.output / each.output for each in usages if each.output],
@@ -112,7 +112,7 @@ def _observed(usages: Sequence[Usage]) -> Rates:
 
 
 def _factor(rates: Rates, guide: Tier) -> float | None:
-    """How these rates compare with the guide's, judged on the input side where possible."""
+    """Compare these rates with the guide's, on the input side where possible."""
     for name in ("input", "cache_write", "cache_read", "output"):
         if rates.get(name) and getattr(guide, name):
             return float(rates[name] / getattr(guide, name))
@@ -125,7 +125,7 @@ def _completed(rates: Rates, guide: Tier, drift: float | None) -> Any:
 
 
 def _floors(paid: Sequence[Usage], is_listed: bool) -> list[int]:
-    """Tier floors that no catalogue gives: all prompts above some size cost more."""
+    """Find tiers that no catalogue gives, where all prompts above some size cost more."""
     rated = [each for each in paid if each.output]
     rates = [each.cost.output / each.output for each in rated]
     levels = sorted({round(rate, 10) for rate in set(rates)})
@@ -144,6 +144,6 @@ def _floors(paid: Sequence[Usage], is_listed: bool) -> list[int]:
 
 
 def _uniformly_dearer(low: Sequence[Usage], high: Sequence[Usage]) -> bool:
-    """As when priority service is turned on part of the way through."""
+    """Say whether all rates rose alike, as when priority service is turned on midway."""
     cheap, dear = _observed(low), _observed(high)
     return len({round(dear[name] / cheap[name], 3) for name in dear if cheap.get(name)}) <= 1

@@ -1,4 +1,4 @@
-"""Changes that the recording shows in the sizes of messages that are already in the history.
+"""This tracks the recorded changes in the sizes of messages that are already in the history.
 
 A session can have one in every turn and on every side branch, so they share what they can. A
 number for each message in each of them would take memory that grows with the square of its length.
@@ -20,11 +20,11 @@ _MOST_EDITS = 128  # beyond this many, it is cheaper to add up the sizes afresh
 
 class Totals(Protocol):
     def before(self, depth: Depths) -> Floats:
-        """Returns the total over the messages before that depth, or those depths."""
+        """Return the total over the messages before that depth, or those depths."""
 
 
 class Resize(Struct, frozen=True, eq=False):
-    """A change that was made at a depth. `earlier` is the one before it on the same branch."""
+    """A resize is a change made at a depth. `earlier` is the one before it on the same branch."""
 
     depth: Depth
     earlier: "Resize | None"
@@ -32,12 +32,12 @@ class Resize(Struct, frozen=True, eq=False):
     factor: float = 1.0
 
     def before(self, depth: Depths) -> Floats:
-        """Returns the change in the messages before that depth, or those depths."""
+        """Return the change in the messages before that depth, or those depths."""
         return self.factor * self.totals.before(np.minimum(depth, self.depth))
 
 
 class Deltas:
-    """Amounts for some of the messages, whose depths are given in order."""
+    """This holds amounts for some of the messages, whose depths are given in order."""
 
     def __init__(self, depths: Ints, amounts: Floats) -> None:
         self.depths, self.amounts = depths, amounts
@@ -52,7 +52,7 @@ _NO_EDITS = Deltas(np.zeros(0, int), np.zeros(0))
 
 
 class ContextSums:
-    """The tokens of a branch's context before each depth, in units that a rescale leaves alone.
+    """This sums a branch's context before each depth, in units that a rescale leaves alone.
 
     Its list of sums only grows, so a shallow copy keeps the state of one moment.
     """
@@ -71,7 +71,7 @@ class ContextSums:
 
     @property
     def is_worn_out(self) -> bool:
-        """Tells whether it is time to add up the sizes afresh."""
+        """Say whether it is time to add up the sizes afresh."""
         is_in_range = 1 / _MOST_SCALE < self.scale < _MOST_SCALE
         return not is_in_range or len(self._edits.depths) > _MOST_EDITS
 
@@ -85,7 +85,7 @@ class ContextSums:
         self._edits = Deltas(depths[order], units[order])
 
     def branch(self) -> "ContextSums":
-        """Returns the sums for a side branch that starts here."""
+        """Return the sums for a side branch that starts here."""
         side = copy(self)
         side._start, side._sums = self._start + len(self._sums) - 1, self._sums[-1:]
         side._shared = self

@@ -1,4 +1,4 @@
-"""A session's sizes under lasting changes, before anything is compacted, edited or read again.
+"""A timeline has a session's sizes before anything is compacted, edited or read again.
 
 Sizes are kept for the whole history, as if nothing were ever summarised. A context is then
 `whole - dropped`, so one timeline serves every policy and every charge for loss.
@@ -25,7 +25,7 @@ _REACHES_MESSAGES = -1.0
 
 
 class Rows(Struct):
-    """One element for each request. The cache is a prefix, so it is known by where it ends."""
+    """These arrays give the sizes of each request, and where its cached prefix ends."""
 
     whole: Floats  # every message so far
     head: Floats  # system prompt, tools and surplus
@@ -37,7 +37,7 @@ class Rows(Struct):
 
 
 class _Path:
-    """The history along one branch. Lists are indexed by depth."""
+    """This holds the history along one branch. Lists are indexed by depth."""
 
     def __init__(self, head: float) -> None:
         self.sizes = array("d")  # which numpy can rescale in place
@@ -56,13 +56,13 @@ class _Path:
         self.waited = 0.0  # seconds that recorded compactions took
 
     def fork(self) -> "_Path":
-        """A side branch borrows the lists, for a copy at every fork would be quadratic."""
+        """Start a side branch. It borrows the lists, as a copy at every fork would be quadratic."""
         twin = copy(self)
         twin.borrows, twin.sums = True, self.sums.branch()
         return twin
 
     def own_lists(self) -> None:
-        """Before a change to what they already hold."""
+        """Copy the borrowed lists, before a change to what they already hold."""
         if self.borrows:
             self.sizes, self.in_summary = self.sizes[:], self.in_summary[:]
             self.summary_change, self.borrows = self.summary_change[:], False
@@ -73,7 +73,7 @@ class _Path:
 
 
 class Timeline:
-    """Of the changes it applies the rewrites and those of the prompt; the replay does the rest."""
+    """A timeline applies the rewrites and the changes of the prompt. The replay does the rest."""
 
     def __init__(self, ledger: Ledger, changes: Changes) -> None:
         self.ledger, self.changes = ledger, changes
@@ -99,11 +99,11 @@ class Timeline:
         return rewrite.size if rewrite else self.ledger.steps[position].size
 
     def dropped(self, first_kept: Position, now: Position) -> float:
-        """The size, after step `now`, of the messages before step `first_kept`."""
+        """Give the size, after step `now`, of the messages before step `first_kept`."""
         return self.before[first_kept] + self._resized(self.ledger.tree.depths[first_kept], now)
 
     def through(self, last: Position, now: Position) -> float:
-        """The same for the messages up to and with step `last`."""
+        """Give the size, after step `now`, of the messages up to and including step `last`."""
         depth = self.ledger.tree.depths[last]
         return self.whole[last] + self._resized(depth + 1, now, since=depth)
 
@@ -169,7 +169,7 @@ class Timeline:
             path.sums = ContextSums(path.sizes, path.kept)
 
     def _resize_each(self, path: _Path, step: Step) -> Deltas:
-        """Applies edits or another tokenizer's count, and returns what changed."""
+        """Apply edits or another tokenizer's count, and return what changed."""
         depths = self.ledger.tree.depths
         touched = [depths[edit.target] for edit in step.edits]
         if step.rescale != 1.0:
@@ -239,7 +239,7 @@ class Timeline:
         return path.whole - unsent, head, tail, front, missed_at, tail_if_avoided
 
     def _retention_effect(self, path: _Path, position: Position) -> int:
-        """1 if another lifetime may prevent this request's miss, -1 if it causes one, else 0."""
+        """Return 1 if another lifetime may prevent this miss, -1 if it causes one, else 0."""
         ledger, step = self.ledger, self.ledger.steps[position]
         rule = ledger.cache_rule(step.model)
         if not rule.can_retain or path.previous is None or step.usage is None:

@@ -1,4 +1,4 @@
-"""A session reduced to numbers: all that a report needs, and none of its text."""
+"""A trace is a session reduced to numbers: all that a report needs, and none of its text."""
 
 from typing import Final, TypeAlias
 
@@ -43,15 +43,15 @@ FRONT: Final = -1
 
 
 class Record(Struct, omit_defaults=True, gc=False):
-    pass
+    """This is the base of the trace's parts that are filled in step by step."""
 
 
 class Value(Struct, frozen=True, omit_defaults=True, gc=False):
-    pass
+    """This is the base of the trace's parts that never change."""
 
 
 class Size(Value, frozen=True):
-    """How large a message is, three ways."""
+    """A size gives a message's tokens, its characters, and its tokens in a summary request."""
 
     tokens: float = 0.0  # in a prompt, as the provider counts
     chars: int = 0  # what Pi's estimate is made from
@@ -59,7 +59,7 @@ class Size(Value, frozen=True):
 
 
 class Edit(Value, frozen=True):
-    """A message that is already in the context takes another form."""
+    """An edit gives another form to a message that is already in the context."""
 
     target: Position
     size: Size
@@ -68,14 +68,14 @@ class Edit(Value, frozen=True):
 
 
 class Part(Value, frozen=True):
-    """A section or tool declaration of the system prompt."""
+    """A part is a section or a tool declaration of the system prompt."""
 
     tokens: float
     chars: int
 
 
 class Piece(Value, frozen=True, array_like=True):
-    """A line or name that a reply used, and the results and replies that held it."""
+    """A piece is a line or name that a reply used, with the results and replies that held it."""
 
     holders: tuple[Position, ...]
     reply: Position = 0  # its text is this part of that reply's calls
@@ -85,19 +85,21 @@ class Piece(Value, frozen=True, array_like=True):
 
 
 class Use(Value, frozen=True, array_like=True):
+    """A use says that a reply drew on a piece of earlier text."""
+
     piece: PieceId
     edit: int | None = None  # which of the reply's calls, if the piece is an edit's old text
 
 
 class Subagent(Value, frozen=True):
-    """What a tool result says that one child session spent."""
+    """This holds what a tool result says that one child session spent."""
 
     usage: Usage
     link: str = ""  # a hash of the end of the child's path, if the result gives one
 
 
 class Step(Record):
-    """One entry. Steps name each other by position."""
+    """A step is one entry of the session, in numbers. Steps name each other by position."""
 
     kind: str
     line: int
@@ -140,7 +142,7 @@ class Step(Record):
     outside_pi_total: bool = False  # its usage stood where Pi does not add it up
 
     def kept_from(self, own_position: Position) -> Position:
-        """Where the context starts after this compaction: at itself, if it kept nothing."""
+        """Find where the context starts after this compaction: at itself, if it kept nothing."""
         return self.first_kept if self.first_kept >= 0 else own_position
 
     @property
@@ -153,12 +155,12 @@ class Step(Record):
 
     @property
     def lacks_usage(self) -> bool:
-        """A reply that succeeded, at an unknown cost."""
+        """Say whether this is a reply that succeeded at an unknown cost."""
         return self.kind == REPLY and not (self.usage and self.usage.tokens) and not self.failed
 
 
 class Tier(Value, frozen=True):
-    """Dollars per million tokens, for prompts above a size."""
+    """A tier gives the dollars per million tokens for prompts above a size."""
 
     input: float
     output: float
@@ -168,7 +170,7 @@ class Tier(Value, frozen=True):
 
 
 class Counter(Value, frozen=True):
-    """How a model's provider turns local counts into billed tokens."""
+    """A counter turns local counts into the tokens that a model's provider bills."""
 
     weights: tuple[float, ...]
     ratio: float
@@ -178,6 +180,8 @@ class Counter(Value, frozen=True):
 
 
 class Model(Record):
+    """This holds what is known of one model that the session used."""
+
     tiers: tuple[Tier, ...] = ()  # empty when there is no price
     assumed_rates: tuple[str, ...] = ()
     window: int | None = None  # as a catalogue has it
@@ -190,6 +194,8 @@ class Model(Record):
 
 
 class Trace(Struct, omit_defaults=True):
+    """A trace holds a session's steps and models, and the pieces of text that its replies used."""
+
     steps: list[Step]
     leaf: Position
     models: dict[str, Model]

@@ -1,4 +1,4 @@
-"""The context window that a session really had, which transcripts do not record.
+"""This infers the context window that a session really had, which transcripts do not record.
 
 Only the session and the user's own Pi settings are evidence, never a setting under test.
 """
@@ -24,6 +24,8 @@ _OVERSHOOT = 0.12  # how far past its threshold a context is taken to get before
 
 
 class Window(Struct, frozen=True):
+    """This gives a model's context window, and how that is known."""
+
     tokens: int
     source: Literal["given", "catalogue", "default", "compactions", "prompt"]
 
@@ -33,8 +35,10 @@ class Window(Struct, frozen=True):
 
 
 def forced_sizes(trace: Trace) -> dict[str, list[int]]:
-    """By model, the sizes at which Pi compacted. After a refused prompt one counts twice, since
-    it cannot have been asked for."""
+    """List by model the sizes at which Pi compacted.
+
+    After a refused prompt one counts twice, since it cannot have been asked for.
+    """
     sizes: dict[str, list[int]] = {}
     refused = False
     for step in trace.steps:
@@ -46,7 +50,7 @@ def forced_sizes(trace: Trace) -> dict[str, list[int]]:
 
 
 def infer_window(listed: int | None, largest: int, compacted_at: list[int], reserve: int) -> Window:
-    """`largest` is the largest recorded prompt, and `reserve` is the user's for this model."""
+    """Infer a model's window from its `largest` recorded prompt and the user's `reserve`."""
     window = Window(listed, "catalogue") if listed else Window(DEFAULT_WINDOW, "default")
     if largest > window.tokens:
         window = Window(largest + DEFAULT_RESERVE, "prompt")

@@ -1,1 +1,1 @@
-"""`savings`: what a scenario would have saved."""
+"""The `savings` report says what a scenario would have saved."""

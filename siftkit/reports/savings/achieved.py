@@ -1,4 +1,4 @@
-"""These functions find what extensions saved that really ran while a session was recorded."""
+"""This finds what was saved by the extensions that really ran while a session was recorded."""
 
 from itertools import pairwise
 

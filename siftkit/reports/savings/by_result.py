@@ -1,4 +1,4 @@
-"""The saving of a stage that works on tool results, split by tool or by kind of content.
+"""This splits the saving of a stage that works on tool results, by tool or by kind of content.
 
 Groups are added one at a time and each gets the difference, so the rows add up exactly. The loss
 is then shared by what each group's re-reads cost.
@@ -33,14 +33,14 @@ COUNTS = (
 
 
 def up_to(scenario: Scenario, stage: Stage) -> Scenario:
-    """The stage on top of those before it, with the recorded compactions."""
+    """Return the scenario of this stage and those before it, with the recorded compactions."""
     return scenario.only(scenario.stages[: scenario.stages.index(stage) + 1])
 
 
 def risky_edits(
     session: SessionInScope, scenario: Scenario
 ) -> dict[tuple[Position, int], Position]:
-    """Edits, by reply and call, whose old text the stages hid; and the message that held it."""
+    """Find the edits whose old text the stages hid, and the message that held each."""
     simulation = session.simulation
     return {
         (reply, use.edit): message
@@ -54,7 +54,7 @@ def risky_edits(
 def result_counts(
     session: SessionInScope, scenario: Scenario, by: str
 ) -> dict[str, dict[str, int]]:
-    """By group, what the scenario's last stage did to the results."""
+    """Count by group what the scenario's last stage did to the results."""
     simulation, steps, stages = session.simulation, session.trace.steps, scenario.stages
     groups, remarks = _groups(session, scenario, by)
     rewrites = simulation.own_changes(stages, stages[-1]).rewrites
@@ -106,7 +106,7 @@ def _groups(
 
 
 def by_result(session: SessionInScope, scenario: Scenario, by: str) -> dict[str, Saving]:
-    """Of the scenario's last stage, `by` tool or kind."""
+    """Split the saving of the scenario's last stage `by` tool or kind."""
     simulation, stages = session.simulation, scenario.stages
     groups, _ = _groups(session, scenario, by)
     so_far, own = simulation.changes(stages[:-1]), simulation.own_changes(stages, stages[-1])
@@ -175,7 +175,7 @@ def _shares(weights: dict[str, float]) -> dict[str, float]:
 
 
 def _add_achieved(session: SessionInScope, scenario: Scenario, rows: dict[str, Saving]) -> None:
-    """The real extension's fixed cost and retrievals go on one row, each tool's gain on its own."""
+    """Put the real extension's fixed cost on one row, and each tool's gain on its own."""
     stages, tools, so_far = scenario.stages, set(), 0.0
     real = [name for name, row in rows.items() if row.results.get("skipped_already_compressed")]
     for name in (FIXED_COST, *sorted(real)):

@@ -1,4 +1,4 @@
-"""The fields and sentences that state a saving, the same in every report."""
+"""These fields and sentences state a saving in the same way in every report."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What a scenario would have saved in one session."""
+"""This works out what a scenario would have saved in one session."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +20,8 @@ COMPACTION, RETENTION = "compaction", "retention"
 
 
 class SessionSavings(Struct, array_like=True):
+    """This holds one session's rows of the `savings` report."""
+
     rows: dict[str, Saving]
     sources: dict[str, str]  # their titles, by label
     excluded: tuple[str, ...]
@@ -27,6 +29,8 @@ class SessionSavings(Struct, array_like=True):
 
 
 class SavingsJob(Job[SessionSavings], frozen=True):
+    """This job splits a session's saving into rows, `by` source or by some group."""
+
     by: str
     result = SessionSavings
     defaults = ALL_THREE
@@ -59,7 +63,7 @@ def _on_results(scenario: Scenario) -> Stage | None:
 
 
 def _sources(scenario: Scenario) -> list[tuple[str, str, Scenario]]:
-    """Each with its label, its title, and the scenario up to it."""
+    """List the sources of savings, each with its label, its title and the scenario up to it."""
     stages, settings = scenario.stages, scenario.settings
     sources = [(each.label, each.title, up_to(scenario, each)) for each in stages]
     if not settings.policy_class.keeps_recorded:

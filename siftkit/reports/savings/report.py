@@ -1,4 +1,4 @@
-"""`savings`: tokens and dollars saved, by source or by group."""
+"""This builds the `savings` report: the tokens and dollars saved, by source or by group."""
 
 from siftkit.errors import SettingError
 from siftkit.history.history import History, SessionResult

@@ -1,4 +1,4 @@
-"""One row of savings, and the sums behind it."""
+"""This defines one row of savings, and works out the sums behind it."""
 
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -14,6 +14,8 @@ if TYPE_CHECKING:  # a cached run needs no numpy
 
 
 class Saving(Struct, array_like=True, gc=False):
+    """A saving compares a scenario with the recording, before and after the charge for loss."""
+
     tokens: float = 0.0
     before_loss: float = 0.0
     after_loss: float = 0.0
@@ -29,7 +31,7 @@ class Saving(Struct, array_like=True, gc=False):
 def saved_by_step(
     session: SessionInScope, scenario: Scenario, edit_loss: bool = True
 ) -> "tuple[Floats, Floats, Floats, Floats, Floats]":
-    """Against the recording: the first five fields of a `Saving`.
+    """Give the first five fields of a `Saving` for each step, against the recording.
 
     The fourth takes a replay of its own. Without `edit_loss` it is given the full charge.
     """
@@ -53,7 +55,7 @@ def saving_of(session: SessionInScope, scenario: Scenario, edit_loss: bool = Tru
 
 
 def stacked(session: SessionInScope, start: Scenario, scenarios: list[Scenario]) -> list[Saving]:
-    """What each scenario adds to the one before."""
+    """Work out what each scenario saves on top of the one before."""
     sums = [saving_of(session, each) for each in (start, *scenarios)]
     return [
         Saving(
