@@ -15,7 +15,7 @@ import orjson
 from benchmarks import inputs
 from benchmarks.jobs import SIFTKIT, STAGES, command
 from benchmarks.measure import Failed, Figure, output_of, repeat
-from siftkit.history.contents import SETTLING_SECONDS
+from siftkit.history.file_versions import SETTLING_SECONDS
 
 RELEASE_COMMIT = "3ab56ab"
 _WHOLE_WORK_AGAIN = (*STAGES, "try")  # they keep nothing in the cache, or are not meant to

@@ -16,7 +16,7 @@ from typing import Any
 from siftkit.agents.agent import Setup
 from siftkit.errors import InputError
 from siftkit.history.history import History
-from siftkit.history.places import AgentFiles, open_history, pi_sessions, with_agent_folder
+from siftkit.history.opening import AgentFiles, default_sessions, open_history, with_agent_folder
 from siftkit.history.scope import NARROWING
 from siftkit.render.notebook import Report as Report
 from siftkit.reports.report import Report as PlainReport
@@ -55,7 +55,7 @@ def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> Hi
 
     def paths() -> list[str]:
         if inputs is None:
-            return pi_sessions(files.environ or {}, files.warn, or_relatives=agent_dir is None)
+            return default_sessions(files.environ or {}, files.warn, or_relatives=agent_dir is None)
         named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         return [os.path.expanduser(path) for path in named]
 
@@ -222,23 +222,25 @@ def try_tools(
     `python` also takes a function or a `Stage`, which run in this process with no time limit.
     """
     from siftkit.reports.trial.report import try_tools
-    from siftkit.stages.external_tools import take_subjects
+    from siftkit.stages.external_tools import take_external_tools
 
-    subjects = take_subjects(options)
+    external_tools = take_external_tools(options)
     count = None if riskiest is None else _checked("riskiest", riskiest, values.whole(1))
     return _report(
-        lambda history: try_tools(history, subjects, by_tool, count, by_session), inputs, options
+        lambda history: try_tools(history, external_tools, by_tool, count, by_session),
+        inputs,
+        options,
     )
 
 
 def apply(inputs: Inputs, **options: Any) -> Iterator[bytes]:
     """Do as `stage` does, with the one tool in `python`, `command` or `extension`."""
     from siftkit.reports.trial.apply import apply
-    from siftkit.stages.external_tools import take_subjects
+    from siftkit.stages.external_tools import take_external_tools
 
-    subjects = take_subjects(options)
+    external_tools = take_external_tools(options)
     warnings: list[str] = []
     history = _history(inputs, options, warnings)
-    yield from apply(history, subjects)
+    yield from apply(history, external_tools)
     if history.refused:
         raise InputError("; ".join(warnings))

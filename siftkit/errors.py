@@ -17,7 +17,7 @@ class NotASession(InputError):
     """An input is something other than a Pi session."""
 
 
-class Unrelated(NotASession):
+class UnrelatedFile(NotASession):
     """An input is plain text or binary, such as a README, and nothing in it suggests a session."""
 
 

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from siftkit.advice.outcomes import Conduct
+from siftkit.advice.outcomes import CompactionRecord
 from siftkit.advice.trials import Gain, Trials
 from siftkit.settings.model import Values
 
@@ -15,7 +15,7 @@ _MOST_SHORT_GAPS = 0.1  # of all gaps
 _ROUNDING = 0.005  # dollars
 
 
-class Reason(Enum):
+class ObjectionReason(Enum):
     """Each reason is noted with the figure that an objection gives for it."""
 
     DROPS_PROMPTS = auto()  # prompts
@@ -36,7 +36,7 @@ class Reason(Enum):
 class Objection(Struct, frozen=True):
     """This is why a change is not advised."""
 
-    reason: Reason
+    reason: ObjectionReason
     figure: float
     size_factor: float = 1.0  # if it holds only at a nearby size
     at_cheapest_size: bool = False  # if it holds only there, not at the advised one
@@ -50,12 +50,12 @@ def least_saving(trials: Trials) -> float:
 def failed_test(gain: Gain, least: float = -_ROUNDING) -> Objection | None:
     """Object if the saving is below `least`, or is a loss when it is looked at another way."""
     if gain.cautious < least:
-        return Objection(Reason.SAVES_TOO_LITTLE, gain.cautious)
+        return Objection(ObjectionReason.SAVES_TOO_LITTLE, gain.cautious)
     tests = {
-        Reason.LOSES_ON_OLDER: gain.on_older,
-        Reason.LOSES_ON_NEWER: gain.on_newer,
-        Reason.LOSES_WITHOUT_BEST_TWO: gain.without_best_two,
-        Reason.LOSES_IF_LOSS_DOUBLED: gain.if_loss_doubled,
+        ObjectionReason.LOSES_ON_OLDER: gain.on_older,
+        ObjectionReason.LOSES_ON_NEWER: gain.on_newer,
+        ObjectionReason.LOSES_WITHOUT_BEST_TWO: gain.without_best_two,
+        ObjectionReason.LOSES_IF_LOSS_DOUBLED: gain.if_loss_doubled,
     }
     for reason, saved in tests.items():
         if saved is not None and saved + gain.lost_in_tiny_sessions < -_ROUNDING:
@@ -67,9 +67,9 @@ def harm(trials: Trials, state: Values) -> Objection | None:
     """Object if the state drops the user's prompts, or lets the context run far past its size."""
     for sessions in _conducts(trials, state):
         if dropped := sum(each.dropped_prompts for each in sessions):
-            return Objection(Reason.DROPS_PROMPTS, dropped)
+            return Objection(ObjectionReason.DROPS_PROMPTS, dropped)
         if largest := max(each.overrun_to for each in sessions):
-            return Objection(Reason.OVERRUNS, largest)
+            return Objection(ObjectionReason.OVERRUNS, largest)
     return None
 
 
@@ -82,7 +82,7 @@ def broken_limit(
     for was, now in zip(_conducts(trials, before), _conducts(trials, after), strict=True):
         pairs = zip(was, now, strict=True)
         if more := sum(max(new.overflows - old.overflows, 0) for old, new in pairs):
-            return Objection(Reason.OVERFLOWS, more)
+            return Objection(ObjectionReason.OVERFLOWS, more)
         if found := _too_often(trials, now, max_compactions):
             is_more = sum(each.compactions for each in now) > sum(each.compactions for each in was)
             if is_more or not _too_often(trials, was, max_compactions):
@@ -90,19 +90,27 @@ def broken_limit(
     return None
 
 
-def _conducts(trials: Trials, state: Values) -> tuple[list[Conduct], list[Conduct]]:
+def _conducts(
+    trials: Trials, state: Values
+) -> tuple[list[CompactionRecord], list[CompactionRecord]]:
     outcomes = trials[state]
     # The first is the one that the rows of `replay` show.
     return [each.without_rereads for each in outcomes], [each.with_rereads for each in outcomes]
 
 
-def _too_often(trials: Trials, conducts: list[Conduct], most: int | None) -> Objection | None:
+def _too_often(
+    trials: Trials, conducts: list[CompactionRecord], most: int | None
+) -> Objection | None:
     counts = [each.compactions for each in conducts]
     if most is not None and max(counts) > most:
-        return Objection(Reason.TOO_MANY, max(counts))
+        return Objection(ObjectionReason.TOO_MANY, max(counts))
     pairs = zip(trials.sessions, counts, strict=True)
     requests = sum(session.requests for session, count in pairs if count)
     if REQUESTS_PER_COMPACTION * sum(counts) > requests:
-        return Objection(Reason.TOO_OFTEN, requests // sum(counts))
+        return Objection(ObjectionReason.TOO_OFTEN, requests // sum(counts))
     short, gaps = sum(each.short_gaps for each in conducts), sum(each.gaps for each in conducts)
-    return Objection(Reason.TOO_CLOSE, short / gaps) if short > _MOST_SHORT_GAPS * gaps else None
+    return (
+        Objection(ObjectionReason.TOO_CLOSE, short / gaps)
+        if short > _MOST_SHORT_GAPS * gaps
+        else None
+    )

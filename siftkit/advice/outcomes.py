@@ -19,7 +19,7 @@ MOST_OVERRUN = 1.5  # times the size at which the agent wanted to compact
 _SIZES: Values = {"compact_at": None, "model_reserve_tokens": ()}
 
 
-class Conduct(Struct, array_like=True, gc=False):
+class CompactionRecord(Struct, array_like=True, gc=False):
     """This says how one replay compacted, and what harm that did."""
 
     compactions: int
@@ -30,33 +30,33 @@ class Conduct(Struct, array_like=True, gc=False):
     overrun_to: int  # the largest prompt, if cancelled compactions let it grow too far
 
 
-class Outcome(Struct, array_like=True, gc=False):
+class SessionOutcome(Struct, array_like=True, gc=False):
     """This is how one session fares in one state."""
 
     cost: float  # with reading again what the model later quoted
     cautious_cost: float
     cost_if_loss_doubled: float
-    without_rereads: Conduct
-    with_rereads: Conduct
+    without_rereads: CompactionRecord
+    with_rereads: CompactionRecord
     least_kept: int | None
     rereads: int
 
 
-class OutcomesJob(Job[list[Outcome]], frozen=True):
+class OutcomesJob(Job[list[SessionOutcome]], frozen=True):
     """This job gives a session's outcome in each of the states."""
 
     states: list[Values]
-    result = list[Outcome]
+    result = list[SessionOutcome]
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [own.but(state) for state in self.states]
 
-    def run(self, session: SessionInScope) -> list[Outcome]:
+    def run(self, session: SessionInScope) -> list[SessionOutcome]:
         """Replay the smaller sizes first, as one that is never reached stands for all larger."""
         simulation, scenarios = session.simulation, self.scenarios(session.scenario)
         sizes = [_thresholds(session, each) for each in scenarios]
-        known: dict[object, list[tuple[list[int], bool, Outcome]]] = {}
-        outcomes: dict[int, Outcome] = {}
+        known: dict[object, list[tuple[list[int], bool, SessionOutcome]]] = {}
+        outcomes: dict[int, SessionOutcome] = {}
         for index in sorted(range(len(scenarios)), key=sizes.__getitem__):
             alike = known.setdefault(simulation.key(scenarios[index].but(_SIZES)), [])
             for other, is_reached, outcome in alike:
@@ -76,7 +76,7 @@ def _thresholds(session: SessionInScope, scenario: Scenario) -> list[int]:
 
 def _outcome(
     session: SessionInScope, scenario: Scenario, thresholds: list[int]
-) -> tuple[Outcome, bool]:
+) -> tuple[SessionOutcome, bool]:
     """Give the outcome, and say whether the context ever reached a threshold."""
     simulation = session.simulation
     charge, twice = (CAUTIOUS, CAUTIOUS_DOUBLED) if scenario.stages else (FULL, DOUBLED)
@@ -91,7 +91,7 @@ def _outcome(
         each.kept_estimate for each in usual.on_active_branch if session.counted[each.billed_to]
     ]
     conduct = _conduct(session, usual, thresholds)
-    outcome = Outcome(
+    outcome = SessionOutcome(
         cost,
         cautious,
         doubled,
@@ -106,7 +106,7 @@ def _outcome(
     )
 
 
-def _conduct(session: SessionInScope, run: Replay, thresholds: list[int]) -> Conduct:
+def _conduct(session: SessionInScope, run: Replay, thresholds: list[int]) -> CompactionRecord:
     ledger = run.ledger
     made = [each for each in run.compactions if session.counted[each.billed_to]]
     depths = [ledger.tree.depths[each.after] for each in made if ledger.tree.is_active(each.after)]
@@ -118,7 +118,7 @@ def _conduct(session: SessionInScope, run: Replay, thresholds: list[int]) -> Con
     if run.cancelled:
         too_large = run.peak > MOST_OVERRUN * np.array(thresholds)[ledger.model]
         overrun_to = int(run.peak[too_large & counted].max(initial=0))
-    return Conduct(
+    return CompactionRecord(
         len(made),
         len(gaps),
         sum(gap < LEAST_GAP for gap in gaps),

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from siftkit.advice import objections
 from siftkit.advice.changes import NEARBY_FACTORS, Change, Levers, after
-from siftkit.advice.objections import Objection, Reason
+from siftkit.advice.objections import Objection, ObjectionReason
 from siftkit.advice.trials import Trials
 from siftkit.settings.model import Values
 
@@ -21,7 +21,7 @@ _SIZES = tuple(
 _RECORDED_COMPACTIONS: Values = {"policy": "recorded", "compact_at": None}
 
 
-class Limits(Struct, frozen=True):
+class AdviceLimits(Struct, frozen=True):
     """These are the bounds that the user can put on the advice."""
 
     least_size: int = LEAST_SIZE
@@ -46,7 +46,7 @@ class Search(Struct):
 
     trials: Trials
     levers: Levers
-    limits: Limits
+    limits: AdviceLimits
 
     def run(self, start: Values) -> list[Change]:
         """List the changes to make: each lever once, and settings before installs."""
@@ -109,10 +109,10 @@ class Search(Struct):
             # A few tokens less can move a compaction to a luckier place, but only by chance.
             alone = state | _RECORDED_COMPACTIONS
             if (saved := trials.gain(alone, after(alone, change)).cautious) < least:
-                return Objection(Reason.LITTLE_BY_ITSELF, saved)
+                return Objection(ObjectionReason.LITTLE_BY_ITSELF, saved)
         elif size := self.choose_size(state).advised:  # for models that cannot be given it yet
             saved = trials.gain(state, at_size(state, size)).cautious
-            return Objection(Reason.SIZE_COMES_FIRST, saved)
+            return Objection(ObjectionReason.SIZE_COMES_FIRST, saved)
         found = self._first_objection(self.pairs(self._cheapest_within_limits(state), change))
         return found and replace(found, at_cheapest_size=True)
 

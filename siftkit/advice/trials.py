@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from siftkit.advice.outcomes import Outcome, OutcomesJob
+from siftkit.advice.outcomes import OutcomesJob, SessionOutcome
 from siftkit.history.history import MeasuredHistory
 from siftkit.settings.model import Values
 
@@ -13,7 +13,7 @@ _OLDER_SHARE = 2 / 3  # of the spend
 _TINY_SHARE = 0.01  # of the cost of the session in which a typical dollar was spent
 
 
-class Recorded(Struct, frozen=True):
+class RecordedSession(Struct, frozen=True):
     """This is what the search must know of a session as it really ran."""
 
     index: int  # in the history
@@ -42,7 +42,7 @@ class Trials:
     """This runs states over some sessions of a history, and remembers the outcomes."""
 
     def __init__(
-        self, measured: MeasuredHistory[Any], sessions: list[Recorded], today: Values
+        self, measured: MeasuredHistory[Any], sessions: list[RecordedSession], today: Values
     ) -> None:
         self._measured, self.sessions, self.today = measured, sessions, today
         costs = [each.cost for each in sessions]
@@ -50,8 +50,8 @@ class Trials:
         typical = sum(cost * cost for cost in costs) / self.bill if self.bill else 0.0
         self._tiny = {at for at, cost in enumerate(costs) if cost <= _TINY_SHARE * typical}
         self.older, self.newer = self._split_by_spend()
-        self._of_history: dict[object, list[Outcome]] = {}
-        self._outcomes: dict[object, list[Outcome]] = {}
+        self._of_history: dict[object, list[SessionOutcome]] = {}
+        self._outcomes: dict[object, list[SessionOutcome]] = {}
         self._gains: dict[object, Gain] = {}
 
     def _split_by_spend(self) -> tuple[list[int], list[int]]:
@@ -80,11 +80,11 @@ class Trials:
     def __contains__(self, state: Values) -> bool:
         return _key(state) in self._outcomes
 
-    def __getitem__(self, state: Values) -> list[Outcome]:
+    def __getitem__(self, state: Values) -> list[SessionOutcome]:
         self.run([state])
         return self._outcomes[_key(state)]
 
-    def of_whole_history(self, state: Values) -> list[Outcome]:
+    def of_whole_history(self, state: Values) -> list[SessionOutcome]:
         """Give the outcomes of every session that was read, as `replay` would count them."""
         self.run([state])
         return self._of_history[_key(state)]

@@ -84,13 +84,13 @@ def try_tools(**given: Any) -> None:
       siftkit try --python mine.py:compress --riskiest 3
     """
     from siftkit.reports.trial import report as trial
-    from siftkit.stages.external_tools import take_subjects
+    from siftkit.stages.external_tools import take_external_tools
 
     run = Run(given)
-    subjects = take_subjects(given)
+    external_tools = take_external_tools(given)
     with run.history() as history, _prints_aside():
         report = trial.try_tools(
-            history, subjects, given["by_tool"], given["riskiest"], given["by_session"]
+            history, external_tools, given["by_tool"], given["riskiest"], given["by_session"]
         )
     run.show(report, None if report.tables else renderers(given))
 
@@ -112,15 +112,15 @@ def apply(**given: Any) -> None:
       siftkit apply --extension prune.ts | siftkit check --min-savings-percent 5
     """
     from siftkit.reports.trial.apply import apply
-    from siftkit.stages.external_tools import take_subjects
+    from siftkit.stages.external_tools import take_external_tools
 
     run = Run(given)
-    subjects = take_subjects(given)
+    external_tools = take_external_tools(given)
     with (
         run.history() as history,
         run.output() as stream,
         _prints_aside(),
-        closing(apply(history, subjects)) as chunks,
+        closing(apply(history, external_tools)) as chunks,
     ):
         for chunk in chunks:
             stream.write(chunk)

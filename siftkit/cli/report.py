@@ -36,7 +36,7 @@ def report(**given: Any) -> None:
         content = page(
             history,
             run.config.scenarios,
-            run.pi,
+            run.setup,
             run.environ,
             given["full_paths"],
         )

@@ -18,13 +18,13 @@ from siftkit.cli.options import parsed
 from siftkit.errors import InputError, SettingError
 from siftkit.history.calendar import LOCAL
 from siftkit.history.history import History
-from siftkit.history.places import AgentFiles, open_history, pi_sessions, with_agent_folder
+from siftkit.history.opening import AgentFiles, default_sessions, open_history, with_agent_folder
 from siftkit.history.workers import default_jobs
 from siftkit.notes import MOST_LINES, Note, Rank
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
 from siftkit.render.text import as_table
 from siftkit.reports.report import EVERY_ROW, TOP_ROWS, Report
-from siftkit.reports.top import topped
+from siftkit.reports.top_rows import with_top_rows
 from siftkit.scenario.choices import Choices, all_settings
 from siftkit.scenario.config import load_config
 from siftkit.session import find
@@ -59,8 +59,8 @@ class Run:
         environ = self.environ if agent_dir or not sealed else None
         self._files = AgentFiles(environ, sealed or options["strict"], warn)
         simulates = "window" in options
-        self.pi = self._files.setup(advises) if simulates else DEFAULT_AGENT.setup(None)
-        self.choices = Choices(parsed(options, all_settings()), ambient, self.pi.sizes)
+        self.setup = self._files.setup(advises) if simulates else DEFAULT_AGENT.setup(None)
+        self.choices = Choices(parsed(options, all_settings()), ambient, self.setup.sizes)
         self.target: str = options.get("output") or destination.STDOUT
         # Files besides sessions, which no output may replace.
         self.also_read = [self.config.file, *_searched_for_settings()]
@@ -125,7 +125,9 @@ class Run:
                 return [find.STDIN]
             if self.sealed:
                 raise InputError("no sessions to check; name their files or folders")
-        return pi_sessions(environ, self.messages.note, or_relatives=not self.options["agent_dir"])
+        return default_sessions(
+            environ, self.messages.note, or_relatives=not self.options["agent_dir"]
+        )
 
     def output(self) -> AbstractContextManager[BinaryIO]:
         return destination.opened(self.target)
@@ -155,12 +157,12 @@ class Run:
 
     def _top_rows(self, report: Report, render: Renderer) -> str:
         """Render the rows that were asked for, or else as many as fit on a screen."""
-        text = render(topped(report, self.options["top"]))
+        text = render(with_top_rows(report, self.options["top"]))
         if not self.options["top"] and all(table.top != EVERY_ROW for table in report.tables):
             for most in range(TOP_ROWS - 1, _FEWEST_ROWS - 1, -1):
                 if text.count("\n") <= _SCREEN_LINES or not report.tables:
                     break
-                text = render(topped(report, at_most=most))
+                text = render(with_top_rows(report, at_most=most))
         return text
 
     def finish(self) -> None:

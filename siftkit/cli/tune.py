@@ -46,7 +46,7 @@ def tune(**given: Any) -> None:
     for name in _CHOOSE_INPUT:
         inputs += ["--" + name.replace("_", "-"), given[name]] if given.get(name) else []
     with run.history() as history:
-        report = tune(history, run.pi, run.environ, inputs=inputs, **bounds)
+        report = tune(history, run.setup, run.environ, inputs=inputs, **bounds)
     in_full = bool(given["verbose"] or given["all_rows"] or given["top"])
     layouts = {"table": as_text, "markdown": as_markdown}
     run.show(report, {form: partial(each, in_full=in_full) for form, each in layouts.items()})

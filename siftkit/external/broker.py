@@ -13,8 +13,8 @@ from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 
 from siftkit.errors import SettingError, SiftkitError
-from siftkit.external.runners import CommandRunner, PythonRunner, Runner
-from siftkit.external.serve import PYTHON, TIMEOUT, CompressorAnswer, Result
+from siftkit.external.runners import CommandRunner, CompressorRunner, PythonRunner
+from siftkit.external.serve import PYTHON, TIMEOUT, CompressorAnswer, CompressorInput
 
 _MOST_TIMEOUTS_AT_FIRST = 5
 
@@ -22,17 +22,17 @@ _MOST_TIMEOUTS_AT_FIRST = 5
 class _Broker:
     def __init__(self, kind: str, target: str, seconds: float) -> None:
         self.kind, self.target, self.seconds = kind, target, seconds
-        self.idle: SimpleQueue[Runner] = SimpleQueue()
+        self.idle: SimpleQueue[CompressorRunner] = SimpleQueue()
         self.answers: dict[bytes, CompressorAnswer] = {}
         self.asking: dict[bytes, Lock] = {}
         self.timeouts, self.has_answered = 0, False
 
-    def runner(self) -> Runner:
+    def runner(self) -> CompressorRunner:
         with suppress(Empty):
             return self.idle.get_nowait()
         return (PythonRunner if self.kind == PYTHON else CommandRunner)(self.target, self.seconds)
 
-    def answer(self, result: Result, key: bytes) -> CompressorAnswer:
+    def answer(self, result: CompressorInput, key: bytes) -> CompressorAnswer:
         with self.asking.setdefault(key, Lock()):
             if key not in self.answers:
                 runner = self.runner()

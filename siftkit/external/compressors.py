@@ -14,7 +14,7 @@ from typing import Protocol
 
 from siftkit.errors import SettingError, SiftkitError
 from siftkit.external.processes import require_posix
-from siftkit.external.serve import COMMAND, CompressorAnswer, Result, call
+from siftkit.external.serve import COMMAND, CompressorAnswer, CompressorInput, call
 from siftkit.session.jsontext import dumps
 
 SECONDS_FOR_A_RESULT = 30.0
@@ -29,7 +29,7 @@ _BROKER = (
 class Compressor(Protocol):
     """Shortens tool results, each on its own."""
 
-    def answers(self, results: Sequence[Result]) -> list[CompressorAnswer]:
+    def answers(self, results: Sequence[CompressorInput]) -> list[CompressorAnswer]:
         """Return an answer for each result. An input seen before, in any session, is not rerun."""
 
 
@@ -43,9 +43,9 @@ class CompressorProcess:
     def __init__(self, kind: str, address: str, is_class: bool) -> None:
         self.kind, self.address, self.is_class = kind, address, is_class
 
-    def answers(self, results: Sequence[Result]) -> list[CompressorAnswer]:
+    def answers(self, results: Sequence[CompressorInput]) -> list[CompressorAnswer]:
         if self.kind == COMMAND:
-            results = [Result(each.text, each.tool, {}, False) for each in results]
+            results = [CompressorInput(each.text, each.tool, {}, False) for each in results]
         try:
             with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rwb") as stream:
                 connection.connect(self.address)
@@ -89,11 +89,11 @@ def start_compressor(
 class FunctionCompressor:
     """Calls an API user's own function, in their process and so without a time limit."""
 
-    def __init__(self, function: Callable[[Result], object]) -> None:
+    def __init__(self, function: Callable[[CompressorInput], object]) -> None:
         self._function = function
         self._answers: dict[bytes, CompressorAnswer] = {}
 
-    def answers(self, results: Sequence[Result]) -> list[CompressorAnswer]:
+    def answers(self, results: Sequence[CompressorInput]) -> list[CompressorAnswer]:
         keys = [_key(*each) for each in results]
         with redirect_stdout(sys.stderr):
             for key, result in zip(keys, results, strict=True):

@@ -31,7 +31,7 @@ _CODE_SETTINGS = ("packages", "extensions")
 Blocks = list[Json]
 
 
-class Extension(Struct, frozen=True):
+class ExtensionToReplay(Struct, frozen=True):
     """Names a Pi extension to replay, and holds all that the user gives it."""
 
     pi: PiInstall
@@ -49,7 +49,7 @@ class Extension(Struct, frozen=True):
         return os.path.join(self.folder, "compiled")
 
 
-class Form(Struct, frozen=True):
+class MessageForm(Struct, frozen=True):
     """Says how a request shows a message. By default it is shown as it was stored."""
 
     content: Blocks | None = None
@@ -57,7 +57,7 @@ class Form(Struct, frozen=True):
     inserted: list[Blocks] = []  # messages beside it that the recording lacks
 
 
-class Prompt(Struct, frozen=True, rename="camel"):
+class SentPrompt(Struct, frozen=True, rename="camel"):
     """Holds the system prompt and the tool declarations that a request sent."""
 
     text: str
@@ -70,8 +70,8 @@ class SentRequest(Struct, frozen=True):
 
     position: int  # of its reply
     tokens: float  # roughly, for the simulated usage
-    forms: dict[int, Form] = {}
-    prompt: Prompt | None = None
+    forms: dict[int, MessageForm] = {}
+    prompt: SentPrompt | None = None
 
 
 class ContextEdit(Struct, frozen=True):
@@ -91,7 +91,7 @@ class ExtensionCompaction(Struct, frozen=True, rename="camel"):
     cancelled: bool = False
 
 
-class Run(Struct, rename="camel"):
+class HostRun(Struct, rename="camel"):
     """Holds all that the host saw while it played a session once."""
 
     requests: list[SentRequest] = []
@@ -113,9 +113,9 @@ class Run(Struct, rename="camel"):
 class ExtensionReplay(Struct):
     """Holds a session's runs with and without the extension. Positions index `Session.entries`."""
 
-    findings: Limitations
-    plain: Run = msgspec.field(default_factory=Run)  # with no extension
-    run: Run = msgspec.field(default_factory=Run)
+    limitations: Limitations
+    plain: HostRun = msgspec.field(default_factory=HostRun)  # with no extension
+    run: HostRun = msgspec.field(default_factory=HostRun)
 
 
 class _StopReason(Struct):
@@ -124,7 +124,7 @@ class _StopReason(Struct):
 
 
 def replay(
-    extension: Extension,
+    extension: ExtensionToReplay,
     session: Session,
     tokens: Sequence[float] | None = None,
     windows: Mapping[int, int] | None = None,
@@ -134,10 +134,10 @@ def replay(
 
     Sizes, windows and the size of a model's summary shape only the usage that the extension sees.
     """
-    script, findings = script_of(session, tokens, windows or {}), Limitations()
+    script, limitations = script_of(session, tokens, windows or {}), Limitations()
     replies = [entry["position"] for entry in script if "results" in entry]
     if not replies:
-        return ExtensionReplay(findings)
+        return ExtensionReplay(limitations)
     tools = tools_called(script)
     job = {
         "entries": script,
@@ -150,31 +150,33 @@ def replay(
         return ExtensionReplay(Limitations(unproven=why))
     plain = runs[0]
     if len(runs) < 2:
-        findings.note(stopped.kind, stopped.why)
-        return ExtensionReplay(findings, plain)
+        limitations.note(stopped.kind, stopped.why)
+        return ExtensionReplay(limitations, plain)
     run = runs[1]
-    findings = Limitations(run.limitations, run.hooks, run.commands, runs=1)
+    limitations = Limitations(run.limitations, run.hooks, run.commands, runs=1)
     if replaced := [name for name in run.tools if name in tools]:
-        findings.note("replace", ", ".join(replaced))
+        limitations.note("replace", ", ".join(replaced))
     declared = {name for each in run.requests if each.prompt for name in each.prompt.tools}
     usual = {name for each in plain.requests if each.prompt for name in each.prompt.tools}
     if added := sorted(declared - usual):
-        findings.note("tool", ", ".join(added))
+        limitations.note("tool", ", ".join(added))
     if elsewhere := _replies_in(session) - len(replies):
-        findings.note("branches", count=elsewhere)
-    if not findings.rule_out_a_price:
+        limitations.note("branches", count=elsewhere)
+    if not limitations.rule_out_a_price:
         baseline = {str(each.position): each.tokens for each in plain.requests}
         again, _ = _host(extension, job | {"seed": 2, "baseline": baseline})
         if not again or again[0].effects != run.effects:
-            findings.note("chance")
-    return ExtensionReplay(findings, plain, run)
+            limitations.note("chance")
+    return ExtensionReplay(limitations, plain, run)
 
 
 def _replies_in(session: Session) -> int:
     return sum(entry.kind == kinds.REPLY for entry in session.entries)
 
 
-def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _StopReason) -> str:
+def _disproof(
+    session: Session, replies: list[int], runs: list[HostRun], stopped: _StopReason
+) -> str:
     if not runs:
         return f"with no extension, the replay did not finish: {stopped.why}"
     plain = runs[0]
@@ -189,7 +191,7 @@ def _disproof(session: Session, replies: list[int], runs: list[Run], stopped: _S
     return f"with no extension, Pi departs from the recording at line {line}"
 
 
-def _host(extension: Extension, job: Json) -> tuple[list[Run], _StopReason]:
+def _host(extension: ExtensionToReplay, job: Json) -> tuple[list[HostRun], _StopReason]:
     """The runs that finished, and why the next did not."""
     with TemporaryDirectory(dir=extension.folder, ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
@@ -210,9 +212,9 @@ def _host(extension: Extension, job: Json) -> tuple[list[Run], _StopReason]:
     # Not orjson, which refuses the half of a surrogate pair that `slice` can leave.
     printed = [json.loads(line[len(_MARK) :]) for line in lines if line.startswith(_MARK)]
     try:
-        return msgspec.convert(printed, list[Run], str_keys=True), stopped
+        return msgspec.convert(printed, list[HostRun], str_keys=True), stopped
     except msgspec.ValidationError as error:
-        sound = msgspec.convert(printed[:-1], list[Run], str_keys=True)
+        sound = msgspec.convert(printed[:-1], list[HostRun], str_keys=True)
         return sound, _StopReason("crash", f"it made a malformed message: {error}")
 
 
@@ -242,7 +244,7 @@ def _output(
     return b"".join(re.findall(rb"(?m)^%b.*\n" % _MARK.encode(), output)), stopped
 
 
-def _furnish(scratch: Path, extension: Extension) -> tuple[Json, dict[str, str]]:
+def _furnish(scratch: Path, extension: ExtensionToReplay) -> tuple[Json, dict[str, str]]:
     """Makes its home and working folder. Returns the rest of the job, and its environment."""
     home, cwd, temporary = scratch / "home", scratch / "project", scratch / "tmp"
     agent = home / ".pi" / "agent"

@@ -73,7 +73,7 @@ class Limitation(Struct, frozen=True):
 class Limitations(Struct, omit_defaults=True):
     """Collects what a replay cannot know about a tool, in one session or summed over several."""
 
-    troubles: dict[str, Limitation] = {}
+    by_kind: dict[str, Limitation] = {}
     hooks: dict[str, int] = {}  # how often each was called
     commands: list[str] = []
     runs: int = 0  # that ended well: of a compressor on a result, or an extension on a session
@@ -82,8 +82,8 @@ class Limitations(Struct, omit_defaults=True):
     with_text: int = 0  # and those that still had some
 
     def note(self, kind: str, example: str = "", count: int = 1) -> None:
-        earlier = self.troubles.get(kind, Limitation(0, example))
-        self.troubles[kind] = Limitation(earlier.count + count, earlier.example)
+        earlier = self.by_kind.get(kind, Limitation(0, example))
+        self.by_kind[kind] = Limitation(earlier.count + count, earlier.example)
 
     def note_output(self, original: str, output: str) -> None:
         if output.strip():
@@ -95,7 +95,7 @@ class Limitations(Struct, omit_defaults=True):
     def of_all(cls, parts: Iterable["Limitations"]) -> Self:
         whole, hooks = cls(), Counter[str]()
         for part in parts:
-            for kind, limitation in part.troubles.items():
+            for kind, limitation in part.by_kind.items():
                 whole.note(kind, limitation.example, limitation.count)
             hooks.update(part.hooks)
             whole.runs += part.runs
@@ -107,18 +107,18 @@ class Limitations(Struct, omit_defaults=True):
 
     @property
     def rule_out_a_price(self) -> bool:
-        return any(_VERDICTS[kind] == CANNOT for kind in self.troubles)
+        return any(_VERDICTS[kind] == CANNOT for kind in self.by_kind)
 
     @property
     def is_always_empty(self) -> bool:
         return self.emptied > 0 and not self.with_text
 
     def always_failed(self, *kinds: str) -> bool:
-        return not self.runs and any(kind in self.troubles for kind in kinds)
+        return not self.runs and any(kind in self.by_kind for kind in kinds)
 
     def reasons(self) -> list[str]:
         """Return a sentence for each limitation, the gravest first."""
-        return [_sentence(kind, self.troubles[kind]) for kind in _VERDICTS if kind in self.troubles]
+        return [_sentence(kind, self.by_kind[kind]) for kind in _VERDICTS if kind in self.by_kind]
 
 
 _HOOKS_THAT_CHANGE_REQUESTS = frozenset(
@@ -141,17 +141,19 @@ _HOOKS_THAT_CHANGE_REQUESTS = frozenset(
 )
 
 
-def judge(findings: Limitations, changed: bool, only_adds: bool = False) -> tuple[str, list[str]]:
+def judge(
+    limitations: Limitations, changed: bool, only_adds: bool = False
+) -> tuple[str, list[str]]:
     """Return the verdict on a tool over all sessions, and its reasons."""
-    whole = Limitations.of_all([findings])
+    whole = Limitations.of_all([limitations])
     unfired = [name for name in sorted(_HOOKS_THAT_CHANGE_REQUESTS) if whole.hooks.get(name) == 0]
     if unfired:
         whole.note("unfired", ", ".join(unfired))
     if whole.is_always_empty:
         whole.note("empty", count=whole.emptied)
-    if only_adds and whole.runs and "tool" not in whole.troubles:
+    if only_adds and whole.runs and "tool" not in whole.by_kind:
         whole.note(ONLY_INSTRUCTS)
-    verdict = next((_VERDICTS[kind] for kind in _VERDICTS if kind in whole.troubles), PRICED)
+    verdict = next((_VERDICTS[kind] for kind in _VERDICTS if kind in whole.by_kind), PRICED)
     if whole.always_failed("crash", "slow"):
         verdict = CANNOT
     reasons = whole.reasons()
@@ -173,11 +175,11 @@ def _sentence(kind: str, limitation: Limitation) -> str:
     return _SENTENCES[_VERDICTS[kind]][kind].format(n=_Count(limitation.count), such=such)
 
 
-def _changed_nothing(findings: Limitations) -> str:
+def _changed_nothing(limitations: Limitations) -> str:
     said = "changed nothing in this replay"
-    if findings.hooks:
-        said += f"; its hooks are {', '.join(sorted(findings.hooks))}"
-    if findings.commands:
-        commands = ", ".join(f"/{name}" for name in findings.commands)
+    if limitations.hooks:
+        said += f"; its hooks are {', '.join(sorted(limitations.hooks))}"
+    if limitations.commands:
+        commands = ", ".join(f"/{name}" for name in limitations.commands)
         said += f"; if a command turns it on ({commands}), give that with --setup"
     return said

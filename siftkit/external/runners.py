@@ -10,17 +10,24 @@ from typing import Any, Protocol
 from siftkit.errors import SettingError
 from siftkit.external import serve
 from siftkit.external.processes import OutputTooLongError, ProcessGroup, output_of
-from siftkit.external.serve import EXCEPTION, NOT_TEXT, STATUS, TIMEOUT, CompressorAnswer, Result
+from siftkit.external.serve import (
+    EXCEPTION,
+    NOT_TEXT,
+    STATUS,
+    TIMEOUT,
+    CompressorAnswer,
+    CompressorInput,
+)
 
 _SECONDS_TO_LOAD = 300
 
 
-class Runner(Protocol):
+class CompressorRunner(Protocol):
     """Runs a compressor on one result at a time."""
 
     is_class: bool
 
-    def answer(self, result: Result) -> CompressorAnswer: ...
+    def answer(self, result: CompressorInput) -> CompressorAnswer: ...
 
 
 def _timed_out(seconds: float) -> CompressorAnswer:
@@ -51,7 +58,7 @@ class PythonRunner:
             raise TimeoutError
         return pickle.load(self._process.stdout)
 
-    def answer(self, result: Result) -> CompressorAnswer:
+    def answer(self, result: CompressorInput) -> CompressorAnswer:
         if self._process.returncode is not None:
             self._start()
         assert self._process.stdin
@@ -76,7 +83,7 @@ class CommandRunner:
         self._command, self._seconds = command, seconds
         self._group = ProcessGroup()
 
-    def answer(self, result: Result) -> CompressorAnswer:
+    def answer(self, result: CompressorInput) -> CompressorAnswer:
         given = result.text.encode(errors="replace")
         tool = result.tool.encode(errors="replace").replace(b"\0", b"")
         variables = os.environb | {b"SIFTKIT_TOOL": tool}

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from siftkit.agents.pi.records import blocks, message_of, text_of, tool_calls
 from siftkit.agents.pi.writer import pi_records, pi_usage
 from siftkit.session.content import CountableText
-from siftkit.session.entries import string
+from siftkit.session.json_fields import string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session, path_to
 from siftkit.session.usage import parse_usage

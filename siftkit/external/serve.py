@@ -19,7 +19,7 @@ TOO_LONG = "too_long"
 _MOST_GROWTH, _SPARE_LENGTH = 10, 100_000
 
 
-class Result(NamedTuple):
+class CompressorInput(NamedTuple):
     """Holds the tool result that a compressor is given."""
 
     text: str
@@ -76,7 +76,9 @@ def _run_file(path: str) -> ModuleType:
     return module
 
 
-def call(function: Callable[[Result], object], result: Result) -> CompressorAnswer:
+def call(
+    function: Callable[[CompressorInput], object], result: CompressorInput
+) -> CompressorAnswer:
     try:
         text = function(result)
     except (Exception, SystemExit) as error:
@@ -118,7 +120,7 @@ def _serve(target: str) -> None:
             return
         send("" if callable(function) else "it is not a function", isinstance(function, type))
         while source.peek():
-            send(*call(function, Result(*pickle.load(source))))
+            send(*call(function, CompressorInput(*pickle.load(source))))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from siftkit.history.cache import Cache
-from siftkit.history.contents import FileVersion, version_of
 from siftkit.history.deduplication import BilledElsewhere
+from siftkit.history.file_versions import FileVersion, version_of
 from siftkit.history.one_file import (
     ConfiguredJob,
     Measurement,
@@ -165,5 +165,5 @@ class FileTask(Struct, frozen=True):
 
 def _timed_out(measurement: Measurement) -> bool:
     """Say whether a stage ran out of time, which it may not do on the next run."""
-    findings = (notes.findings for notes in measurement.session.notes.values())
-    return any(each and "timeout" in each.troubles for each in findings)
+    limitations = (notes.limitations for notes in measurement.session.notes.values())
+    return any(each and "timeout" in each.by_kind for each in limitations)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from siftkit.engine.ledger.trace import METADATA, Position, Subagent, Trace
-from siftkit.history.families import Families, Family, family_of
+from siftkit.history.subagent_spend import Families, Family, family_of
 from siftkit.scenario.measured import MeasuredSession
 from siftkit.session.usage import Usage, total_usage
 

@@ -26,14 +26,14 @@ from siftkit.history.cache import Cache
 from siftkit.history.cached_work import FileResult, FileTask, JobCache, KnownFile
 from siftkit.history.calendar import Zone
 from siftkit.history.choose import chosen
-from siftkit.history.contents import StoredHashes
 from siftkit.history.deduplication import BilledElsewhere, settle
+from siftkit.history.file_versions import StoredHashes
 from siftkit.history.headings import Heading, Headings
+from siftkit.history.input_log import InputLog
 from siftkit.history.one_file import ConfiguredJob, SessionRecord
 from siftkit.history.reading import describe
 from siftkit.history.scheduling import Scheduler
 from siftkit.history.scope import Scope
-from siftkit.history.warnings import InputLog
 from siftkit.history.workers import Workers
 from siftkit.scenario.choices import Choices
 from siftkit.session.find import Source, find_sources

@@ -11,7 +11,7 @@ from siftkit.history.bill_job import NoJob
 from siftkit.history.history import History
 from siftkit.history.scope import is_staged
 from siftkit.history.visit import visit_sessions
-from siftkit.measure.subagents import link_by_start, link_to
+from siftkit.measure.session_links import link_by_start, link_to
 from siftkit.pipe.redacted import file_name, with_project
 from siftkit.scenario.measured import MeasuredSession
 from siftkit.scenario.redaction import REDACT, Redaction

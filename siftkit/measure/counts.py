@@ -21,7 +21,7 @@ _TOO_LONG = (
 )
 
 
-class Counted:
+class MessageCounts:
     """This holds the counts of one message. Its texts are rows of `TextCounts.features`."""
 
     __slots__ = (
@@ -47,7 +47,7 @@ class TextCounts:
     def __init__(self, session: Session, steps: list[Step], tokenizer: str | None) -> None:
         self._texts, self._rows = [""], 1  # those yet to be counted, and the number of all
         counted = []
-        self.messages: list[Counted] = []
+        self.messages: list[MessageCounts] = []
         self.first_rows = [1]  # of each step's texts, and then their end
         self.parts: dict[int, dict[str, tuple[int, int] | None]] = {}  # text row and characters
         self.targets: dict[int, int] = {}
@@ -71,8 +71,8 @@ class TextCounts:
         self._rows += 1
         return self._rows - 1
 
-    def _count(self, position: int, entry: Entry) -> Counted:
-        step, counted = self._steps[position], Counted()
+    def _count(self, position: int, entry: Entry) -> MessageCounts:
+        step, counted = self._steps[position], MessageCounts()
         if not self._note_entry(position, entry, step):
             return counted
         content = CountableText(entry.content)
@@ -130,7 +130,7 @@ class TextCounts:
         }
 
     def _count_reply(
-        self, step: Step, error: str, content: CountableText, counted: Counted
+        self, step: Step, error: str, content: CountableText, counted: MessageCounts
     ) -> None:
         step.too_long = step.stop == "error" and bool(re.search(_TOO_LONG, error))
         calls = "\n".join(content.calls)

@@ -14,7 +14,7 @@ from siftkit.engine.ledger.counter import (
     readers,
 )
 from siftkit.engine.ledger.trace import Counter, Edit, Model, Part, Size, Step, Trace
-from siftkit.measure.counts import Counted, TextCounts
+from siftkit.measure.counts import MessageCounts, TextCounts
 from siftkit.session.model import ROOT
 
 _PLAIN_GROWTH = kinds.MESSAGES | {kinds.METADATA, kinds.USAGE, kinds.WARM}
@@ -38,7 +38,7 @@ def learn_counters(trace: Trace, counts: TextCounts) -> None:
         )
 
 
-def _visible(counts: TextCounts, counted: Counted) -> float:
+def _visible(counts: TextCounts, counted: MessageCounts) -> float:
     return counts.tokens[counted.text] + counts.tokens[counted.calls]
 
 
@@ -117,7 +117,9 @@ def _billed(counts: TextCounts, names: list[str], counters: dict[str, Counter]) 
     return sizes
 
 
-def _estimate_reply(step: Step, counted: Counted, counter: Counter, counts: TextCounts) -> float:
+def _estimate_reply(
+    step: Step, counted: MessageCounts, counter: Counter, counts: TextCounts
+) -> float:
     text, calls, thinking = (
         counter.reply_ratio * counts.tokens[row]
         for row in (counted.text, counted.calls, counted.thinking)

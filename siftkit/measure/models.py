@@ -4,13 +4,13 @@ from siftkit.engine.ledger.cache_rules import route_of
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.engine.ledger.prices import learn_tiers
 from siftkit.engine.ledger.trace import NO_MODEL, OWN_REQUESTS, Model, Trace
-from siftkit.session.entries import model_name, name_of
 from siftkit.session.entry import ModelName
+from siftkit.session.json_fields import model_name, name_of
 from siftkit.session.jsontext import well_formed
 from siftkit.session.usage import Usage
 
 
-class Models:
+class ModelsInUse:
     """This gathers a session's models and their usage, from which it learns their rates."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Models:
         return models
 
 
-def list_again(trace: Trace, catalogue: Catalogue) -> None:
+def apply_catalogue(trace: Trace, catalogue: Catalogue) -> None:
     """Give a stored trace's models the rates and windows that this catalogue leads to."""
     usages: dict[str, list[Usage | None]] = {name: [None] for name in trace.models}
     for step in trace.steps:
@@ -64,7 +64,7 @@ def list_again(trace: Trace, catalogue: Catalogue) -> None:
     for name, facts in trace.models.items():
         provider, _, answered = name.partition("/")
         asked = (facts.asked_for or name).partition("/")[2]
-        model, models = ModelName(provider, asked, answered), Models()
+        model, models = ModelName(provider, asked, answered), ModelsInUse()
         for usage in usages[name]:
             models.note(model, usage)
         (listed,) = models.priced(catalogue).values()

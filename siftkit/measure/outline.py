@@ -5,8 +5,8 @@ from zlib import crc32
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.engine.ledger.trace import NO_MODEL, Step, Subagent, Trace
-from siftkit.measure.models import Models
-from siftkit.measure.subagents import link_to
+from siftkit.measure.models import ModelsInUse
+from siftkit.measure.session_links import link_to
 from siftkit.measure.tool_names import forget_invented_tools
 from siftkit.session.entry import Entry, ModelName
 from siftkit.session.model import Session
@@ -17,7 +17,7 @@ _SUMMARIES = (kinds.COMPACTION, kinds.BRANCH_SUMMARY)
 
 def outline(session: Session, catalogue: Catalogue) -> Trace:
     """Make a step of each entry, without decoding the text of any message."""
-    header, models = session.header, Models()
+    header, models = session.header, ModelsInUse()
     trace = Trace([], session.leaf, {}, header.started, session.problems, agent=header.agent)
     trace.thinking_level, trace.is_fork = header.thinking_level, header.has_parent
     trace.is_relative = header.is_variant
@@ -64,7 +64,7 @@ def _hashed(text: str) -> str:
     return f"{crc32(data):08x}{crc32(data[::-1]):08x}"
 
 
-def _note_others_spend(step: Step, entry: Entry, models: Models) -> None:
+def _note_others_spend(step: Step, entry: Entry, models: ModelsInUse) -> None:
     """Note what a subagent or an extension spent. The model gives a price to usage at $0."""
     step.outside_pi_total = entry.outside_total
     step.subagents = tuple(

@@ -83,7 +83,7 @@ def call_text(reply: Content) -> bytes:
     return encoded("\n".join([text for call in reply.calls for text in call.strings]))
 
 
-class Sought:
+class TextSearch:
     """This finds many texts at once: each as a line, and names within lines too."""
 
     def __init__(self, texts: Iterable[bytes]) -> None:

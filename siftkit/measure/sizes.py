@@ -32,7 +32,7 @@ def measure(session: Session, trace: Trace, tokenizer: str | None) -> None:
     trace.tokenizer = tokenizer
 
 
-class _Path:
+class _BranchContext:
     """A path is the recorded context along one branch. Its lists are indexed by depth."""
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class _Path:
         self.docs_block: int | None = None
         self.edited = False  # since the last request
 
-    def fork(self) -> "_Path":
+    def fork(self) -> "_BranchContext":
         """A side branch borrows the long lists, for a copy at every fork would be quadratic."""
         twin = copy(self)
         twin.unsent, twin.borrows = self.unsent[:], True
@@ -73,7 +73,7 @@ class _Measurer:
         self.settled: set[int] = set()  # a size that one branch relies on is not measured again
 
     def run(self) -> None:
-        for position, path in self.tree.walk(_Path(), _Path.fork):
+        for position, path in self.tree.walk(_BranchContext(), _BranchContext.fork):
             step, depth = self.steps[position], self.tree.depths[position]
             if len(path.sizes) > depth:  # a side branch has appended to them
                 del path.positions[depth:], path.sizes[depth:]
@@ -98,7 +98,7 @@ class _Measurer:
             path.positions.append(position)
             path.sizes.append(step.size.tokens)
 
-    def _is_blip(self, path: _Path, position: int, usage: Usage) -> bool:
+    def _is_blip(self, path: _BranchContext, position: int, usage: Usage) -> bool:
         """Say whether a prompt is far too small for the context, and the next one is not."""
         expected = path.overhead + path.summary + path.held
         if path.previous is None or path.compaction or usage.prompt > _BLIP_SHARE * expected:
@@ -113,11 +113,11 @@ class _Measurer:
             or self.steps[position].failed
         )
 
-    def _depth_on(self, path: _Path, position: int) -> int | None:
+    def _depth_on(self, path: _BranchContext, position: int) -> int | None:
         depth = self.tree.depths[position]
         return depth if depth < len(path.positions) and path.positions[depth] == position else None
 
-    def _settle(self, path: _Path, depths: list[int]) -> None:
+    def _settle(self, path: _BranchContext, depths: list[int]) -> None:
         for depth in depths:
             position = path.positions[depth]
             self.settled.add(position)
@@ -125,7 +125,7 @@ class _Measurer:
             path.held += path.sizes[depth]
         path.unsent = [] if depths is path.unsent else [d for d in path.unsent if d not in depths]
 
-    def _edit(self, path: _Path, step: Step) -> None:
+    def _edit(self, path: _BranchContext, step: Step) -> None:
         (edit,) = step.edits
         depth = self._depth_on(path, edit.target)
         editable = self.steps[edit.target].kind in kinds.MESSAGES | {kinds.PI_DOCS}
@@ -139,7 +139,7 @@ class _Measurer:
         path.held += edit.size.tokens - path.sizes[depth]
         path.sizes[depth] = edit.size.tokens
 
-    def _compact(self, path: _Path, position: int, step: Step) -> None:
+    def _compact(self, path: _BranchContext, position: int, step: Step) -> None:
         self._settle(path, path.unsent)
         if step.first_kept == kinds.CUT_UNKNOWN:
             step.first_kept = self._likeliest_cut(path, position, step)
@@ -149,7 +149,7 @@ class _Measurer:
         path.kept, path.held, path.summary = depth, sum(path.sizes[depth:]), step.summary
         path.shrunk, path.deferred, path.compaction = 0.0, 0.0, step
 
-    def _likeliest_cut(self, path: _Path, position: int, compaction: Step) -> int:
+    def _likeliest_cut(self, path: _BranchContext, position: int, compaction: Step) -> int:
         """An event stream does not say what was kept, but the size of the next prompt does."""
         tail = -path.overhead - compaction.summary
         for later in range(position + 1, len(self.steps)):
@@ -168,7 +168,7 @@ class _Measurer:
                 best, best_error = path.positions[depth], abs(tail)
         return best
 
-    def _warm(self, path: _Path, step: Step, usage: Usage) -> None:
+    def _warm(self, path: _BranchContext, step: Step, usage: Usage) -> None:
         """A cache warm repeats the last request, so a scenario changes it in the same way."""
         last = path.previous.usage if path.previous else None
         if (
@@ -178,7 +178,7 @@ class _Measurer:
         ):
             self._record(path, step, usage)
 
-    def _request(self, path: _Path, step: Step, usage: Usage) -> None:
+    def _request(self, path: _BranchContext, step: Step, usage: Usage) -> None:
         previous = path.previous
         self._settle(path, [d for d in path.unsent if path.positions[d] in self.settled])
         growth = usage.prompt - path.overhead - path.summary - path.held
@@ -199,7 +199,7 @@ class _Measurer:
         path.overhead = self._record(path, step, usage)
         path.previous, path.compaction, path.prompt_change = step, None, None
 
-    def _share(self, path: _Path, growth: float, beside: float = 0.0) -> None:
+    def _share(self, path: _BranchContext, growth: float, beside: float = 0.0) -> None:
         """Size the unsent messages so that they add up to the growth, if that is believable."""
         unsent = [path.positions[depth] for depth in path.unsent]
         others = [position for position in unsent if position not in self.least]
@@ -241,7 +241,7 @@ class _Measurer:
         step.size = Size(round(tokens, 2), step.size.chars, step.size.in_summary)
         step.measured = True
 
-    def _explain(self, path: _Path, step: Step, residual: float) -> None:
+    def _explain(self, path: _BranchContext, step: Step, residual: float) -> None:
         """Decide how much of a residual belongs to the messages. The overhead takes the rest."""
         to_messages = 0.0
         if path.previous is None:
@@ -269,7 +269,7 @@ class _Measurer:
         if abs(to_messages) > _ROUNDING and path.held > 1:
             self._spread(path, step, to_messages)
 
-    def _spread(self, path: _Path, step: Step, change: float) -> None:
+    def _spread(self, path: _BranchContext, step: Step, change: float) -> None:
         """Small changes wait until they show in a size: each would touch the whole context."""
         path.deferred += change
         if abs(path.deferred) > _LEAST_PER_MESSAGE * (len(path.sizes) - path.kept):
@@ -278,7 +278,9 @@ class _Measurer:
             np.frombuffer(path.sizes)[path.kept :] *= step.rescale
             path.held *= step.rescale
 
-    def _recount(self, path: _Path, old_model: str, new_model: str, residual: float) -> float:
+    def _recount(
+        self, path: _BranchContext, old_model: str, new_model: str, residual: float
+    ) -> float:
         """Return the part of a residual that another model's tokenizer explains."""
         if old_model == new_model:
             return 0.0
@@ -286,7 +288,7 @@ class _Measurer:
         change = path.held * (new / old - 1)
         return max(min(residual, max(change, 0.0)), min(change, 0.0))
 
-    def _record(self, path: _Path, step: Step, usage: Usage) -> float:
+    def _record(self, path: _BranchContext, step: Step, usage: Usage) -> float:
         """Note the request's overhead, and how far into the messages the cache reached."""
         step.overhead = round(usage.prompt - path.summary - path.held, 3)
         uncached = float(usage.prompt - usage.cache_read)
@@ -299,7 +301,7 @@ class _Measurer:
         return step.overhead
 
 
-def _size_placeholder(path: _Path, compaction: Step, residual: float) -> float:
+def _size_placeholder(path: _BranchContext, compaction: Step, residual: float) -> float:
     """Size a summary whose text only stands for it by the next prompt, and return what it gained.
 
     Some extensions have the provider keep the real summary, and store a line in its place.

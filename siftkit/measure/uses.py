@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Piece, Position, Step, Trace, Use
-from siftkit.measure.quotes import Quotes, Sought, call_text, encoded, quotes_of
+from siftkit.measure.quotes import Quotes, TextSearch, call_text, encoded, quotes_of
 from siftkit.session.content import Content, Image, ToolCall
 from siftkit.session.model import Session, Tree
 from siftkit.session.prompt import DOCS
@@ -96,7 +96,7 @@ class _Finder:
             if step.kind == kinds.REPLY and step.call_share
         }
         last_quoted = {text: at for at, each in quotes.items() for text in each.texts}
-        sought, found = Sought(last_quoted), _Found()
+        sought, found = TextSearch(last_quoted), _Found()
         recent: deque[tuple[Position, bytes]] = deque(maxlen=_MESSAGES_SEARCHED)
         for position, step in enumerate(self.steps):
             if quoted := quotes.pop(position, None):

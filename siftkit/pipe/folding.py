@@ -1,7 +1,7 @@
 """Keeps a redacted session small: a step's record leaves out what its entry already says."""
 
 from siftkit.engine.ledger.trace import Size
-from siftkit.session.entries import mapping
+from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
 
 _KIND_OF_ROLE = {"user": "user", "assistant": "reply", "toolResult": "result"}

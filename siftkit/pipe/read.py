@@ -10,8 +10,8 @@ from siftkit.measure.tool_names import forget_invented_tools
 from siftkit.pipe.folding import unfolded
 from siftkit.pipe.records import restored
 from siftkit.pipe.staging import Staging
-from siftkit.session.entries import mapping
 from siftkit.session.entry import Entry
+from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.stages.stage import Notes

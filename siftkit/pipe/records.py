@@ -17,12 +17,12 @@ from siftkit.errors import InputError, SettingError
 from siftkit.pipe import format1
 from siftkit.pipe.soundness import check_sound
 from siftkit.pipe.staging import Staging
-from siftkit.session.entries import name_of
+from siftkit.session.json_fields import name_of
 from siftkit.session.jsontext import Json, dumps
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings import table
 from siftkit.settings.model import Settings, Values
-from siftkit.stages.carried import Carried
+from siftkit.stages.carried import CarriedStage
 from siftkit.stages.stage import Notes, options_of, registered, switch_of
 
 FORMAT_VERSION = 3
@@ -34,7 +34,7 @@ _STEP_DEFAULTS = {"size": _NO_SIZE} | {
 _MALFORMED = (KeyError, ValueError, TypeError, AttributeError, OverflowError, msgspec.MsgspecError)
 
 
-class Header(Struct, omit_defaults=True):
+class StagedHeader(Struct, omit_defaults=True):
     """All that is stored of a session. In the file, the trace's steps stand with their entries."""
 
     format: int
@@ -43,23 +43,23 @@ class Header(Struct, omit_defaults=True):
     settings: dict[str, Any]
     trace: Trace
     notes: dict[str, Notes] = {}
-    carried: list[Carried] = []
+    carried: list[CarriedStage] = []
 
 
 def stored(trace: Trace, notes: dict[str, Notes], staging: Staging) -> tuple[Json, list[Json]]:
     """Returns the header's record, still without its checksum, and the record of each step."""
     settings = {name: _stored_value(value) for name, value in staging.settings.items()}
-    live = Header(
+    live = StagedHeader(
         FORMAT_VERSION,
         staging.file,
         staging.stages,
         settings,
         trace,
-        _without_findings(notes),
+        _without_limitations(notes),
         staging.carried,
     )
     # The way there and back makes every number the type that its field declares.
-    record = convert(to_builtins(live), Header)
+    record = convert(to_builtins(live), StagedHeader)
     header: Json = to_builtins(record, order="deterministic", str_keys=True)
     steps = header["trace"].pop("steps")
     for step in steps:
@@ -82,9 +82,9 @@ def checksum(header: Json, steps: list[Any]) -> str:
     return blake3(re.sub(rb"-0(?=[,\]}])", b"0", whole)).hexdigest(16)
 
 
-def _without_findings(notes: dict[str, Notes]) -> dict[str, Notes]:
-    """Findings may quote a tool's errors, so they never travel in a file."""
-    return {key: replace(each, findings=None) for key, each in notes.items()}
+def _without_limitations(notes: dict[str, Notes]) -> dict[str, Notes]:
+    """Limitations may quote a tool's errors, so they never travel in a file."""
+    return {key: replace(each, limitations=None) for key, each in notes.items()}
 
 
 def _stored_value(value: object) -> object:
@@ -136,9 +136,9 @@ def _is_intact(version: int, header: Json, steps: list[Any]) -> bool:
 
 def _live(header: Json, steps: list[Any]) -> tuple[Trace, dict[str, Notes], Staging]:
     whole = header | {"trace": header["trace"] | {"steps": steps}}
-    record = convert(whole, Header, str_keys=True)
+    record = convert(whole, StagedHeader, str_keys=True)
     staging = Staging(record.file, record.stages, _live_settings(record.settings), record.carried)
-    return record.trace, _without_findings(record.notes), staging
+    return record.trace, _without_limitations(record.notes), staging
 
 
 def _live_settings(raw: dict[str, Any]) -> Values:

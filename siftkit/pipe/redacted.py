@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from siftkit.agents.pi.records import FORMAT_VERSION, REDACTED_PROJECT, STAGED_KEY
 from siftkit.agents.pi.writer import iso_time, pi_record
 from siftkit.engine.ledger.trace import Trace
-from siftkit.measure.subagents import has_impersonal_link, link_to
+from siftkit.measure.session_links import has_impersonal_link, link_to
 from siftkit.pipe.folding import folded
 from siftkit.pipe.read import ADDED
 from siftkit.pipe.records import sealed, stored

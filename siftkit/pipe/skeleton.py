@@ -6,8 +6,8 @@ from siftkit.agents.pi.writer import iso_time
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Position, Step, Trace
 from siftkit.measure.tool_names import real_tools
-from siftkit.session.entries import model_name, name_of, string
 from siftkit.session.entry import Header
+from siftkit.session.json_fields import model_name, name_of, string
 from siftkit.session.jsontext import Json
 from siftkit.session.names import NOT_A_NAME
 from siftkit.session.prompt import TOOL_PREFIX, UNSECTIONED

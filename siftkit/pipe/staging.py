@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from siftkit.settings.model import Values
-from siftkit.stages.carried import Carried
+from siftkit.stages.carried import CarriedStage
 from siftkit.stages.stage import Stage, registered
 
 
@@ -13,7 +13,7 @@ class Staging(Struct):
     file: str
     stages: list[str] = []  # the names of the steps of the pipe, in order
     settings: Values = {}
-    carried: list[Carried] = []
+    carried: list[CarriedStage] = []
 
     def values(self) -> Values:
         """Return the settings of the scenario that ran."""

@@ -13,7 +13,7 @@ from siftkit.engine.ledger.trace import Step
 from siftkit.pipe.read import ADDED, as_replaced
 from siftkit.pipe.records import sealed, stored
 from siftkit.pipe.staging import Staging
-from siftkit.session.entries import mapping
+from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.session.usage import Cost, Usage, total_usage

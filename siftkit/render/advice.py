@@ -23,11 +23,11 @@ _MOST_LINES = 24  # besides the settings
 _HINT = "`siftkit tune -v` shows the other sizes and how this was tested."
 
 
-class Code(str):
+class CodeSnippet(str):
     """This is text to copy, which must not be folded."""
 
 
-class Settings(Code):
+class SettingsSnippet(CodeSnippet):
     """This is JSON to copy. It takes as many lines as there are models."""
 
 
@@ -43,7 +43,7 @@ class NamesFile(str):
     """This is a sentence with a path of any length. It is left unfolded to make room."""
 
 
-class Block(Struct):
+class Paragraph(Struct):
     """This is a paragraph of the advice. In a list, each line is "name: sentence"."""
 
     kind: Literal["opening", "warning", "step", "list", "note"]
@@ -55,7 +55,7 @@ class Block(Struct):
 _LIST_PRICES = Aside("On a subscription, these dollars are list prices.")
 
 
-def blocks(report: Report) -> list[Block]:
+def blocks(report: Report) -> list[Paragraph]:
     """Give the whole advice, in the order in which it is read."""
     extra = report.extra
     rows = [*filter(None, [extra["safeguard"]]), *extra["steps"]]
@@ -74,13 +74,13 @@ def blocks(report: Report) -> list[Block]:
     leads = uncovered and extra["uncovered"]["saved_cost_cautious"] > _size_saving(rows)
     place = sum(bool(row["fault"]) for row in rows) if leads else len(steps)
     return [
-        Block("opening", "", extra["opening"]),
+        Paragraph("opening", "", extra["opening"]),
         *steps[:place],
         *uncovered,
         *steps[place:],
         *_relatives(extra),
         *_lists(extra),
-        Block("note", "", [_LIST_PRICES] * bool(extra["bill"])),
+        Paragraph("note", "", [_LIST_PRICES] * bool(extra["bill"])),
     ]
 
 
@@ -92,15 +92,17 @@ def _span(row: Row) -> str:
     return ranges.span(row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
 
 
-def _step(step: Row, extra: Row) -> Block:
+def _step(step: Row, extra: Row) -> Paragraph:
     lines = [step["fault"], *_price_of_repair(step, extra)] if step["fault"] else _case_for(step)
     if step["name"] == SIZE:
         lines += _cheapest(extra["cheapest"], "At {size} you would save {saved} more")
         if extra["is_relative"]:
             lines.append(f"Set this in {RELATIVES} itself, as Pi's settings do not apply there.")
     for command in step["shell"]:
-        lines.append(Code(command + "  # in your shell's profile" * command.startswith("export")))
-    return Block("warning" if step["fault"] else "step", step["title"], lines)
+        lines.append(
+            CodeSnippet(command + "  # in your shell's profile" * command.startswith("export"))
+        )
+    return Paragraph("warning" if step["fault"] else "step", step["title"], lines)
 
 
 def _price_of_repair(step: Row, extra: Row) -> list[str]:
@@ -136,7 +138,11 @@ def _paste(extra: Row, verb: str) -> list[str]:
     if version := extra["outdated_pi"]:
         lines.append(f"Update Pi first: you ran {version}, and this needs {MODEL_OVERRIDES_SINCE}.")
     file = _from_home(extra["settings_file"])
-    return [*lines, NamesFile(f"{verb} this into {file}:"), Settings(pasted(extra["settings"]))]
+    return [
+        *lines,
+        NamesFile(f"{verb} this into {file}:"),
+        SettingsSnippet(pasted(extra["settings"])),
+    ]
 
 
 def _from_home(file: str) -> str:
@@ -144,7 +150,7 @@ def _from_home(file: str) -> str:
     return str("~" / Path(file).relative_to(home)) if Path(file).is_relative_to(home) else file
 
 
-def _uncovered(extra: Row) -> list[Block]:
+def _uncovered(extra: Row) -> list[Paragraph]:
     if not (row := extra["uncovered"]):
         return []
     names = extra["uncovered_models"]
@@ -161,21 +167,21 @@ def _uncovered(extra: Row) -> list[Block]:
     if row["models_json"]:
         check = "window and exact id" if row["has_shortened_ids"] else "window"
         lines.append(NamesFile(f"Check each {check}, add this to {file}, and run tune again:"))
-        lines.append(Settings(pasted(row["models_json"])))
+        lines.append(SettingsSnippet(pasted(row["models_json"])))
     else:
         lines.append(NamesFile(f"Give {them} a contextWindow in {file}, and run tune again."))
-    return [Block("step", f"Add {words.counted(len(names), 'model')} to Pi's list", lines)]
+    return [Paragraph("step", f"Add {words.counted(len(names), 'model')} to Pi's list", lines)]
 
 
-def _relatives(extra: Row) -> list[Block]:
+def _relatives(extra: Row) -> list[Paragraph]:
     if not ((row := extra["relatives"]) and row["compact_at"]):
         return []
     title = f"In {RELATIVES}, compact at {row['compact_at']:,} tokens"
     sessions = words.counted(row["sessions"], "other session")
-    return [Block("step", title, [f"It saves {_span(row)} on your {sessions}."])]
+    return [Paragraph("step", title, [f"It saves {_span(row)} on your {sessions}."])]
 
 
-def _lists(extra: Row) -> list[Block]:
+def _lists(extra: Row) -> list[Paragraph]:
     refused = [f"{row['title']}: {_refusal(row)}" for row in extra["not_worth_it"]]
     if not extra["compact_at"]:
         refused[:0] = _cheapest(extra["cheapest"], "compacting at {size}: would save only {saved}")
@@ -185,7 +191,7 @@ def _lists(extra: Row) -> list[Block]:
         "No setting fixes these:": waste,
     }
     return [
-        Block("list", title, lines) for title, lines in lists.items() if lines and extra["bill"]
+        Paragraph("list", title, lines) for title, lines in lists.items() if lines and extra["bill"]
     ]
 
 
@@ -196,10 +202,10 @@ def _refusal(row: Row) -> str:
     return said if row["saves_too_little"] else f"{said}, but {row['why_not']}"
 
 
-def _tests(extra: Row) -> list[Block]:
+def _tests(extra: Row) -> list[Paragraph]:
     """Say how the advice was tested, and how to check it."""
     found = [
-        Block(
+        Paragraph(
             "note",
             "How this was tested",
             [
@@ -224,9 +230,9 @@ def _tests(extra: Row) -> list[Block]:
             "if twice as much is read again": step["saved_if_loss_doubled"],
         }
         known = [f"{words.dollars(v)} {how}" for how, v in figures.items() if v is not None]
-        found += [Block("note", f"{step['title']} saves:", known)] * (not step["fault"])
+        found += [Paragraph("note", f"{step['title']} saves:", known)] * (not step["fault"])
     if extra["steps"]:
-        found.append(Block("note", "To check it", _checks(extra)))
+        found.append(Paragraph("note", "To check it", _checks(extra)))
     return found
 
 
@@ -244,14 +250,14 @@ def _checks(extra: Row) -> list[str]:
     return [*lines, _command(extra["follow_up_command"])]
 
 
-def _command(command: str) -> Code:
+def _command(command: str) -> CodeSnippet:
     lines = [""]
     for word in map(shlex.quote, shlex.split(command)):
         if lines[-1].strip() and len(lines[-1]) + len(word) > text.WIDTH - 7:
             lines[-1] += "\\"
             lines.append("  ")
         lines[-1] += f"{word} "
-    return Code("\n".join(lines).rstrip())
+    return CodeSnippet("\n".join(lines).rstrip())
 
 
 def as_text(report: Report, in_full: bool = False) -> str:
@@ -266,11 +272,11 @@ def as_text(report: Report, in_full: bool = False) -> str:
     return escape.no_commands(whole + "\n")
 
 
-def _joined(shown: list[Block], gap: str = "\n\n") -> str:
+def _joined(shown: list[Paragraph], gap: str = "\n\n") -> str:
     return gap.join(filter(None, map(_as_text, shown)))
 
 
-def _fitted(shown: list[Block]) -> str:
+def _fitted(shown: list[Paragraph]) -> str:
     """Leave out lists, details, gaps and asides, in that order, until the advice fits."""
     _shorten(shown, "\n\n", lambda block, _: block.kind == "list")
     _shorten(shown, "\n\n", lambda _, line: isinstance(line, Detail))
@@ -281,26 +287,28 @@ def _fitted(shown: list[Block]) -> str:
     return _joined(shown, gap)
 
 
-def _shorten(shown: list[Block], gap: str, may_go: Callable[[Block, str], bool]) -> None:
+def _shorten(shown: list[Paragraph], gap: str, may_go: Callable[[Paragraph, str], bool]) -> None:
     for block in reversed(shown):
         for line in block.lines[::-1]:
             if may_go(block, line) and not _fits(shown, gap):
                 block.lines.remove(line)
 
 
-def _fits(shown: list[Block], gap: str) -> bool:
-    settings = (line for block in shown for line in block.lines if isinstance(line, Settings))
+def _fits(shown: list[Paragraph], gap: str) -> bool:
+    settings = (
+        line for block in shown for line in block.lines if isinstance(line, SettingsSnippet)
+    )
     height = len(_joined(shown, gap).splitlines())
     return height - sum(len(each.splitlines()) for each in settings) <= _MOST_LINES
 
 
-def _as_text(block: Block) -> str:
+def _as_text(block: Paragraph) -> str:
     if not block.lines:
         return ""
     indent = "  " * bool(block.title)
     lines = [text.paragraph(block.title)] * bool(block.title)
     for line in block.lines:
-        if isinstance(line, Code):
+        if isinstance(line, CodeSnippet):
             lines.append(textwrap.indent(escape.visible_lines(line), "    "))
         elif isinstance(line, NamesFile) and not block.folds_paths:
             lines.append(indent + escape.visible(line))
@@ -317,10 +325,10 @@ def as_markdown(report: Report, in_full: bool = False) -> str:
     return escape.no_commands("\n\n".join(filter(None, parts)) + "\n")
 
 
-def _as_markdown(block: Block) -> str:
+def _as_markdown(block: Paragraph) -> str:
     bullet = "- " * (block.kind == "list")
     lines = [
-        text.fenced(line) if isinstance(line, Code) else bullet + escape.markdown(line)
+        text.fenced(line) if isinstance(line, CodeSnippet) else bullet + escape.markdown(line)
         for line in block.lines
     ]
     return "\n\n".join([*[f"**{escape.markdown(block.title)}**"] * bool(block.title), *lines])

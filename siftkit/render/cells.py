@@ -6,7 +6,7 @@ from typing import Any
 from siftkit.reports import words
 from siftkit.reports.naming import described
 from siftkit.reports.report import Column, Row, Style, Table
-from siftkit.reports.top import REST
+from siftkit.reports.top_rows import REST
 
 _GAUGE_WIDTH = 5
 TEXT_STYLES = ("text", "path", "label", "session")

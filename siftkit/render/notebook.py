@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 from siftkit.render import escape
 from siftkit.render.text import as_table, tabulated
 from siftkit.reports import report, words
-from siftkit.reports.top import topped
+from siftkit.reports.top_rows import with_top_rows
 
 _VERDICT_SHOWN = 120
 
@@ -29,11 +29,11 @@ class Report(report.Report):
         return f"<Report of {words.counted(len(self.rows), 'row')}: {verdict}>"
 
     def __str__(self) -> str:
-        return as_table(topped(self)).rstrip()
+        return as_table(with_top_rows(self)).rstrip()
 
     def _repr_html_(self) -> str:
         blocks = []
-        for table in topped(self).tables:
+        for table in with_top_rows(self).tables:
             blocks.append(_element("p", table.title))
             blocks.append(tabulated(table, "html", escape.visible) if table.rows else "")
         for heading, text in self.snippets.items():

@@ -47,7 +47,7 @@ class MessageCost(Struct, gc=False):
     share: PartCost
 
 
-class Rates:
+class TokenRates:
     """Gives the dollars that one token cost in each request. Uncounted requests pay nothing."""
 
     def __init__(self, session: SessionInScope) -> None:
@@ -82,7 +82,7 @@ def tier_premiums(ledger: Ledger) -> Floats:
     return ledger.price(_EVERY, *buckets) - ledger.price(_EVERY, *buckets, 0)
 
 
-def carried(rates: Rates) -> Iterator[MessageCost]:
+def carried(rates: TokenRates) -> Iterator[MessageCost]:
     """Yield all that the counted requests held beside the system prompt, in file order."""
     recorded = rates.recorded
     sums = _MessageSums(recorded, rates).by_step() + _summary_sums(recorded, rates)
@@ -111,7 +111,7 @@ def nearest(steps: list[Step], is_wanted: Callable[[Step], bool]) -> list[Positi
     return found
 
 
-def _summary_sums(recorded: Replay, rates: Rates) -> Floats:
+def _summary_sums(recorded: Replay, rates: TokenRates) -> Floats:
     """Requests, tokens and dollars by step, of the summary that a compaction left."""
     ledger, size = recorded.ledger, recorded.contexts.summary
     read = (recorded.priced.read - recorded.timeline.rows.head).clip(0, size)
@@ -139,7 +139,7 @@ class _MessageSums:
     and not that of all that it shares.
     """
 
-    def __init__(self, recorded: Replay, rates: Rates) -> None:
+    def __init__(self, recorded: Replay, rates: TokenRates) -> None:
         self.ledger, self.rates = recorded.ledger, rates
         ledger, count = self.ledger, len(recorded.ledger.steps)
         requests = [ledger.steps[position] for position in ledger.requests]

@@ -13,7 +13,7 @@ from siftkit.engine.ledger.trace import Size
 from siftkit.history.job import SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import ranges, words
-from siftkit.reports.destroyed import Destroyed
+from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, mostly_unpriced, pricing_notes, spending
 from siftkit.scenario.choices import Scenario
@@ -51,7 +51,7 @@ class Caveats(Struct, array_like=True):
     overflow_lines: list[int] = []
     rests_on_a_guessed_window: bool = False
     lacks_uses: bool = False
-    destroyed: Destroyed = field(default_factory=Destroyed)
+    destroyed: DroppedHistory = field(default_factory=DroppedHistory)
 
     @property
     def is_unsure(self) -> bool:
@@ -144,8 +144,8 @@ def guesses(unsure: list[Caveats]) -> str:
     return " or ".join(why + ["uncertain sizes"] * any(each.shaky for each in unsure))
 
 
-def destroyed(every: Iterable[Caveats]) -> Destroyed:
-    return summed(Destroyed(), (each.destroyed for each in every))
+def destroyed(every: Iterable[Caveats]) -> DroppedHistory:
+    return summed(DroppedHistory(), (each.destroyed for each in every))
 
 
 def overflow_lines(session: SessionInScope, run: "Replay") -> list[int]:
@@ -208,7 +208,7 @@ def caveats(
     if shown:
         found.overflow_lines = overflow_lines(session, shown)
         # Without re-reads, so that every report agrees with the rows of `replay`.
-        found.destroyed = Destroyed.of(session, session.simulation.replay(scenarios[0]))
+        found.destroyed = DroppedHistory.of(session, session.simulation.replay(scenarios[0]))
     return found
 
 

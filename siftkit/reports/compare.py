@@ -10,11 +10,11 @@ from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note
 from siftkit.reports import ranges, scenarios, words
 from siftkit.reports.caveats import Bill, Caveats, caveats, guesses, notes
-from siftkit.reports.destroyed import Destroyed
+from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio, summed
 from siftkit.reports.savings.fields import cost_fields, saved_fields
 from siftkit.reports.savings.saving import Saving, saving_of
-from siftkit.reports.scenarios import Score
+from siftkit.reports.scenarios import ScenarioScore
 from siftkit.scenario.choices import Scenario
 from siftkit.settings.model import Values
 
@@ -35,14 +35,14 @@ _COLUMNS = [
 class ScenarioResult(Struct, array_like=True):
     """Holds the figures of one scenario in one session."""
 
-    score: Score
+    score: ScenarioScore
     saving: Saving
     is_what_if: bool
     best_cost: float | None  # None where no schedule within the limits avoids overflow
     peak: int
     prompt_tokens: int
     requests: int
-    destroyed: Destroyed
+    destroyed: DroppedHistory
 
 
 class SessionComparison(Struct):
@@ -88,7 +88,7 @@ def _standing(session: SessionInScope, scenario: Scenario, job: CompareJob) -> S
         int(prompts.max(initial=0)),
         int(prompts.sum()),
         len(prompts),
-        Destroyed.of(session, session.simulation.replay(scenario)),
+        DroppedHistory.of(session, session.simulation.replay(scenario)),
     )
 
 
@@ -160,8 +160,8 @@ def _shown(row: Row) -> Row:
     }
 
 
-def _destroyed(name: str, sessions: list[SessionComparison]) -> Destroyed:
-    return summed(Destroyed(), (each.standings[name].destroyed for each in sessions))
+def _destroyed(name: str, sessions: list[SessionComparison]) -> DroppedHistory:
+    return summed(DroppedHistory(), (each.standings[name].destroyed for each in sessions))
 
 
 def _verdict(rows: list[Row], sessions: list[SessionComparison], bill: Bill) -> str:

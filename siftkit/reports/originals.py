@@ -9,7 +9,7 @@ from siftkit.agents.pi.folders import agent_folder
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError
 from siftkit.history.history import History
-from siftkit.history.places import pi_sessions
+from siftkit.history.opening import default_sessions
 from siftkit.history.scope import Scope
 from siftkit.history.visit import visit_sessions
 from siftkit.scenario.choices import Choices
@@ -31,7 +31,7 @@ def retrieve(
     scope: Scope,
 ) -> str:
     if not sessions and (scope.last or scope.session):
-        sessions = pi_sessions(environ, warn)
+        sessions = default_sessions(environ, warn)
     try:
         key = stash.parse_key(key_or_marker)
         history = History(sessions, Choices(), Catalogue(), scope=scope, warn=warn)

@@ -12,7 +12,7 @@ from siftkit.engine.ledger.cost import Replay
 from siftkit.engine.ledger.ledger import Ledger, Prompts
 from siftkit.engine.ledger.trace import Part, Position, Request
 from siftkit.history.job import SessionInScope
-from siftkit.reports.attribution import Rates, cached_share
+from siftkit.reports.attribution import TokenRates, cached_share
 from siftkit.stages.slim import known_prompts
 
 
@@ -31,7 +31,7 @@ class PromptPartCost(Struct, array_like=True, gc=False):
 
 def prompt_parts(session: SessionInScope) -> dict[str, PromptPartCost]:
     """Return the figures of each section and tool declaration, by name."""
-    rates, ledger = Rates(session), session.simulation.ledger
+    rates, ledger = TokenRates(session), session.simulation.ledger
     prompts, per_token = known_prompts(ledger), rates.in_system_prompt()
     parts: defaultdict[str, PromptPartCost] = defaultdict(lambda: PromptPartCost(sessions=1))
     for name, old, new, (requests, rate) in _revisions(ledger, prompts, rates.counted, per_token):

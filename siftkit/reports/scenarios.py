@@ -7,7 +7,7 @@ from msgspec import Struct
 from siftkit.advice.pi.stage_packages import PACKAGES
 from siftkit.engine.compaction.policy import policies
 from siftkit.engine.ledger.loss import FULL
-from siftkit.engine.policies.baselines import Recorded
+from siftkit.engine.policies.baselines import RecordedPolicy
 from siftkit.errors import SettingError
 from siftkit.history.job import SessionInScope
 from siftkit.scenario.choices import ALL_THREE, STAGES, Scenario, switched_off, with_policy
@@ -17,10 +17,12 @@ from siftkit.stages.stage import registered
 
 def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
     """Look up the named scenarios among the built-in ones and the user's own, or return all."""
-    compared = [each for each in policies().values() if each.is_compared and each is not Recorded]
+    compared = [
+        each for each in policies().values() if each.is_compared and each is not RecordedPolicy
+    ]
     compared.sort(key=lambda each: (each.compacts, not each.uses_threshold, each.name))
     built_in: dict[str, Values] = {
-        Recorded.name: {STAGES: ()},
+        RecordedPolicy.name: {STAGES: ()},
         **{each.name: {"policy": each.name} for each in compared},
         **{name: {name: True} for name in sorted(registered())},
         "all": ALL_THREE,
@@ -49,17 +51,17 @@ def can_be_installed(scenario: Scenario) -> bool:
     )
 
 
-class Score(Struct, array_like=True, gc=False):
+class ScenarioScore(Struct, array_like=True, gc=False):
     cost: float  # after loss
     compactions: int
     overflows: int
     least_kept: int | None  # Pi's estimate of the smallest tail
 
 
-def score(session: SessionInScope, scenario: Scenario) -> Score:
+def score(session: SessionInScope, scenario: Scenario) -> ScenarioScore:
     run = session.simulation.replay(scenario, FULL)
     tails = [each.kept_estimate for each in run.on_active_branch if session.counted[each.billed_to]]
-    return Score(
+    return ScenarioScore(
         session.total(session.simulation.costs(scenario)),
         sum(session.counted[each.billed_to] for each in run.compactions),
         int(session.total(run.by_step(run.overflows))),
@@ -67,9 +69,9 @@ def score(session: SessionInScope, scenario: Scenario) -> Score:
     )
 
 
-def combined(scores: list[Score]) -> Score:
+def combined(scores: list[ScenarioScore]) -> ScenarioScore:
     tails = [each.least_kept for each in scores if each.least_kept is not None]
-    return Score(
+    return ScenarioScore(
         sum(each.cost for each in scores),
         sum(each.compactions for each in scores),
         sum(each.overflows for each in scores),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from siftkit.engine.compaction.policy import policies
-from siftkit.engine.policies.baselines import Recorded
+from siftkit.engine.policies.baselines import RecordedPolicy
 from siftkit.engine.policies.dp import DynamicPolicy
 from siftkit.engine.policies.pi import PiThreshold
 from siftkit.errors import SettingError
@@ -36,7 +36,10 @@ def all_settings() -> tuple[Setting, ...]:
 
 
 def switched_off() -> Values:
-    return dict.fromkeys(registered(), False) | {"policy": Recorded.name, "cache_retention": None}
+    return dict.fromkeys(registered(), False) | {
+        "policy": RecordedPolicy.name,
+        "cache_retention": None,
+    }
 
 
 class Scenario(Struct, frozen=True):

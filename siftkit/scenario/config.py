@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from siftkit.errors import SettingError
 from siftkit.scenario.choices import all_settings
-from siftkit.session.entries import mapping
+from siftkit.session.json_fields import mapping
 from siftkit.settings.budgets import BUDGETS
 from siftkit.settings.model import Values
 from siftkit.settings.table import parse_values

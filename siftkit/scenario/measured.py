@@ -8,13 +8,13 @@ from msgspec import Struct
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.engine.ledger.trace import Trace
 from siftkit.errors import SettingError
-from siftkit.measure.models import list_again
+from siftkit.measure.models import apply_catalogue
 from siftkit.measure.outline import outline
 from siftkit.pipe.read import unstage
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import Session
 from siftkit.settings.table import as_typed
-from siftkit.stages.carried import Carried
+from siftkit.stages.carried import CarriedStage
 from siftkit.stages.stage import Notes, Phase, ReplayableStage, Stage, values_of
 
 
@@ -48,14 +48,14 @@ def notes_key(stages: Sequence[Stage], stage: Stage) -> str:
 
     That is its own options, and for a stage that works on results, the stages before it.
     """
-    own = stage.label if isinstance(stage, ReplayableStage | Carried) else _with_options(stage)
-    if stage.phase != Phase.RESULT or isinstance(stage, Carried):
+    own = stage.label if isinstance(stage, ReplayableStage | CarriedStage) else _with_options(stage)
+    if stage.phase != Phase.RESULT or isinstance(stage, CarriedStage):
         return own
     return " after ".join([own, *map(_with_options, stages[: stages.index(stage)])])
 
 
 def _with_options(stage: Stage) -> str:
-    if isinstance(stage, Carried):
+    if isinstance(stage, CarriedStage):
         return stage.label
     if isinstance(stage, ReplayableStage):  # these keys are stored, so are spelt as options are
         options = (text for value in values_of(stage).values() for text in as_typed(value))
@@ -84,7 +84,7 @@ def outline_session(
                 " give that option to the first stage"
             )
         if not session.staged:
-            list_again(trace, catalogue)
+            apply_catalogue(trace, catalogue)
             return original, MeasuredSession(trace, notes)
         return original, MeasuredSession(trace, notes, staging)
     return session, MeasuredSession(outline(session, catalogue))

@@ -21,7 +21,7 @@ from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.settings import table
 from siftkit.settings.model import Values
-from siftkit.stages.carried import Carried
+from siftkit.stages.carried import CarriedStage
 from siftkit.stages.inspection import Inspection, Mapper
 from siftkit.stages.mask import Mask
 from siftkit.stages.slim import Slim
@@ -77,7 +77,7 @@ class PipeStep(Struct, frozen=True):
             notes[stage.label] = Notes(changes, remarks)
             # An edit fixes a message's size, so no stage on results may come after one.
             phase = Phase.REQUEST if changes.edits else stage.phase
-            staging.carried = [*staging.carried, Carried(ran_as=stage.label, ran_in=phase)]
+            staging.carried = [*staging.carried, CarriedStage(ran_as=stage.label, ran_in=phase)]
         editor = next((each for each in scenario.stages if isinstance(each, Mask)), None)
         return staged_entries(session, run, staging, notes, editor, added)
 

@@ -10,10 +10,10 @@ import msgspec
 import orjson
 from msgspec.json import Decoder
 
-from siftkit.errors import InputError, NotASession, Unrelated
+from siftkit.errors import InputError, NotASession, UnrelatedFile
 from siftkit.session import limits
+from siftkit.session.decompress import Decompressed
 from siftkit.session.jsontext import Json, allow_deepest_nesting, dumps
-from siftkit.session.packed import Decompressed
 from siftkit.session.recover import decode_at, recover
 
 Fields = TypeVar("Fields")
@@ -82,7 +82,9 @@ class Transcript:
             return _from_lines(self._stream, decoder)
         if not opening:
             raise NotASession("it is empty")
-        raise Unrelated("it seems to be " + ("a binary file" if b"\0" in opening else "plain text"))
+        raise UnrelatedFile(
+            "it seems to be " + ("a binary file" if b"\0" in opening else "plain text")
+        )
 
 
 def decode_whole(whole: bytes | Json, line: int) -> Json:

@@ -3,7 +3,7 @@
 from siftkit.stages.stage import Phase, Stage
 
 
-class Carried(Stage, frozen=True, kw_only=True):
+class CarriedStage(Stage, frozen=True, kw_only=True):
     """This stands for a stage that ran earlier in a pipe, of which only the changes are left."""
 
     name = "carried"

@@ -2,13 +2,13 @@
 
 from siftkit.external.compressors import Compressor
 from siftkit.external.limitations import Limitations
-from siftkit.external.serve import Result
+from siftkit.external.serve import CompressorInput
 from siftkit.session.content import Text
 from siftkit.stages.inspection import Inspection
 from siftkit.stages.stage import Notes, Stage
 
 
-class Compress(Stage, frozen=True, kw_only=True):
+class CompressorStage(Stage, frozen=True, kw_only=True):
     """This stage gives each result that is all text to someone else's compressor."""
 
     name = "compressor"
@@ -22,7 +22,7 @@ class Compress(Stage, frozen=True, kw_only=True):
 
     def inspect(self, session: Inspection) -> Notes:
         offered = {
-            each.position: Result(
+            each.position: CompressorInput(
                 each.text,
                 each.entry.tool,
                 each.arguments,
@@ -32,13 +32,15 @@ class Compress(Stage, frozen=True, kw_only=True):
             if all(isinstance(block, Text) for block in each.entry.content.blocks)
         }
         answers = self.compressor.answers(list(offered.values()))
-        texts, findings = {}, Limitations()
+        texts, limitations = {}, Limitations()
         for (position, result), answer in zip(offered.items(), answers, strict=True):
             if answer.failure:
-                findings.note(answer.failure, answer.where)
+                limitations.note(answer.failure, answer.where)
                 continue
-            findings.runs += 1
-            findings.note_output(result.text, result.text if answer.text is None else answer.text)
+            limitations.runs += 1
+            limitations.note_output(
+                result.text, result.text if answer.text is None else answer.text
+            )
             if answer.text is not None and answer.text != result.text:
                 texts[position] = answer.text
-        return Notes(session.shorten(texts), findings=findings)
+        return Notes(session.shorten(texts), limitations=limitations)

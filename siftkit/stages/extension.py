@@ -15,7 +15,7 @@ from siftkit.engine.ledger.changes import (
 )
 from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.trace import Edit, Position, Size
-from siftkit.external.extension import Extension, Form, Prompt, Run, replay
+from siftkit.external.extension import ExtensionToReplay, HostRun, MessageForm, SentPrompt, replay
 from siftkit.external.limitations import Limitations
 from siftkit.session.content import Content, Text
 from siftkit.session.jsontext import Json
@@ -23,18 +23,18 @@ from siftkit.settings.model import Settings
 from siftkit.stages.inspection import Inspection
 from siftkit.stages.stage import Notes, Stage
 
-_AS_STORED = Form()
+_AS_STORED = MessageForm()
 _REMOVED = Rewrite(Size(), hidden=1.0)
 _LEAST_CHANGE = 0.01  # tokens
 
 
-class Hosted(Stage, frozen=True, kw_only=True):
+class ExtensionStage(Stage, frozen=True, kw_only=True):
     """This stage plays the session through a real Pi extension, and measures what that did."""
 
     name = "extension"
 
     called: str
-    extension: Extension
+    extension: ExtensionToReplay
     settings: Settings  # for the windows and the size of a summary
 
     @property
@@ -52,27 +52,27 @@ class Hosted(Stage, frozen=True, kw_only=True):
             {at: ledger.window_of(steps[at].model) for at in replies},
             summary_size(ledger, settings.summary_tokens).output,
         )
-        run, findings = replayed.run, replayed.findings
+        run, limitations = replayed.run, replayed.limitations
         rewrites = _rewrites(session, run)
-        for result in session.results() if findings.runs else ():
-            findings.note_output(result.text, session.texts.get(result.position, result.text))
+        for result in session.results() if limitations.runs else ():
+            limitations.note_output(result.text, session.texts.get(result.position, result.text))
         head, resets = _prompt_changes(session, replayed.plain, run)
         changes = Changes(
             rewrites,
-            _edits(session, run, rewrites, findings),
+            _edits(session, run, rewrites, limitations),
             head,
             cache_resets=resets,
             summaries=_summaries(session, run, ledger),
         )
         _add_entries(session, run)
-        return Notes(changes, findings=findings)
+        return Notes(changes, limitations=limitations)
 
 
 def _typed(blocks: list[Json]) -> Content:
     return Content(typed_blocks(blocks))
 
 
-def _rewrites(session: Inspection, run: Run) -> dict[Position, Rewrite]:
+def _rewrites(session: Inspection, run: HostRun) -> dict[Position, Rewrite]:
     contents = {}
     for position, content in run.results.items():
         old, new = session.content(position), _typed(content)
@@ -83,12 +83,12 @@ def _rewrites(session: Inspection, run: Run) -> dict[Position, Rewrite]:
 
 
 def _edits(
-    session: Inspection, run: Run, rewrites: dict[Position, Rewrite], findings: Limitations
+    session: Inspection, run: HostRun, rewrites: dict[Position, Rewrite], limitations: Limitations
 ) -> dict[Position, tuple[Edit, ...]]:
     """The ledger has no insertions, so an inserted message is part of the one beside it."""
     steps, edits, cut_prompts = session.trace.steps, {}, set()
-    waiting: dict[Position, Form] = {}
-    shown: dict[Position, tuple[Form, Size]] = {}
+    waiting: dict[Position, MessageForm] = {}
+    shown: dict[Position, tuple[MessageForm, Size]] = {}
     for request in run.requests:
         waiting |= request.forms
         if not steps[request.position].is_request:  # unbilled, so it left nothing in the cache
@@ -115,12 +115,12 @@ def _edits(
             if steps[target].kind == kinds.USER and own.size.chars < stored.chars:
                 cut_prompts.add(target)
             if new := sum(each not in earlier.inserted for each in form.inserted):
-                findings.note("inserts", count=new)
+                limitations.note("inserts", count=new)
         if made:
             edits[request.position] = tuple(made)
         waiting = {}
     if cut_prompts:
-        findings.note("prompts", count=len(cut_prompts))
+        limitations.note("prompts", count=len(cut_prompts))
     return edits
 
 
@@ -133,11 +133,11 @@ def _sum(*sizes: Size) -> Size:
 
 
 def _prompt_changes(
-    session: Inspection, plain: Run, run: Run
+    session: Inspection, plain: HostRun, run: HostRun
 ) -> tuple[dict[Position, float], frozenset[Position]]:
     """Pi builds a fresh prompt, so only its difference from that with no extension counts."""
     head, resets, level = dict[Position, float](), set(), 0.0
-    usual = own = Prompt("", {}, False)
+    usual = own = SentPrompt("", {}, False)
     for number, (without, request) in enumerate(zip(plain.requests, run.requests, strict=False)):
         if not (without.prompt or request.prompt):
             continue
@@ -154,7 +154,7 @@ def _prompt_changes(
     return head, frozenset(resets)
 
 
-def _summaries(session: Inspection, run: Run, ledger: Ledger) -> dict[Position, Summary | None]:
+def _summaries(session: Inspection, run: HostRun, ledger: Ledger) -> dict[Position, Summary | None]:
     summaries: dict[Position, Summary | None] = {}
     active, depths = ledger.tree.active, ledger.tree.depths
     for each in run.compactions:
@@ -170,7 +170,7 @@ def _summaries(session: Inspection, run: Run, ledger: Ledger) -> dict[Position, 
     return summaries
 
 
-def _add_entries(session: Inspection, run: Run) -> None:
+def _add_entries(session: Inspection, run: HostRun) -> None:
     added: list[tuple[Position, Json]] = []
     for edit in run.edits:
         target = session.session.entries[edit.target].id

@@ -15,17 +15,17 @@ from msgspec import Struct
 from siftkit.errors import SettingError, SiftkitError
 from siftkit.external import serve
 from siftkit.external.compressors import FunctionCompressor, start_compressor
-from siftkit.external.extension import SECONDS_FOR_A_SESSION, Extension
+from siftkit.external.extension import SECONDS_FOR_A_SESSION, ExtensionToReplay
 from siftkit.external.pi_install import find_pi
 from siftkit.external.processes import scratch_folder
 from siftkit.settings import values as parse
 from siftkit.settings.model import Settings
 from siftkit.settings.table import Setting
-from siftkit.stages.compressor import Compress
-from siftkit.stages.extension import Hosted
+from siftkit.stages.compressor import CompressorStage
+from siftkit.stages.extension import ExtensionStage
 from siftkit.stages.stage import Stage, registered
 
-PythonSubject = str | Callable[[serve.Result], str | None] | Stage | type[Stage]
+PythonTool = str | Callable[[serve.CompressorInput], str | None] | Stage | type[Stage]
 _TIME_LIMIT = Setting("time_limit", parse.number(0.001, 86_400), "", "")
 _OWN_ROWS = ("compact", "compaction", "retention", "redact", "docs")
 _PLAIN_NAMES = (
@@ -47,7 +47,7 @@ class ExternalTools(Struct, frozen=True):
     Only a command line or an API call makes one, never a file or a variable.
     """
 
-    python: Sequence[PythonSubject] = ()
+    python: Sequence[PythonTool] = ()
     command: Sequence[str] = ()
     extension: Sequence[str] = ()
     time_limit: float | None = None
@@ -70,7 +70,7 @@ class ExternalTools(Struct, frozen=True):
         return len(self.python) + len(self.command) + len(self.extension)
 
 
-def take_subjects(options: dict[str, Any]) -> ExternalTools:
+def take_external_tools(options: dict[str, Any]) -> ExternalTools:
     """Remove the options that name tools, and return the tools. One value means a list of one."""
     given = {name: options.pop(name, None) for name in ExternalTools.__struct_fields__}
     limit, settings = given.pop("time_limit"), given.pop("extension_settings")
@@ -85,17 +85,20 @@ def take_subjects(options: dict[str, Any]) -> ExternalTools:
 
 
 @contextmanager
-def started(subjects: ExternalTools, settings: Settings) -> Iterator[tuple[Stage, ...]]:
+def started(external_tools: ExternalTools, settings: Settings) -> Iterator[tuple[Stage, ...]]:
     with ExitStack() as stack:
-        starter = _Starter(subjects, stack)
-        stages = [*map(starter.python, subjects.python), *map(starter.command, subjects.command)]
-        stages += starter.extensions(settings) if subjects.extension else ()
+        starter = _Starter(external_tools, stack)
+        stages = [
+            *map(starter.python, external_tools.python),
+            *map(starter.command, external_tools.command),
+        ]
+        stages += starter.extensions(settings) if external_tools.extension else ()
         yield tuple(stages)
 
 
 class _Starter:
-    def __init__(self, subjects: ExternalTools, stack: ExitStack) -> None:
-        self.subjects, self.stack = subjects, stack
+    def __init__(self, external_tools: ExternalTools, stack: ExitStack) -> None:
+        self.external_tools, self.stack = external_tools, stack
         self.names = {*registered(), *_OWN_ROWS}
 
     def name(self, wanted: str) -> str:
@@ -106,28 +109,28 @@ class _Starter:
         self.names.add(name)
         return name
 
-    def python(self, subject: PythonSubject) -> Stage:
-        if isinstance(subject, Stage | type):
-            return self._own_stage(subject)
-        if callable(subject):
-            name = getattr(subject, "__name__", type(subject).__name__)
-            return Compress(called=self.name(name), compressor=FunctionCompressor(subject))
-        if (place := serve.split_target(subject)[0]).endswith(".py") and not os.path.isfile(place):
+    def python(self, tool: PythonTool) -> Stage:
+        if isinstance(tool, Stage | type):
+            return self._own_stage(tool)
+        if callable(tool):
+            name = getattr(tool, "__name__", type(tool).__name__)
+            return CompressorStage(called=self.name(name), compressor=FunctionCompressor(tool))
+        if (place := serve.split_target(tool)[0]).endswith(".py") and not os.path.isfile(place):
             raise SettingError(f"--python {place}: no such file")
-        limit = self.subjects.time_limit
-        compressor = self.stack.enter_context(start_compressor(serve.PYTHON, subject, limit))
+        limit = self.external_tools.time_limit
+        compressor = self.stack.enter_context(start_compressor(serve.PYTHON, tool, limit))
         if compressor.is_class:
             with redirect_stdout(sys.stderr):
-                return self._own_stage(serve.load(subject))
-        return Compress(called=self.name(os.path.basename(subject)), compressor=compressor)
+                return self._own_stage(serve.load(tool))
+        return CompressorStage(called=self.name(os.path.basename(tool)), compressor=compressor)
 
-    def _own_stage(self, subject: Stage | type[Stage]) -> Stage:
-        kind = subject if isinstance(subject, type) else type(subject)
+    def _own_stage(self, tool: Stage | type[Stage]) -> Stage:
+        kind = tool if isinstance(tool, type) else type(tool)
         if not issubclass(kind, Stage) or not hasattr(kind, "name"):
             raise SettingError(f"{kind.__name__} is neither a function nor a Stage with a name")
         self.stack.enter_context(_blaming(kind))
         try:
-            stage = subject() if isinstance(subject, type) else subject
+            stage = tool() if isinstance(tool, type) else tool
         except TypeError as error:
             raise SettingError(f"cannot make {kind.__name__}: {error}") from None
         if self.name(stage.label) != stage.label:
@@ -137,12 +140,12 @@ class _Starter:
     def command(self, command: str) -> Stage:
         if not command.strip():
             raise SettingError("--command is empty")
-        runs = start_compressor(serve.COMMAND, command, self.subjects.time_limit)
+        runs = start_compressor(serve.COMMAND, command, self.external_tools.time_limit)
         name = self.name(" ".join(command.split()))
-        return Compress(called=name, compressor=self.stack.enter_context(runs))
+        return CompressorStage(called=name, compressor=self.stack.enter_context(runs))
 
     def extensions(self, settings: Settings) -> Iterator[Stage]:
-        given = self.subjects
+        given = self.external_tools
         if missing := [path for path in given.extension if not os.path.exists(path)]:
             raise SettingError(f"--extension {missing[0]}: no such file or folder")
         setup = tuple("/" + each.strip().removeprefix("/") for each in given.setup)
@@ -153,8 +156,12 @@ class _Starter:
         seconds, pi = given.time_limit or SECONDS_FOR_A_SESSION, find_pi()
         folder = self.stack.enter_context(scratch_folder())
         for path in map(os.path.realpath, given.extension):
-            own = Extension(pi, path, folder, setup, pi_settings, files, variables, flags, seconds)
-            yield Hosted(called=self.name(_name_of(Path(path))), extension=own, settings=settings)
+            own = ExtensionToReplay(
+                pi, path, folder, setup, pi_settings, files, variables, flags, seconds
+            )
+            yield ExtensionStage(
+                called=self.name(_name_of(Path(path))), extension=own, settings=settings
+            )
 
 
 @contextmanager

@@ -17,8 +17,8 @@ from siftkit.measure.phrases import hidden_share
 from siftkit.measure.quotes import encoded
 from siftkit.measure.uses import piece_texts, sent_text
 from siftkit.session.content import Content, CountableText, Text
-from siftkit.session.entries import mapping
 from siftkit.session.entry import Entry
+from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.tokens import local

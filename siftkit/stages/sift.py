@@ -15,7 +15,7 @@ from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes
 from siftkit.engine.ledger.trace import Position
 from siftkit.errors import SettingError
-from siftkit.session.entries import listed, mapping, string
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings import values as parse

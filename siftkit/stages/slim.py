@@ -10,7 +10,7 @@ from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes
 from siftkit.engine.ledger.trace import Edit, Part, Position, Size
 from siftkit.session.content import Content
-from siftkit.session.entries import listed, mapping, string
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.prompt import (
     DOCS,

@@ -45,7 +45,7 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     remarks: dict[Position, Remark] = {}
     # What a replay cannot know of another's tool. They are not piped, and may quote its errors
     # only if the stage is never cached.
-    findings: Limitations | None = None
+    limitations: Limitations | None = None
 
 
 class Stage(Struct, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from siftkit.engine.compaction.replay import replay, run_policy
 from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.policies.optimal import hindsight, search
-from siftkit.engine.policies.optimal.plan import Scheduled
+from siftkit.engine.policies.optimal.plan import ScheduledPolicy
 from tests.cli import rows
 from tests.generate import session_tree
 from tests.shared import SHARED, needs_shared
@@ -56,7 +56,7 @@ def test_the_optimum_equals_brute_force(seed):
     branch, settings = model.branch(chosen), chosen.settings
     summary = summary_size(branch.ledger, settings.summary_tokens)
     schedules = every_schedule(branch, limit, settings.keep_recent_tokens)
-    best = min(rank(replay(Scheduled(branch, each), summary)) for each in schedules)
+    best = min(rank(replay(ScheduledPolicy(branch, each), summary)) for each in schedules)
     assert rank(run_policy(branch, settings)) == pytest.approx(
         min(best, _recorded_rank(branch, settings)), abs=1e-9
     )
@@ -115,7 +115,7 @@ def test_the_command_keeps_to_the_limits():
 def _best(branch, settings, limit, with_loss=False):
     summary = summary_size(branch.ledger, settings.summary_tokens)
     schedule = search.best_schedule(branch, settings, summary, limit, with_loss)
-    return replay(Scheduled(branch, schedule), summary, charge=FULL if with_loss else None)
+    return replay(ScheduledPolicy(branch, schedule), summary, charge=FULL if with_loss else None)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -151,5 +151,5 @@ def test_counting_loss_finds_a_schedule_that_is_cheaper_after_loss():
     )
     summary = summary_size(branch.ledger, None)
     blind = search.best_schedule(branch, chosen.settings, summary, 6, with_loss=False)
-    blind_cost = replay(Scheduled(branch, blind), summary, charge=FULL).costs.sum()
+    blind_cost = replay(ScheduledPolicy(branch, blind), summary, charge=FULL).costs.sum()
     assert _best(branch, chosen.settings, 6, with_loss=True).costs.sum() < 0.95 * blind_cost

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.history import contents, reading, workers
+from siftkit.history import file_versions, reading, workers
 from siftkit.history.cache import Cache
 from siftkit.history.cached_work import FileTask
 from tests.build import START, Builder, source_code
@@ -44,22 +44,22 @@ def test_a_second_run_parses_only_what_is_new(parsed):
 @pytest.fixture
 def hashed(monkeypatch):
     """The files that get hashed."""
-    files, digest = [], contents.digest_of
-    monkeypatch.setattr(contents, "digest_of", lambda path: files.append(path) or digest(path))
+    files, digest = [], file_versions.digest_of
+    monkeypatch.setattr(file_versions, "digest_of", lambda path: files.append(path) or digest(path))
     return files
 
 
 def test_a_file_is_hashed_until_it_has_settled(hashed, monkeypatch):
     path = session_tree(1).write()
-    monkeypatch.setattr(contents, "SETTLING_SECONDS", 3600)
+    monkeypatch.setattr(file_versions, "SETTLING_SECONDS", 3600)
     first = rows("stats", path)
     assert (rows("stats", path), len(hashed)) == (first, 2)
-    monkeypatch.setattr(contents, "SETTLING_SECONDS", -1)
+    monkeypatch.setattr(file_versions, "SETTLING_SECONDS", -1)
     assert (rows("stats", path), rows("stats", path), len(hashed)) == (first, first, 3)
 
 
 def test_no_worker_starts_when_all_is_cached(monkeypatch):
-    monkeypatch.setattr(contents, "SETTLING_SECONDS", -1)
+    monkeypatch.setattr(file_versions, "SETTLING_SECONDS", -1)
     monkeypatch.setattr("siftkit.history.scheduling._BYTES_WORTH_WORKERS_TO_MEASURE", 0)
     paths = [session_tree(seed).write(f"{seed}.jsonl") for seed in range(4)]
     first = rows("savings", *paths, "--jobs", 2)
@@ -97,7 +97,7 @@ def test_a_command_adds_to_the_notes_that_another_took(parsed):
 
 @pytest.mark.parametrize("settling", [-1, 3600])
 def test_a_change_that_keeps_the_size_and_time_is_seen(settling, monkeypatch):
-    monkeypatch.setattr(contents, "SETTLING_SECONDS", settling)
+    monkeypatch.setattr(file_versions, "SETTLING_SECONDS", settling)
     path = Path(session_tree(1).write())
     first, status = rows("stats", path), path.stat()
     time.sleep(0.02)  # a tick of the file system's clock
@@ -207,8 +207,8 @@ def test_runs_at_the_same_time_agree():
 def test_a_record_depends_on_every_file_that_is_read_for_it(parsed, settling, monkeypatch):
     path, side_file = session_tree(1).write(), Path("side.json")
     side_file.write_text("1")
-    monkeypatch.setattr(contents, "SETTLING_SECONDS", settling)
-    monkeypatch.setattr(contents, "files_read_for", lambda path: [path, str(side_file)])
+    monkeypatch.setattr(file_versions, "SETTLING_SECONDS", settling)
+    monkeypatch.setattr(file_versions, "files_read_for", lambda path: [path, str(side_file)])
     first = rows("savings", path)
     assert (rows("savings", path), len(parsed)) == (first, 1)
     side_file.write_text("22")

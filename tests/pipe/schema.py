@@ -12,7 +12,7 @@ import msgspec
 from msgspec import inspect as types
 
 import siftkit
-from siftkit.pipe.records import FORMAT_VERSION, Header
+from siftkit.pipe.records import FORMAT_VERSION, StagedHeader
 
 FROZEN_BY_RELEASE = {3: (0, 3)}
 RECORDED = Path(__file__).parent / f"format{FORMAT_VERSION}/schema.txt"
@@ -20,12 +20,12 @@ RECORDED = Path(__file__).parent / f"format{FORMAT_VERSION}/schema.txt"
 
 def stored_fields(record):
     """Returns the fields of a record that reach a file."""
-    return [each for each in record.fields if each.name != "findings"]
+    return [each for each in record.fields if each.name != "limitations"]
 
 
 def records():
     """Returns every stored class by its name."""
-    found, waiting = {}, [types.type_info(Header)]
+    found, waiting = {}, [types.type_info(StagedHeader)]
     while waiting:
         kind = waiting.pop()
         if isinstance(kind, types.StructType):

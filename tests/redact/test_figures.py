@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from siftkit.measure.subagents import link_to
+from siftkit.measure.session_links import link_to
 from tests.build import RATES, Builder, usage
 from tests.check.sessions import billed
 from tests.cli import document, pipe, rows, run

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from siftkit.engine.ledger.trace import Trace
-from siftkit.measure.subagents import link_to
+from siftkit.measure.session_links import link_to
 from siftkit.pipe import redacted
 from siftkit.session.jsontext import allow_deepest_nesting
 from siftkit.stages.stage import Notes

@@ -6,7 +6,7 @@ from siftkit.engine.ledger.changes import Changes, Rewrite
 from siftkit.engine.ledger.timeline import Timeline
 from siftkit.engine.ledger.trace import Size
 from siftkit.history.job import SessionInScope
-from siftkit.reports.attribution import RESULT, Rates, carried
+from siftkit.reports.attribution import RESULT, TokenRates, carried
 from tests.build import RATES, Builder, prose, usage
 from tests.cli import rows
 from tests.generate import session_tree
@@ -21,7 +21,7 @@ def test_a_result_costs_what_a_replay_without_it_lacks(seed):
     ledger, steps, was = simulated.ledger, simulated.trace.steps, simulated.recorded.priced
     case = SessionInScope(simulated.measured, simulated.scenario, [True] * len(steps))
     edited = {edit.target for step in steps for edit in step.edits}
-    results = [each for each in carried(Rates(case)) if each.kind == RESULT]
+    results = [each for each in carried(TokenRates(case)) if each.kind == RESULT]
     assert len(results) > 20
     for each in (each for each in results if each.position not in edited):
         now = simulated.price(Changes({each.position: Rewrite(Size())})).priced

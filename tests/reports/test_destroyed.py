@@ -2,7 +2,7 @@
 
 import pytest
 
-from siftkit.reports.destroyed import Destroyed
+from siftkit.reports.dropped_history import DroppedHistory
 from tests.build import Builder
 from tests.cli import document, run
 
@@ -72,8 +72,8 @@ def test_a_summary_that_is_wiped():
 
 
 def test_the_sentence():
-    assert Destroyed().sentence() == ""
-    assert Destroyed(2, 3000, 1, 4).sentence() == (
+    assert DroppedHistory().sentence() == ""
+    assert DroppedHistory(2, 3000, 1, 4).sentence() == (
         " DP would have dropped 3.0k tokens, including 2 of your prompts, without summarising"
         " them, wiped 1 earlier summary, and cancelled Pi's own compaction 4 times."
     )

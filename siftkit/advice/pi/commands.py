@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from shlex import join, quote
 
 from siftkit.advice.pi import extensions, stage_packages
-from siftkit.agents.pi.setup import Extension, PiSetup
+from siftkit.agents.pi.setup import InstalledExtension, PiSetup
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.scenario.choices import Choices, all_settings, stage_from
 from siftkit.settings import table
@@ -25,15 +25,15 @@ def shell_lines(
     return lines + [f"export {name}={quote(value)}" for name, value in exported]
 
 
-def _switch(*is_on: bool, package: str, copies: list[Extension]) -> list[str]:
+def _switch(*is_on: bool, package: str, copies: list[InstalledExtension]) -> list[str]:
     if is_on == (False, True):
         return [f"pi install {package}"]
     if is_on == (True, False):
-        return [_removal(each) for each in copies or [Extension(package, is_package=True)]]
+        return [_removal(each) for each in copies or [InstalledExtension(package, is_package=True)]]
     return []
 
 
-def _removal(extension: Extension) -> str:
+def _removal(extension: InstalledExtension) -> str:
     if extension.is_package:
         return join(["pi", "remove", *["-l"] * extension.in_project, extension.source])
     return f"pi config  # and turn off {quote(extension.source)}"

@@ -2,14 +2,14 @@
 
 import re
 
-from siftkit.agents.pi.setup import Extension, PiSetup
+from siftkit.agents.pi.setup import InstalledExtension, PiSetup
 
 DP_PACKAGE = "npm:pi-better-compact"
 _DP_FILE = "dp-compact"
 _COMPACTS = re.compile(r"compact|\bvcc\b", re.IGNORECASE)
 
 
-def installed(setup: PiSetup, package: str, *other_names: str) -> list[Extension]:
+def installed(setup: PiSetup, package: str, *other_names: str) -> list[InstalledExtension]:
     """List each copy of a package that Pi loads."""
     names = {_stem(re.split("[/:]", package)[-1]), *other_names}
     return [
@@ -19,7 +19,7 @@ def installed(setup: PiSetup, package: str, *other_names: str) -> list[Extension
     ]
 
 
-def installed_dp(setup: PiSetup) -> list[Extension]:
+def installed_dp(setup: PiSetup) -> list[InstalledExtension]:
     """List each copy of DP compaction that Pi loads."""
     return installed(setup, DP_PACKAGE, _DP_FILE)
 

@@ -7,7 +7,7 @@ from siftkit.advice import objections
 from siftkit.advice.changes import NEARBY_FACTORS, SIZE, Change, Levers, after
 from siftkit.advice.objections import Objection
 from siftkit.advice.pi import extensions, stage_packages
-from siftkit.advice.pi.models import Models
+from siftkit.advice.pi.models import UsedModels
 from siftkit.advice.search import Search, at_size
 from siftkit.agents.agent import ListedModel, Setup
 from siftkit.agents.pi.agent import Pi
@@ -90,7 +90,7 @@ def _with_reserves(state: Values, reserves: dict[str, int]) -> Values:
 class PiLevers(Levers):
     """These are the size of each listed model, the cache's retention, and three extensions."""
 
-    models: Models
+    models: UsedModels
     losing_tools: tuple[str, ...]  # on which a compressor loses money
     has_other_compactor: bool
 

@@ -21,14 +21,14 @@ class UsedModel(Struct, array_like=True):
     rates: Tier | None
 
 
-class Models(Struct, frozen=True):
+class UsedModels(Struct, frozen=True):
     """These are the models of a history, and the user's default model."""
 
     listed: list[ListedModel]
     unlisted: list[UsedModel]
 
     @classmethod
-    def of(cls, used: Iterable[UsedModel], default: str, catalogue: Catalogue) -> "Models":
+    def of(cls, used: Iterable[UsedModel], default: str, catalogue: Catalogue) -> "UsedModels":
         listed: dict[str, ListedModel] = {}
         unlisted: dict[str, UsedModel] = {}
         distinct = {(each.key, each.is_shortened): each for each in sorted(used, key=_window)}

@@ -16,8 +16,8 @@ from siftkit.agents.pi.entries import (
 from siftkit.agents.pi.records import SIDE_REQUEST, fresh_id
 from siftkit.agents.pi.tail import first_kept
 from siftkit.session import kinds
-from siftkit.session.entries import epoch_seconds, mapping, string
 from siftkit.session.entry import ROOT
+from siftkit.session.json_fields import epoch_seconds, mapping, string
 from siftkit.session.jsontext import Json, dumps
 from siftkit.session.model import Problem, Session
 from siftkit.session.usage import Usage, decode_usage, parse_usage

@@ -15,7 +15,7 @@ from siftkit.session.content import (
     UnknownBlock,
     strings_in,
 )
-from siftkit.session.entries import listed, mapping, string
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json, js_length
 
 

@@ -16,8 +16,8 @@ from siftkit.agents.pi.entries import DetailFields, MessageFields, PiEntry
 from siftkit.agents.pi.folders import lies_with_a_relative
 from siftkit.agents.pi.records import CLEARED, SIDE_REQUEST, TITLE, message_of
 from siftkit.session import kinds
-from siftkit.session.entries import listed, mapping, string
 from siftkit.session.entry import ROOT, ChildSpend, Entry, ModelName
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.session.usage import Usage, parse_usage, total_usage

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from siftkit.agents.agent import SettingsEdit
 from siftkit.agents.pi.setup import PiSetup
-from siftkit.session.entries import mapping
+from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Values
 

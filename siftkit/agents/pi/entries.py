@@ -13,8 +13,8 @@ from siftkit.agents.pi.content import content_of
 from siftkit.session import kinds
 from siftkit.session.containers import decode_whole
 from siftkit.session.content import Content
-from siftkit.session.entries import epoch_seconds, mapping, string
 from siftkit.session.entry import Cut, Entry, Header, ModelName
+from siftkit.session.json_fields import epoch_seconds, mapping, string
 from siftkit.session.jsontext import Json
 
 _ROLES = {

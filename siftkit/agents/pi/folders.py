@@ -11,7 +11,7 @@ import rapidjson
 
 from siftkit.agents.agent import Environ
 from siftkit.errors import InputError
-from siftkit.session.entries import mapping, string
+from siftkit.session.json_fields import mapping, string
 from siftkit.session.jsontext import Json
 
 FOLDER_VARIABLE = "PI_CODING_AGENT_DIR"

@@ -7,7 +7,7 @@ import msgspec
 from siftkit.agents.pi.folders import read_pi_file
 from siftkit.engine.ledger.catalogue import BUNDLED_ON, Catalogue, Listing
 from siftkit.errors import InputError
-from siftkit.session.entries import epoch_seconds, listed, mapping, string
+from siftkit.session.json_fields import epoch_seconds, listed, mapping, string
 from siftkit.session.jsontext import Json
 
 

@@ -9,8 +9,8 @@ from siftkit.agents.pi.entries import typed_header
 from siftkit.agents.pi.reader import first_header
 from siftkit.agents.pi.records import is_header
 from siftkit.session.containers import Transcript
-from siftkit.session.entries import epoch_seconds, mapping, string
 from siftkit.session.entry import Header
+from siftkit.session.json_fields import epoch_seconds, mapping, string
 from siftkit.session.jsontext import Json
 from siftkit.session.peek import Peek
 

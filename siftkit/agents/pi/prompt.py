@@ -3,7 +3,7 @@
 import re
 
 from siftkit.agents.pi.records import text_of
-from siftkit.session.entries import listed, mapping, string
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
 from siftkit.session.names import part_name
 from siftkit.session.prompt import DOCS, TOOL_PREFIX, UNSECTIONED

@@ -12,7 +12,7 @@ from siftkit.agents.pi.entries import LineFields
 from siftkit.agents.pi.records import ID_WITHOUT_HEADER, STAGED_KEY, TITLE, is_header
 from siftkit.errors import InputError, NotASession, SideFile
 from siftkit.session.containers import Transcript, decode_whole, fields_of
-from siftkit.session.entries import listed, mapping, string
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Problem, Session
 from siftkit.session.recover import decode_at

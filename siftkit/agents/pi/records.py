@@ -1,6 +1,6 @@
 """Pi's records as JSON, in which any field may be missing or of the wrong type."""
 
-from siftkit.session.entries import listed, mapping, string
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json
 
 AGENT = "pi"

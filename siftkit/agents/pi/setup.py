@@ -13,7 +13,7 @@ from siftkit.engine.compaction.parameters import ByModel
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.engine.ledger.catalogue import model_key
 from siftkit.errors import InputError
-from siftkit.session.entries import listed, mapping, string
+from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Values
 from siftkit.settings.values import whole
@@ -21,7 +21,7 @@ from siftkit.settings.values import whole
 _SIZES = {"reserveTokens": "reserve_tokens", "keepRecentTokens": "keep_recent_tokens"}
 
 
-class Extension(Struct, frozen=True):
+class InstalledExtension(Struct, frozen=True):
     """This is one extension that Pi loads."""
 
     source: str  # a package or a path, as Pi's settings or folders have it
@@ -33,7 +33,7 @@ class PiSetup(Setup, frozen=True, kw_only=True):
     """This is all that siftkit takes from Pi's settings. The defaults are a fresh Pi's."""
 
     compacts: bool = True
-    extensions: tuple[Extension, ...] = ()
+    extensions: tuple[InstalledExtension, ...] = ()
     retention: str | None = None  # where the variable is set
     default_model: str = ""  # provider/id
     version: str = ""  # the one that was last run
@@ -81,20 +81,20 @@ def _is_trusted(agent: Path, settings: Json) -> bool:
     return settings.get("defaultProjectTrust") != "never"
 
 
-def _packages(settings: Json, in_project: bool) -> dict[str, Extension | None]:
+def _packages(settings: Json, in_project: bool) -> dict[str, InstalledExtension | None]:
     """Give each package by its source, or None where its extensions are turned off."""
-    found: dict[str, Extension | None] = {}
+    found: dict[str, InstalledExtension | None] = {}
     for each in listed(settings.get("packages")):
         source = string(each) or string(mapping(each).get("source"))
         patterns = mapping(each).get("extensions")
         # Which files a package holds is not known here, so it is taken to have one extension.
         signs = {string(pattern)[:1] for pattern in listed(patterns)}
         is_off = patterns == [] or "-" in signs or ("!" in signs and "+" not in signs)
-        found[source] = None if is_off else Extension(source, True, in_project)
+        found[source] = None if is_off else InstalledExtension(source, True, in_project)
     return found
 
 
-def _files(folder: Path, settings: Json) -> list[Extension]:
+def _files(folder: Path, settings: Json) -> list[InstalledExtension]:
     """List the files that the settings name or that load unlisted, less those turned off."""
     entries = [string(each) for each in listed(settings.get("extensions"))]
     paths = [each for each in entries if not each.startswith(("!", "-", "+"))]
@@ -113,7 +113,7 @@ def _files(folder: Path, settings: Json) -> list[Extension]:
         return any(fnmatchcase(form, pattern) for pattern in patterns for form in forms)
 
     return [
-        Extension(path)
+        InstalledExtension(path)
         for path in paths
         if not is_named("-", path) and (is_named("+", path) or not is_named("!", path))
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from siftkit.agents.pi.entries import PiEntry
 from siftkit.agents.pi.records import message_of, text_of
-from siftkit.session.entries import epoch_seconds, mapping, string
+from siftkit.session.json_fields import epoch_seconds, mapping, string
 from siftkit.session.jsontext import Json
 from siftkit.session.model import ROOT
 

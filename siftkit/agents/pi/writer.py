@@ -15,8 +15,8 @@ from siftkit.agents.pi.entries import PiEntry
 from siftkit.agents.pi.records import CLEARED, FORMAT_VERSION, blocks, message_of
 from siftkit.session import kinds
 from siftkit.session.content import Block, Content, Image, Text, Thinking, ToolCall
-from siftkit.session.entries import mapping
 from siftkit.session.entry import ROOT, Cut, Entry, Header, ModelName
+from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.session.prompt import TOOL_PREFIX, UNSECTIONED

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from siftkit.engine.ledger.cost import UNBROKEN
-from siftkit.engine.ledger.loss import View
+from siftkit.engine.ledger.loss import VisibleContext
 from siftkit.engine.ledger.trace import Depth, Position, Request
 
 
@@ -60,7 +60,7 @@ class Amendments:
 class Context(Struct):
     """A context says what the model would be sent at this point of a replay."""
 
-    view: View
+    view: VisibleContext
     amendments: Amendments = field(default_factory=Amendments)
     kept: Depth = 0  # of the first kept step
     dropped: float = 0.0  # tokens before it

@@ -15,7 +15,7 @@ from siftkit.engine.compaction.summaries import SummarySize, summary_size
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import Changes, Summary
 from siftkit.engine.ledger.cost import UNBROKEN, Compaction, Contexts, Replay
-from siftkit.engine.ledger.loss import CALL_TOKENS, Charge, Reread, View
+from siftkit.engine.ledger.loss import CALL_TOKENS, Charge, Reread, VisibleContext
 from siftkit.engine.ledger.trace import Depth, Edit, Position, Step
 from siftkit.tokens.pi import estimate
 
@@ -88,7 +88,9 @@ class _ReplayLoop:
         before = {*timeline.resizes, *changes.edits, *changes.cache_resets}
         after = {*timeline.summarised, *changes.summaries}
         rows, idle_up_to = list[float](), policy.idle_up_to
-        for position, context in ledger.tree.walk(Context(View.under(changes)), Context.fork):
+        for position, context in ledger.tree.walk(
+            Context(VisibleContext.under(changes)), Context.fork
+        ):
             if position in before:
                 self._before_step(position, context)
             if position in reaches:

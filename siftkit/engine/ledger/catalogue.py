@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from siftkit.engine.ledger.trace import Tier
-from siftkit.session.entries import model_name, name_of
+from siftkit.session.json_fields import model_name, name_of
 
 BUNDLED = Path(os.path.dirname(__file__), "models.json")
 BUNDLED_ON = "2026-12-21"

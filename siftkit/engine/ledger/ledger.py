@@ -14,7 +14,7 @@ from siftkit.engine.ledger.cache_rules import LONG, RULES, CacheRule
 from siftkit.engine.ledger.changes import FROM_THE_START
 from siftkit.engine.ledger.counter import counter_of, readers
 from siftkit.engine.ledger.first_sight import FirstSight
-from siftkit.engine.ledger.loss import Evidence
+from siftkit.engine.ledger.loss import UseIndex
 from siftkit.engine.ledger.prices import dollars, long_writes, rates_of
 from siftkit.engine.ledger.trace import Counter, Model, Part, Position, Request, Step, Tier, Trace
 from siftkit.engine.ledger.windows import (
@@ -194,8 +194,8 @@ class Ledger:
         return [at for at, step in enumerate(self.steps) if step.kind == kinds.COMPACTION]
 
     @cached_property
-    def evidence(self) -> Evidence:
-        return Evidence(self.trace, self.tree)
+    def evidence(self) -> UseIndex:
+        return UseIndex(self.trace, self.tree)
 
     @cached_property
     def first_sight(self) -> FirstSight:

@@ -38,7 +38,7 @@ class Reread(Struct, gc=False):
     kept: Depth  # where the context started then
 
 
-class View(Struct):
+class VisibleContext(Struct):
     """A view says what the simulated context on one branch shows of the recorded messages."""
 
     lasting: dict[Position, frozenset[PieceId]]  # what rewritten messages still hold
@@ -48,11 +48,13 @@ class View(Struct):
     dropped: tuple[range, ...] = ()  # the depths that were neither kept nor summarised
 
     @classmethod
-    def under(cls, changes: Changes) -> "View":
+    def under(cls, changes: Changes) -> "VisibleContext":
         return cls({at: new.keeps for at, new in changes.rewrites.items() if new.keeps is not None})
 
-    def fork(self) -> "View":
-        return View(self.lasting, dict(self.edited), dict(self.reread), self.summary, self.dropped)
+    def fork(self) -> "VisibleContext":
+        return VisibleContext(
+            self.lasting, dict(self.edited), dict(self.reread), self.summary, self.dropped
+        )
 
     def has_dropped(self, depth: Depth) -> bool:
         return any(depth in span for span in self.dropped)
@@ -62,7 +64,7 @@ class View(Struct):
         self.reread = {at: where for at, where in self.reread.items() if where >= depth}
 
 
-class Evidence:
+class UseIndex:
     """This arranges the text that replies used, to find quickly what a scenario hid from them."""
 
     def __init__(self, trace: Trace, tree: Tree) -> None:
@@ -84,7 +86,9 @@ class Evidence:
             if self._tree.is_ancestor(holders[index], reply):
                 yield holders[index]
 
-    def rereads(self, reply: Position, kept: Depth, view: View, charge: Charge) -> list[Reread]:
+    def rereads(
+        self, reply: Position, kept: Depth, view: VisibleContext, charge: Charge
+    ) -> list[Reread]:
         """Fetch the newest message that held each lost piece, and note that in the view."""
         found, depths = [], self._tree.depths
         for newest, uses in self.by_reply.get(reply, ()):
@@ -113,7 +117,7 @@ class Evidence:
         message: Position,
         uses: list[Use],
         kept: Depth,
-        view: View,
+        view: VisibleContext,
         charge: Charge,
     ) -> Reread:
         """Fetch the message again before this reply, and note that in the view."""
@@ -122,7 +126,7 @@ class Evidence:
         return Reread(reply, message, tokens, uses, kept)
 
     def _dropped_holder(
-        self, use: Use, reply: Position, kept: Depth, view: View
+        self, use: Use, reply: Position, kept: Depth, view: VisibleContext
     ) -> Position | None:
         """Return the newest message that held the user's words, if no summary could keep them."""
         tree, prompts = self._tree, self._pieces[use.piece].prompts
@@ -139,7 +143,7 @@ class Evidence:
 
     def hidden_uses(self, changes: Changes) -> Iterator[tuple[Position, Use, Position]]:
         """Find the uses that rewrites alone hide, each as a reply, a use and a message."""
-        view, depths = View.under(changes), self._tree.depths
+        view, depths = VisibleContext.under(changes), self._tree.depths
         kept: list[Depth] = []  # in the recorded context
         for position, step in enumerate(self._steps):
             start = kept[step.parent] if step.parent >= 0 else 0
@@ -149,7 +153,7 @@ class Evidence:
                     if not self.is_shown(use, position, start, view):
                         yield position, use, newest
 
-    def is_shown(self, use: Use, reply: Position, kept: Depth, view: View) -> bool:
+    def is_shown(self, use: Use, reply: Position, kept: Depth, view: VisibleContext) -> bool:
         piece, depths = use.piece, self._tree.depths
         for holder in self.holders(use, reply):
             if depths[holder] < kept:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @register
-class Recorded(PiCompaction):
+class RecordedPolicy(PiCompaction):
     """This policy keeps the compactions that the session really had."""
 
     name = "recorded"

@@ -41,7 +41,7 @@ class Statistics(Struct, frozen=True):
     retention: float  # r
 
 
-class Cut(Struct, frozen=True):
+class CandidateCut(Struct, frozen=True):
     """This is one place to cut, with the terms of the formula in dollars."""
 
     depth: int
@@ -76,7 +76,7 @@ class Evaluation:
         held_back = math.floor((end - self._first) * parameters.dp_min_keep_ratio)
         self._end = max(self._first, end - max(_LEAST_CUTS_KEPT, held_back))
 
-    def best(self) -> Cut | None:
+    def best(self) -> CandidateCut | None:
         p = self.parameters
         # Under these conditions the benefit only grows as the cut moves later.
         if self.statistics.expected_requests > 2 and p.dp_p_input >= p.dp_p_cache:
@@ -84,7 +84,7 @@ class Evaluation:
             return None if newest is None else self._candidate(self._branch.cuts[newest])
         return next(iter(self.ranked()), None)
 
-    def ranked(self) -> list[Cut]:
+    def ranked(self) -> list[CandidateCut]:
         """List every candidate, best first. The newest wins a tie."""
         newest_first = filter(self._allowed, range(self._end - 1, self._first - 1, -1))
         candidates = [self._candidate(self._branch.cuts[index]) for index in newest_first]
@@ -98,7 +98,7 @@ class Evaluation:
         again = sum(each.estimate for each in self._rereads if start <= each.depth < end)
         return self._branch.dp_sums[end] - self._branch.dp_sums[start] + again
 
-    def _candidate(self, cut: int) -> Cut:
+    def _candidate(self, cut: int) -> CandidateCut:
         branch, p, stats, window = self._branch, self.parameters, self.statistics, self._window
         splits = bool(branch.splits_turn(self._kept, cut))
         total, keep = self._size(self._kept, self._now + 1), self._size(cut, self._now + 1)
@@ -114,7 +114,7 @@ class Evaluation:
             p.dp_beta * (1 - stats.retention) * requests * stats.average_tokens * p.dp_p_input,
             p.dp_quality_penalty * p.dp_p_input * decay if total > _QUALITY_FROM * window else 0.0,
         )
-        return Cut(cut, splits, total, keep, history, *(term / 1e6 for term in terms))
+        return CandidateCut(cut, splits, total, keep, history, *(term / 1e6 for term in terms))
 
 
 def _statistics(branch: Branch, now: int, context: Context, p: Parameters) -> Statistics:

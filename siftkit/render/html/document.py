@@ -44,7 +44,7 @@ def as_html(page: PageContent) -> str:
     environment.filters["prose"] = lambda text: _with_code(shown(text))
     environment.filters["sentences"] = _sentences
     environment.tests["unbroken"] = _LONG_WORD.search
-    environment.tests["code"] = lambda line: isinstance(line, advice.Code)
+    environment.tests["code"] = lambda line: isinstance(line, advice.CodeSnippet)
     environment.tests["shortened"] = lambda text: shown(text) != escape.visible(text)
     style = _asset("page.css")
     drawn = list(map(charts.context_chart, page.contexts))

@@ -13,7 +13,7 @@ from siftkit.history.history import SessionResult
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.check import baseline
-from siftkit.reports.check.readings import Reading, Readings
+from siftkit.reports.check.readings import BudgetReading, BudgetReadings
 from siftkit.reports.report import Row
 from siftkit.settings.budgets import Budgets
 
@@ -46,7 +46,7 @@ LABELS = {
 _NEW = "{n} new session{s}, not in the baseline; -v names them"
 _MISSING = "{n} missing session{s}, only in the baseline; -v names them"
 
-Sessions = list[SessionResult[Readings]]
+Sessions = list[SessionResult[BudgetReadings]]
 
 
 class BudgetLimit(Struct, frozen=True):
@@ -116,7 +116,7 @@ class BudgetChecker:
         near = get_close_matches(name, known, n=1)
         self.notes.append(f"No {missing}" + (f"; did you mean {near[0]!r}?" if near else "."))
 
-    def _judge(self, session: SessionResult[Readings], limit: BudgetLimit) -> bool:
+    def _judge(self, session: SessionResult[BudgetReadings], limit: BudgetLimit) -> bool:
         """Whether the session has such a figure, known or not."""
         readings = session.result.values.get(limit.measure, [])
         doubt, failures = session.result.doubts.get(limit.measure), len(self.failures)
@@ -127,7 +127,12 @@ class BudgetChecker:
         return bool(readings or doubt)
 
     def _compare(
-        self, file: str, reading: Reading, limit: BudgetLimit, may_be_more: bool, label: str = ""
+        self,
+        file: str,
+        reading: BudgetReading,
+        limit: BudgetLimit,
+        may_be_more: bool,
+        label: str = "",
     ) -> None:
         value = round(reading.value, baseline.DIGITS)  # so that no machine's rounding decides
         is_broken = value > limit.value if limit.is_most else value < limit.value
@@ -157,14 +162,14 @@ class BudgetChecker:
         }
         totals = list(accumulate(each.value for each in costs))
         at = min(bisect_right(totals, most), len(totals) - 1)  # where the total passes the limit
-        reading = Reading(totals[-1], costs[at].line)
+        reading = BudgetReading(totals[-1], costs[at].line)
         self._compare(sessions[at].file, reading, limit, bool(doubts), "cost of all sessions")
         if len(self.failures) == failures:
             self.unjudged |= doubts
 
     def judge_baseline(
         self,
-        sessions: dict[str, SessionResult[Readings]],
+        sessions: dict[str, SessionResult[BudgetReadings]],
         before: baseline.Figures,
         tolerance: float,
     ) -> None:

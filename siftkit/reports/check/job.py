@@ -9,7 +9,7 @@ from siftkit.engine.ledger.misses import cache_misses
 from siftkit.engine.ledger.trace import Step
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports import words
-from siftkit.reports.check.readings import Reading, Readings, tally
+from siftkit.reports.check.readings import BudgetReading, BudgetReadings, tally
 from siftkit.reports.check.windows import read_context, read_savings
 from siftkit.reports.savings.by_result import risky_edits
 from siftkit.reports.scenarios import scenario_of
@@ -24,12 +24,12 @@ _MONEY = ("cost", "cache_miss_cost", "savings_percent")
 _PROMPTS = ("cache_hit_percent", "context_percent", "context_tokens", "overflows")
 
 
-class CheckJob(Job[Readings], frozen=True):
+class CheckJob(Job[BudgetReadings], frozen=True):
     """Measures in one session all that the budgets limit."""
 
     budgets: Budgets
     scenario: Values | None  # by default the stages that ran, else all three extensions
-    result = Readings
+    result = BudgetReadings
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
         judged = [self._judged(own)] if self.budgets.min_savings_percent is not None else []
@@ -40,10 +40,10 @@ class CheckJob(Job[Readings], frozen=True):
             return own
         return scenario_of(ALL_THREE if self.scenario is None else self.scenario, own)
 
-    def run(self, session: SessionInScope) -> Readings:
+    def run(self, session: SessionInScope) -> BudgetReadings:
         own = _own_steps(session)
         # A run in which every request failed, for want of a key say, keeps any budget.
-        readings = Readings(
+        readings = BudgetReadings(
             any(step.lacks_usage or (step.usage and step.usage.tokens) for step in own)
         )
         _money(session, self.budgets, readings)
@@ -52,9 +52,9 @@ class CheckJob(Job[Readings], frozen=True):
         _sections(session, self.budgets, readings)
         steps = session.trace.steps
         damaged = sorted({problem.line for problem in session.trace.problems if problem.damage})
-        readings.values["damaged_lines"] = [Reading(len(damaged), line) for line in damaged] or [
-            Reading(0, 1)
-        ]
+        readings.values["damaged_lines"] = [
+            BudgetReading(len(damaged), line) for line in damaged
+        ] or [BudgetReading(0, 1)]
         if self.budgets.max_risky_edits is not None:
             risky = risky_edits(session, _sifted(session.scenario))
             lines = [steps[reply].line for reply, _ in risky if session.counted[reply]]
@@ -72,7 +72,7 @@ def _own_steps(session: SessionInScope) -> list[Step]:
     return list(compress(session.trace.steps, session.counted))
 
 
-def _money(session: SessionInScope, budgets: Budgets, readings: Readings) -> None:
+def _money(session: SessionInScope, budgets: Budgets, readings: BudgetReadings) -> None:
     steps, prices, spent = (
         session.trace.steps,
         session.simulation.ledger.prices,
@@ -88,14 +88,14 @@ def _money(session: SessionInScope, budgets: Budgets, readings: Readings) -> Non
         for miss in cache_misses(session.trace, prices)
         if session.counted[miss.position]
     ]
-    readings.values["cost"] = [Reading(spent.cost, _line_past(charges, budgets.max_cost))]
+    readings.values["cost"] = [BudgetReading(spent.cost, _line_past(charges, budgets.max_cost))]
     readings.values["cache_miss_cost"] = [
-        Reading(spent.missed_cost, _line_past(misses, budgets.max_cache_miss_cost))
+        BudgetReading(spent.missed_cost, _line_past(misses, budgets.max_cache_miss_cost))
     ]
     if spent.prompt_tokens:
         worst = max(misses, key=lambda miss: miss[1], default=(1, 0))[0]
         readings.values["cache_hit_percent"] = [
-            Reading(100 * spent.cache_read_tokens / spent.prompt_tokens, worst)
+            BudgetReading(100 * spent.cache_read_tokens / spent.prompt_tokens, worst)
         ]
     if unbilled := [step.line for step in _own_steps(session) if step.lacks_usage]:
         readings.values.pop("cache_hit_percent", None)
@@ -120,19 +120,21 @@ def _line_past(amounts: list[tuple[int, float]], limit: float | None) -> int:
     return amounts[-1][0] if amounts else 1
 
 
-def _counts(session: SessionInScope, budgets: Budgets, readings: Readings) -> None:
+def _counts(session: SessionInScope, budgets: Budgets, readings: BudgetReadings) -> None:
     own, values = _own_steps(session), readings.values
     values["compactions"] = tally(
         [step.line for step in own if step.kind == kinds.COMPACTION], budgets.max_compactions
     )
     values["back_to_back_compactions"] = tally(list(_back_to_back(session)), 0)
     results = [
-        Reading(round(step.size.tokens), step.line) for step in own if step.kind == kinds.RESULT
+        BudgetReading(round(step.size.tokens), step.line)
+        for step in own
+        if step.kind == kinds.RESULT
     ]
     limit = budgets.max_tool_result_tokens
     over = [each for each in results if limit is not None and each.value > limit]
     values["tool_result_tokens"] = over or [
-        max(results, key=lambda each: each.value, default=Reading(0, 1))
+        max(results, key=lambda each: each.value, default=BudgetReading(0, 1))
     ]
 
 
@@ -147,7 +149,7 @@ def _back_to_back(session: SessionInScope) -> Iterator[int]:
         since.append(requests + step.is_request)
 
 
-def _sections(session: SessionInScope, budgets: Budgets, readings: Readings) -> None:
+def _sections(session: SessionInScope, budgets: Budgets, readings: BudgetReadings) -> None:
     ledger = session.simulation.ledger
     unstored = any(
         step.kind == kinds.REPLY
@@ -159,12 +161,12 @@ def _sections(session: SessionInScope, budgets: Budgets, readings: Readings) -> 
     readings.parts = sorted({name.removeprefix(TOOL_PREFIX) for name in names} | names)
     for name in budgets.max_section_tokens:
         sizes = [
-            Reading(round(part.tokens), ledger.steps[position].line)
+            BudgetReading(round(part.tokens), ledger.steps[position].line)
             for position, parts in ledger.prompts.items()
             if (part := parts.get(name) or parts.get(TOOL_PREFIX + name))
         ]
         readings.values[f"section:{name}"] = [
-            max(sizes, key=lambda each: each.value, default=Reading(0, 0))
+            max(sizes, key=lambda each: each.value, default=BudgetReading(0, 0))
         ]
         if unstored:
             why = "it does not store its system prompt, as Pi does since 0.86"

@@ -3,14 +3,14 @@
 from msgspec import Struct
 
 
-class Reading(Struct, frozen=True):
+class BudgetReading(Struct, frozen=True):
     """Holds a measured value, and the line of the session where it arose."""
 
     value: float
     line: int
 
 
-class Readings(Struct):
+class BudgetReadings(Struct):
     """Holds one session's measurements by measure: one for each time that the thing happened.
 
     A measure with a doubt has only the readings that are certain, and its true figure may be
@@ -18,7 +18,7 @@ class Readings(Struct):
     """
 
     has_requests: bool
-    values: dict[str, list[Reading]] = {}
+    values: dict[str, list[BudgetReading]] = {}
     doubts: dict[str, str] = {}  # why, and the remedy
     lacks_uses: bool = False  # so that its saving is after only some of the loss
     lacks_cautious: bool = False  # so that its saving pays only for text that was quoted
@@ -28,6 +28,6 @@ class Readings(Struct):
         self.doubts = dict.fromkeys(measures, why) | self.doubts
 
 
-def tally(lines: list[int], limit: int | None) -> list[Reading]:
+def tally(lines: list[int], limit: int | None) -> list[BudgetReading]:
     """Count the lines, and place the count at the line where it passes the limit."""
-    return [Reading(len(lines), lines[min(limit or 0, len(lines) - 1)] if lines else 1)]
+    return [BudgetReading(len(lines), lines[min(limit or 0, len(lines) - 1)] if lines else 1)]

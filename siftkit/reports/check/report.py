@@ -10,7 +10,7 @@ from siftkit.reports.caveats import lacking_uses
 from siftkit.reports.check import baseline
 from siftkit.reports.check.gate import LABELS, BudgetChecker, Sessions, limits_of
 from siftkit.reports.check.job import CheckJob
-from siftkit.reports.check.readings import Readings
+from siftkit.reports.check.readings import BudgetReadings
 from siftkit.reports.report import Column, Report, Table
 from siftkit.reports.stats.totals import STAGED_NOTE
 from siftkit.session.find import is_named_like_a_session
@@ -143,7 +143,7 @@ def _report(gate: BudgetChecker, sessions: Sessions) -> Report:
     return report
 
 
-def _figures(readings: Readings) -> dict[str, float]:
+def _figures(readings: BudgetReadings) -> dict[str, float]:
     return {
         measure: round(max(each.value for each in readings.values[measure]), baseline.DIGITS)
         for measure in baseline.MEASURES

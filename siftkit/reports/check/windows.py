@@ -7,7 +7,7 @@ from siftkit.engine.ledger.trace import Step
 from siftkit.history.job import SessionInScope
 from siftkit.reports import words
 from siftkit.reports.caveats import overflow_lines
-from siftkit.reports.check.readings import Reading, Readings, tally
+from siftkit.reports.check.readings import BudgetReading, BudgetReadings, tally
 from siftkit.reports.spending import spending
 from siftkit.scenario.choices import Scenario
 
@@ -22,7 +22,7 @@ _GUESSED_BECAUSE = {
 _ENDLESS = 10**12
 
 
-def read_context(session: SessionInScope, own: list[Step], readings: Readings) -> None:
+def read_context(session: SessionInScope, own: list[Step], readings: BudgetReadings) -> None:
     ledger = session.simulation.ledger
     requests = [(step, step.usage.request.prompt) for step in own if step.usage and step.is_request]
     shares = [
@@ -32,10 +32,10 @@ def read_context(session: SessionInScope, own: list[Step], readings: Readings) -
     ]
     if requests:
         step, size = max(requests, key=lambda request: request[1])
-        readings.values["context_tokens"] = [Reading(size, step.line)]
+        readings.values["context_tokens"] = [BudgetReading(size, step.line)]
     if shares:
         size, window, line = max(shares, key=lambda share: share[0] / share[1])
-        readings.values["context_percent"] = [Reading(100 * size / window, line)]
+        readings.values["context_percent"] = [BudgetReading(100 * size / window, line)]
     too_large = {line for size, window, line in shares if size > window}
     refused = {step.line for step in own if step.too_long}
     readings.values["overflows"] = tally(sorted(too_large | refused), 0)
@@ -60,7 +60,7 @@ def _guess(ledger: "Ledger", models: set[str]) -> str:
     return f"the window of {words.some(alike)} {_GUESSED_BECAUSE[source]}; give --window"
 
 
-def read_savings(session: SessionInScope, scenario: Scenario, readings: Readings) -> None:
+def read_savings(session: SessionInScope, scenario: Scenario, readings: BudgetReadings) -> None:
     simulation = session.simulation
     ledger, bill = simulation.ledger, spending(session)[""].cost
     if not bill or "savings_percent" in readings.doubts:
@@ -70,7 +70,7 @@ def read_savings(session: SessionInScope, scenario: Scenario, readings: Readings
         readings.doubt(guess, "savings_percent")
         return
     saved = session.total(simulation.recorded.costs - simulation.costs(scenario, CAUTIOUS))
-    readings.values["savings_percent"] = [Reading(100 * saved / bill, 1)]
+    readings.values["savings_percent"] = [BudgetReading(100 * saved / bill, 1)]
     readings.lacks_cautious = not simulation.knows_cautious(scenario)
     readings.lacks_uses = session.trace.lacks_uses
     run = simulation.replay(scenario, FULL)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from siftkit.reports.destroyed import Destroyed
+from siftkit.reports.dropped_history import DroppedHistory
 
 SPANS = 240  # a longer session is cut into this many, and each keeps its extremes
 
@@ -35,7 +35,7 @@ class ContextSizes(Struct):
     recorded_compactions: PricedEvents
     simulated_compactions: PricedEvents
     cache_misses: PricedEvents
-    destroyed: Destroyed  # by the simulated compactions
+    destroyed: DroppedHistory  # by the simulated compactions
 
     @property
     def recorded_peak(self) -> int:

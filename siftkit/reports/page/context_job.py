@@ -10,7 +10,7 @@ from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.ledger.misses import cache_misses
 from siftkit.engine.ledger.trace import Position
 from siftkit.history.job import Job, SessionInScope
-from siftkit.reports.destroyed import Destroyed
+from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.page.context import SPANS, ContextSizes, Point, PricedEvent, PricedEvents
 from siftkit.reports.savings.job import SavingsJob
 from siftkit.scenario.choices import Scenario
@@ -73,7 +73,7 @@ def _context_sizes(session: SessionInScope, scenario: Scenario) -> ContextSizes:
         marks(_compactions(session, simulation.recorded), ledger.prompt),
         marks(_compactions(session, run), run.peak),
         marks(misses, ledger.prompt),
-        Destroyed.of(session, simulation.replay(scenario)),
+        DroppedHistory.of(session, simulation.replay(scenario)),
     )
 
 

@@ -12,7 +12,7 @@ from siftkit.reports.compare import CompareJob, SessionComparison
 from siftkit.reports.page.privacy import without_commands
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
 from siftkit.reports.sections import SectionsJob, SessionSections
-from siftkit.reports.tune.job import Profile, ProfileJob
+from siftkit.reports.tune.job import ProfileJob, SessionProfile
 from siftkit.scenario.choices import Scenario
 from siftkit.settings.model import Values
 from siftkit.stages.sift import Sift
@@ -27,7 +27,7 @@ class SessionFigures(Struct):
     tools: SessionSavings
     sections: SessionSections
     comparison: SessionComparison
-    profile: Profile | None
+    profile: SessionProfile | None
 
 
 class PageJob(Job[SessionFigures], frozen=True):
@@ -57,7 +57,7 @@ class PageJob(Job[SessionFigures], frozen=True):
         )
 
 
-def _by_tool(session: SessionInScope, profile: Profile | None) -> SessionSavings:
+def _by_tool(session: SessionInScope, profile: SessionProfile | None) -> SessionSavings:
     """Split the saving by tool. With sift's usual options, the advice has done so already."""
     own, sift = session.scenario, Sift()
     alone, profiled = own.only([sift]), (each.stages for each in every_stage(own))

@@ -13,7 +13,7 @@ from siftkit.history.history import History, MeasuredHistory, SessionResult
 from siftkit.history.scope import NARROWING
 from siftkit.reports import caveats, scenarios, words
 from siftkit.reports.compare import compare_report
-from siftkit.reports.destroyed import Destroyed
+from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.page import privacy, tables
 from siftkit.reports.page.context import ContextSizes
 from siftkit.reports.page.context_job import ContextSizesJob
@@ -54,9 +54,9 @@ class PageContent(Struct):
     full_paths: bool
 
     @property
-    def destroyed(self) -> Destroyed:
+    def destroyed(self) -> DroppedHistory:
         """Add up what the simulated compactions destroy in the sessions that are drawn."""
-        return summed(Destroyed(), (each.destroyed for each in self.contexts))
+        return summed(DroppedHistory(), (each.destroyed for each in self.contexts))
 
 
 def page(

@@ -9,7 +9,7 @@ from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Tabl
 from siftkit.reports.savings.by_result import FIXED_COST
 from siftkit.reports.savings.fields import cautious_end
 from siftkit.reports.savings.saving import Saving
-from siftkit.reports.top import REST, topped
+from siftkit.reports.top_rows import REST, with_top_rows
 
 _MOST_TOOLS, _MOST_SECTIONS = 8, 8
 _LEAST_SHOWN = 0.00005  # dollars; less is printed as nothing
@@ -66,7 +66,7 @@ def with_top_tools(report: Report) -> Report:
     count = min(sum(any(stake(row)) for row in rows), _MOST_TOOLS)
     rows[:count] = sorted(rows[:count], key=losses_first)
     whole = Table(table.name, _TOOL_COLUMNS, rows, table.total, top=max(count, 1))
-    (kept,) = topped(replace(report, tables=[whole])).tables
+    (kept,) = with_top_rows(replace(report, tables=[whole])).tables
     return replace(report, tables=[with_losses_marked(kept)])
 
 
@@ -74,7 +74,9 @@ def with_top_sections(report: Report) -> Report:
     """Keep the dearest parts of the system prompt, and one row for all the rest."""
     table = report.tables[0]
     columns = [each for each in table.columns if each.key != "requests"]
-    return topped(replace(report, tables=[replace(table, columns=columns)]), at_most=_MOST_SECTIONS)
+    return with_top_rows(
+        replace(report, tables=[replace(table, columns=columns)]), at_most=_MOST_SECTIONS
+    )
 
 
 def dearest(sessions: list[SessionResult[SessionFigures]], savings: list[Saving]) -> Table:

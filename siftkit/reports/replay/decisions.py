@@ -11,7 +11,7 @@ from siftkit.engine.compaction.policy import Decision
 from siftkit.engine.ledger.arrays import Ints
 from siftkit.engine.ledger.cost import Compaction, Contexts, Replay, price_rows
 from siftkit.engine.ledger.loss import FULL
-from siftkit.engine.policies.dp import Cut, Evaluation
+from siftkit.engine.policies.dp import CandidateCut, Evaluation
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.report import Row
@@ -136,7 +136,7 @@ def decisions(session: SessionInScope, explain: int | None) -> SessionReplay:
     return result
 
 
-def _candidate_row(branch: Branch, candidate: Cut | None) -> Row:
+def _candidate_row(branch: Branch, candidate: CandidateCut | None) -> Row:
     if candidate is None:
         return dict.fromkeys(_CANDIDATE_FIELDS)
     fields = asdict(candidate) | {

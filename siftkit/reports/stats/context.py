@@ -6,7 +6,15 @@ from siftkit.history.history import History, SessionResult
 from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note
 from siftkit.reports import words
-from siftkit.reports.attribution import ARGUMENTS, PROMPT, RESULT, SUMMARY, PartCost, Rates, carried
+from siftkit.reports.attribution import (
+    ARGUMENTS,
+    PROMPT,
+    RESULT,
+    SUMMARY,
+    PartCost,
+    TokenRates,
+    carried,
+)
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.spending import Spending, known, of_the_bill, spending, unknowns
 from siftkit.reports.stats.totals import notes_on, verdict_on
@@ -42,7 +50,7 @@ class ContextJob(Job[SessionContext], frozen=True):
     result = SessionContext
 
     def run(self, session: SessionInScope) -> SessionContext:
-        rates, spent = Rates(session), spending(session)[""]
+        rates, spent = TokenRates(session), spending(session)[""]
         ledger, steps = rates.ledger, session.trace.steps
         shares = summed_by(
             (_NAMES[each.kind] + steps[each.position].tool, each.share) for each in carried(rates)

@@ -17,7 +17,7 @@ from siftkit.reports.attribution import (
     ARGUMENTS,
     PROMPT,
     RESULT,
-    Rates,
+    TokenRates,
     carried,
     nearest,
     tier_premiums,
@@ -74,7 +74,7 @@ class DearestJob(Job[SessionCostlyItems], frozen=True):
 def _messages(session: SessionInScope) -> Iterator[CostlyItem]:
     steps = session.trace.steps
     called = _tools_called(steps)
-    for each in carried(Rates(session)):
+    for each in carried(TokenRates(session)):
         step = steps[each.position]
         name = "+".join(called[each.position]) if each.kind == ARGUMENTS else step.tool
         yield CostlyItem(

@@ -28,7 +28,7 @@ _WHAT_HELPS = {
 _DEAREST_SHOWN = 10
 
 
-class Missed(Struct, array_like=True, gc=False):
+class PricedMiss(Struct, array_like=True, gc=False):
     """Describes one cache miss, with its cause and its cost."""
 
     line: int
@@ -43,7 +43,7 @@ class Missed(Struct, array_like=True, gc=False):
 class SessionMisses(Struct):
     """Holds one session's cache misses."""
 
-    misses: list[Missed]
+    misses: list[PricedMiss]
     spent: Spending
 
 
@@ -56,14 +56,14 @@ class MissesJob(BillJob[SessionMisses], frozen=True):
         return SessionMisses(counted_misses(session), spending(session)[""])
 
 
-def counted_misses(session: BilledSession) -> list[Missed]:
+def counted_misses(session: BilledSession) -> list[PricedMiss]:
     found = []
     for miss in every_miss(session.trace, session.prices):
         if session.counted[miss.position]:
             step, gap = session.trace.steps[miss.position], round(miss.gap_seconds, 3)
             unpriced = 0 if session.prices.tiers(step.model) else miss.tokens
             found.append(
-                Missed(step.line, miss.cause, gap, miss.tokens, miss.cost, step.model, unpriced)
+                PricedMiss(step.line, miss.cause, gap, miss.tokens, miss.cost, step.model, unpriced)
             )
     return found
 

@@ -18,7 +18,7 @@ from siftkit.reports.spending import (
     spending,
     spending_by,
 )
-from siftkit.reports.top import REST
+from siftkit.reports.top_rows import REST
 
 STAGED_NOTE = Note(
     "These sessions are simulated; the figures are those recorded before any stage ran.",

@@ -1,4 +1,4 @@
-"""`apply`: one subject as a step of a pipe."""
+"""`apply`: one tool as a step of a pipe."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -13,7 +13,7 @@ from siftkit.history.staging import in_chunks, without_simulated
 from siftkit.history.visit import visit_sessions
 from siftkit.notes import Note, Rank
 from siftkit.reports.report import summed
-from siftkit.reports.trial.hiding import Hiding
+from siftkit.reports.trial.hiding import HiddenResults
 from siftkit.reports.trial.running import refuse_if_broken, running_on, suited_to, warn_unproven
 from siftkit.scenario.measured import MeasuredSession
 from siftkit.scenario.staging import PipeStep
@@ -24,27 +24,27 @@ from siftkit.stages.inspection import Mapper
 _LINES_HELD_BACK = 2  # the last may be an added entry, which a reader would not miss
 
 
-class _Seen(Struct):
+class _AppliedSession(Struct):
     """Comes before a session's lines."""
 
     file: str
-    findings: Limitations
-    hiding: Hiding
+    limitations: Limitations
+    hiding: HiddenResults
     changes_messages: bool
     head: float  # tokens that the prompt gains
 
 
-def apply(history: History, subjects: ExternalTools) -> Generator[bytes, None, None]:
+def apply(history: History, external_tools: ExternalTools) -> Generator[bytes, None, None]:
     """Yield the sessions as the tool would have left them, for the next step of a pipe.
 
-    The stream stays incomplete until the subject is known to be sound, so that the rest of a pipe
+    The stream stays incomplete until the tool is known to be sound, so that the rest of a pipe
     can never give a figure for one that is not.
     """
-    if subjects.count > 1:
+    if external_tools.count > 1:
         raise SettingError("`apply` takes one tool; pipe it into another `apply` for the next")
-    history = without_simulated(suited_to(history, subjects))
-    seen, held = list[_Seen](), b""
-    with running_on(history, subjects) as (stage,):
+    history = without_simulated(suited_to(history, external_tools))
+    seen, held = list[_AppliedSession](), b""
+    with running_on(history, external_tools) as (stage,):
         visitor = partial(_items, PipeStep(stage, history.choices))
         with closing(visit_sessions(history, visitor, in_workers=True, is_slow=True)) as items:
             for item in items:
@@ -53,8 +53,8 @@ def apply(history: History, subjects: ExternalTools) -> Generator[bytes, None, N
                     start = len(lines) > _LINES_HELD_BACK + 1
                     held = b"\n".join(lines[start:])
                     yield from [lines[0] + b"\n"] * start
-                elif item.findings.unproven:
-                    warn_unproven(history, item.file, item.findings.unproven)
+                elif item.limitations.unproven:
+                    warn_unproven(history, item.file, item.limitations.unproven)
                 else:
                     _refuse_if_priceless(stage.label, item)
                     seen.append(item)
@@ -64,35 +64,37 @@ def apply(history: History, subjects: ExternalTools) -> Generator[bytes, None, N
 
 def _items(
     step: PipeStep, session: Session, measured: MeasuredSession, mapper: Mapper
-) -> Iterator[_Seen | bytes]:
+) -> Iterator[_AppliedSession | bytes]:
     before = set(measured.notes)
     entries = step.apply(session, measured, mapper)
     notes = next(notes for key, notes in measured.notes.items() if key not in before)
-    findings, changes = notes.findings or Limitations(), notes.changes
-    messages = bool(changes.rewrites or changes.edits or changes.summaries or not notes.findings)
+    limitations, changes = notes.limitations or Limitations(), notes.changes
+    messages = bool(changes.rewrites or changes.edits or changes.summaries or not notes.limitations)
     file = measured.staging.file if measured.staging else session.file
     head = max(changes.head.values(), key=abs, default=0.0)
-    yield _Seen(file, findings, Hiding.of(measured.trace.steps, changes), messages, head)
-    if not findings.unproven:
+    yield _AppliedSession(
+        file, limitations, HiddenResults.of(measured.trace.steps, changes), messages, head
+    )
+    if not limitations.unproven:
         yield from in_chunks(entries)
 
 
-def _refuse_if_priceless(name: str, seen: _Seen) -> None:
-    findings = seen.findings
-    if findings.rule_out_a_price or findings.always_failed("crash", "slow"):
-        reasons = "; ".join(findings.reasons())
+def _refuse_if_priceless(name: str, seen: _AppliedSession) -> None:
+    limitations = seen.limitations
+    if limitations.rule_out_a_price or limitations.always_failed("crash", "slow"):
+        reasons = "; ".join(limitations.reasons())
         raise SiftkitError(f"{name} cannot be priced on {seen.file}: it {reasons}")
 
 
-def _judge(history: History, name: str, seen: list[_Seen]) -> None:
+def _judge(history: History, name: str, seen: list[_AppliedSession]) -> None:
     if not seen:
         raise InputError("Pi reproduced none of these sessions, so no extension can be applied")
-    findings = Limitations.of_all(each.findings for each in seen)
-    refuse_if_broken(name, findings)
-    summed(Hiding(), (each.hiding for each in seen)).note_if_routine(findings)
+    limitations = Limitations.of_all(each.limitations for each in seen)
+    refuse_if_broken(name, limitations)
+    summed(HiddenResults(), (each.hiding for each in seen)).note_if_routine(limitations)
     messages = any(each.changes_messages for each in seen)
     only_adds = not messages and any(each.head > 0 for each in seen)
-    verdict, reasons = judge(findings, messages or any(each.head for each in seen), only_adds)
+    verdict, reasons = judge(limitations, messages or any(each.head for each in seen), only_adds)
     named = name if verdict == PRICED else f"{name} ({verdict})"
     for reason in reasons:
         history.warn(Note(f"{named} {reason}", rank=Rank.FIGURES))

@@ -19,14 +19,14 @@ _LEAST_HIDDEN_SHARE = 0.2  # the cautious rule would charge next to nothing for 
 _ROUTINE_SHARE, _ROUTINE_COUNT = 0.2, 3
 
 
-class Hiding(Struct):
+class HiddenResults(Struct):
     """Counts the results that a tool hid after the model had answered them."""
 
     results: int = 0
     early: int = 0
 
     @classmethod
-    def of(cls, steps: Sequence[Step], changes: Changes) -> "Hiding":
+    def of(cls, steps: Sequence[Step], changes: Changes) -> "HiddenResults":
         replies_before: list[int] = []
         for step in steps:
             parent = step.parent
@@ -40,9 +40,9 @@ class Hiding(Struct):
                 ages.setdefault(message, age)
         return cls(len(ages), sum(age <= _EARLY_REPLIES for age in ages.values()))
 
-    def note_if_routine(self, findings: Limitations) -> None:
+    def note_if_routine(self, limitations: Limitations) -> None:
         if self.early >= max(_ROUTINE_COUNT, _ROUTINE_SHARE * self.results):
-            findings.note(HIDES_EARLY, count=self.early)
+            limitations.note(HIDES_EARLY, count=self.early)
 
 
 def _hidden_messages(

@@ -1,4 +1,4 @@
-"""What each subject would have saved in one session, on top of the user's own settings."""
+"""What each tool would have saved in one session, on top of the user's own settings."""
 
 from collections import defaultdict
 
@@ -17,14 +17,14 @@ from siftkit.reports.caveats import Caveats, caveats, overflow_lines
 from siftkit.reports.report import summed
 from siftkit.reports.savings.by_result import FIXED_COST, by_result
 from siftkit.reports.savings.saving import Saving, saving_of, stacked
-from siftkit.reports.trial.hiding import Hiding
+from siftkit.reports.trial.hiding import HiddenResults
 from siftkit.scenario.choices import RAN, Scenario, stage_from
 from siftkit.stages.stage import Stage
 
 OVERLAP = "(your settings)"  # by tool: how much they change the saving
 
 
-class Counts(Struct):
+class ToolEffects(Struct):
     """Counts what a tool changed, and the re-reads, cache breaks and compactions that followed."""
 
     changed: int = 0  # results that some request held
@@ -36,20 +36,20 @@ class Counts(Struct):
     overflows: int = 0
 
 
-class Score(Struct):
+class ToolScore(Struct):
     """Holds what a tool saved, and the counts of what it did."""
 
     saving: Saving = field(default_factory=Saving)
-    counts: Counts = field(default_factory=Counts)
+    counts: ToolEffects = field(default_factory=ToolEffects)
 
 
-class Trial(Struct):
+class ToolTrial(Struct):
     """Holds the outcome of trying one tool on one session."""
 
-    score: Score
-    by_tool: dict[str, Score]
-    findings: Limitations
-    hiding: Hiding
+    score: ToolScore
+    by_tool: dict[str, ToolScore]
+    limitations: Limitations
+    hiding: HiddenResults
     changes_messages: bool
     changes_prompt: bool
 
@@ -57,7 +57,7 @@ class Trial(Struct):
 class SessionTrials(Struct):
     """Holds the outcome of each tool on one session."""
 
-    trials: dict[str, Trial]  # by label
+    trials: dict[str, ToolTrial]  # by label
     caveats: Caveats
     settings: str  # in words; empty if the tools ran on the sessions as recorded
     saved_by_settings: float
@@ -66,7 +66,7 @@ class SessionTrials(Struct):
 class TrialJob(Job[SessionTrials], frozen=True):
     """Prices each tool alone on one session, on top of the user's own settings."""
 
-    subjects: tuple[Stage, ...]
+    external_tools: tuple[Stage, ...]
     beside_sift: bool
     by_tool: bool
     result = SessionTrials
@@ -79,7 +79,10 @@ class TrialJob(Job[SessionTrials], frozen=True):
                 " `siftkit apply`, then `siftkit savings`"
             )
         sift = [stage_from(own.values, "sift")] * self.beside_sift
-        return [own.only([stage], policy=True, retention=True) for stage in (*self.subjects, *sift)]
+        return [
+            own.only([stage], policy=True, retention=True)
+            for stage in (*self.external_tools, *sift)
+        ]
 
     def run(self, session: SessionInScope) -> SessionTrials:
         start = session.scenario.only(policy=True, retention=True)
@@ -90,13 +93,13 @@ class TrialJob(Job[SessionTrials], frozen=True):
         found = caveats(session, start, *scenarios, shown=shown)
         return SessionTrials(trials, found, settings, saving_of(session, start).after_loss)
 
-    def _trial(self, session: SessionInScope, start: Scenario, scenario: Scenario) -> Trial:
+    def _trial(self, session: SessionInScope, start: Scenario, scenario: Scenario) -> ToolTrial:
         simulation, stages = session.simulation, scenario.stages
         alone = scenario.only(stages)  # the counts are of the tool's doing, not a policy's
         run, changes = simulation.replay(alone, FULL), simulation.changes(stages)
         changes += Changes(edits=run.edits)
         tools = _counts_by_tool(session, changes, run)
-        counts = summed(Counts(), tools.values())
+        counts = summed(ToolEffects(), tools.values())
         broken = np.less(simulation.replay(alone).contexts.readable, UNBROKEN)
         counts.cache_breaks = round(session.total(run.by_step(broken)))
         counts.compactions = sum(
@@ -110,14 +113,14 @@ class TrialJob(Job[SessionTrials], frozen=True):
         split = by_result(session, alone, "tool") if self.by_tool else {}
         if split:
             split[OVERLAP] = _difference(saving, saving_of(session, alone))
-        return Trial(
-            Score(saving, counts),
+        return ToolTrial(
+            ToolScore(saving, counts),
             {
-                name: Score(split.get(name, Saving()), tools[name])
+                name: ToolScore(split.get(name, Saving()), tools[name])
                 for name in split and split | tools
             },
-            simulation.notes(stages, stages[0]).findings or Limitations(),
-            Hiding.of(session.trace.steps, changes),
+            simulation.notes(stages, stages[0]).limitations or Limitations(),
+            HiddenResults.of(session.trace.steps, changes),
             bool(changes.rewrites or changes.edits or changes.summaries),
             bool(any(changes.head.values()) or changes.cache_resets),
         )
@@ -145,8 +148,8 @@ def _described(start: Scenario) -> str:
 
 def _counts_by_tool(
     session: SessionInScope, changes: Changes, run: Replay
-) -> defaultdict[str, Counts]:
-    steps, counts = session.trace.steps, defaultdict[str, Counts](Counts)
+) -> defaultdict[str, ToolEffects]:
+    steps, counts = session.trace.steps, defaultdict[str, ToolEffects](ToolEffects)
     least = {at: each.size.chars for at, each in changes.rewrites.items()}
     for edit in (edit for edits in changes.edits.values() for edit in edits):
         if edit.keeps is not None:

@@ -12,10 +12,10 @@ from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio
 from siftkit.reports.savings.by_result import FIXED_COST
 from siftkit.reports.savings.fields import saved_fields
-from siftkit.reports.trial.job import OVERLAP, Score, SessionTrials, TrialJob
+from siftkit.reports.trial.job import OVERLAP, SessionTrials, ToolScore, TrialJob
 from siftkit.reports.trial.running import running_on, suited_to, warn_unproven
 from siftkit.reports.trial.standings import (
-    Standing,
+    ToolSummary,
     cost_without_tools,
     standings_of,
     total_score,
@@ -35,7 +35,7 @@ _OF_NO_TOOL = (FIXED_COST, OVERLAP)
 
 def try_tools(
     history: History,
-    subjects: ExternalTools,
+    external_tools: ExternalTools,
     by_tool: bool = False,
     riskiest: int | None = None,
     by_session: bool = False,
@@ -45,15 +45,15 @@ def try_tools(
     views = [option for option, given in asked.items() if given]
     if len(views) > 1:
         raise SettingError(f"choose one of {views[0]} and {views[1]}")
-    if views and subjects.count > 1:
+    if views and external_tools.count > 1:
         raise SettingError(f"{views[0]} takes one tool at a time")
     if riskiest and any(source.size is None for source in history.sources):
         raise SettingError("--riskiest reads each session twice, so it needs files")
-    history = suited_to(history, subjects)
+    history = suited_to(history, external_tools)
     given = history.choices
     if given.pi:  # Pi now compacts by the user's own sizes, whatever it did then
         history = history.but(choices=replace(given, ambient={"policy": "pi"} | given.ambient))
-    with running_on(history, subjects) as stages:
+    with running_on(history, external_tools) as stages:
         sessions = _proven(history, history.survey(TrialJob(stages, not views, by_tool)))
         report = trial_report(sessions, by_tool, by_session)
         if not riskiest or report.rows[0]["verdict"] == CANNOT:
@@ -73,7 +73,7 @@ def _proven(history: History, sessions: Sessions) -> Sessions:
     """A session that the host cannot replay is left out for all, so that the rows compare."""
     proven = []
     for each in sessions:
-        faults = (trial.findings.unproven for trial in each.result.trials.values())
+        faults = (trial.limitations.unproven for trial in each.result.trials.values())
         if why := next(filter(None, faults), None):
             warn_unproven(history, each.file, why)
         else:
@@ -83,7 +83,7 @@ def _proven(history: History, sessions: Sessions) -> Sessions:
     return proven
 
 
-def _figures(score: Score, sessions: list[SessionTrials], has_price: bool = True) -> Row:
+def _figures(score: ToolScore, sessions: list[SessionTrials], has_price: bool = True) -> Row:
     """Give the fields of a score over these sessions. What has no price is null, never 0."""
     saving, bill = score.saving, caveats.Bill.of([each.caveats for each in sessions])
     whole = cost_without_tools(sessions, bill)
@@ -99,10 +99,10 @@ def _figures(score: Score, sessions: list[SessionTrials], has_price: bool = True
     )
 
 
-def _row(standing: Standing, sessions: list[SessionTrials]) -> Row:
-    troubles = standing.findings.troubles
+def _row(standing: ToolSummary, sessions: list[SessionTrials]) -> Row:
+    by_kind = standing.limitations.by_kind
     failures = {
-        f"failed_{kind}": troubles[kind].count if kind in troubles else 0 for kind in FAILURES
+        f"failed_{kind}": by_kind[kind].count if kind in by_kind else 0 for kind in FAILURES
     }
     head = {"name": standing.name, "verdict": standing.verdict, "reasons": standing.reasons}
     figures = _figures(standing.score, sessions, standing.has_price)
@@ -142,10 +142,10 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _WIDEST_NAME else name[: _WIDEST_NAME - 3] + "..."
 
 
-def _tool_rows(sessions: list[SessionTrials], subject: str) -> list[Row]:
-    scores: dict[str, list[Score]] = {}
+def _tool_rows(sessions: list[SessionTrials], tool_name: str) -> list[Row]:
+    scores: dict[str, list[ToolScore]] = {}
     for each in sessions:
-        for tool, score in each.trials[subject].by_tool.items():
+        for tool, score in each.trials[tool_name].by_tool.items():
             scores.setdefault(tool, []).append(score)
     sums = {tool: total_score(parts) for tool, parts in scores.items()}
     order = sorted(
@@ -157,20 +157,20 @@ def _tool_rows(sessions: list[SessionTrials], subject: str) -> list[Row]:
         for saving in [sums[tool].saving]
         if tool not in _OF_NO_TOOL or saving.before_loss or saving.after_loss or saving.cautious
     ]
-    whole_subject = ("cache_breaks", "compactions", "overflows")
-    return [{key: row[key] for key in row if key not in whole_subject} for row in rows]
+    whole_tool_only = ("cache_breaks", "compactions", "overflows")
+    return [{key: row[key] for key in row if key not in whole_tool_only} for row in rows]
 
 
-def _session_rows(sessions: Sessions, subject: str) -> list[Row]:
+def _session_rows(sessions: Sessions, tool_name: str) -> list[Row]:
     """Put first the sessions in which the tool would save most or lose most."""
 
     def weight(session: SessionResult[SessionTrials]) -> float:
-        saving = session.result.trials[subject].score.saving
+        saving = session.result.trials[tool_name].score.saving
         return max(abs(saving.cautious), abs(saving.after_loss))
 
     return [
         {"name": each.file, "file": each.file, "bill": each.result.caveats.spent.cost or None}
         | session_fields(each)
-        | _figures(each.result.trials[subject].score, [each.result])
+        | _figures(each.result.trials[tool_name].score, [each.result])
         for each in sorted(sessions, key=weight, reverse=True)
     ]

@@ -11,14 +11,14 @@ from siftkit.stages.stage import Stage
 
 
 def running_on(
-    history: History, subjects: ExternalTools
+    history: History, external_tools: ExternalTools
 ) -> AbstractContextManager[tuple[Stage, ...]]:
-    return started(subjects, history.choices.resolve({}).settings)
+    return started(external_tools, history.choices.resolve({}).settings)
 
 
-def suited_to(history: History, subjects: ExternalTools) -> History:
+def suited_to(history: History, external_tools: ExternalTools) -> History:
     """Keep the work in this process if a tool is a caller's own object, which may not pickle."""
-    are_named = all(isinstance(each, str) for each in subjects.python)
+    are_named = all(isinstance(each, str) for each in external_tools.python)
     return history if are_named else history.but(jobs=1)
 
 
@@ -27,6 +27,6 @@ def warn_unproven(history: History, file: str, why: str) -> None:
     history.warn(Note(f"{file}: {why}; left out", brief, Rank.MISSING))
 
 
-def refuse_if_broken(name: str, findings: Limitations) -> None:
-    if findings.always_failed(*FAILURES):
-        raise SiftkitError(f"{name} failed on every result: it {'; '.join(findings.reasons())}")
+def refuse_if_broken(name: str, limitations: Limitations) -> None:
+    if limitations.always_failed(*FAILURES):
+        raise SiftkitError(f"{name} failed on every result: it {'; '.join(limitations.reasons())}")

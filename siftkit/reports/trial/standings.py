@@ -9,26 +9,26 @@ from siftkit.external.limitations import CANNOT, HIDES_EARLY, PARTLY, PRICED, Li
 from siftkit.reports import caveats, ranges, words
 from siftkit.reports.report import NOTICEABLE_DOLLARS, summed
 from siftkit.reports.savings.fields import cautious_end, qualifications
-from siftkit.reports.trial.hiding import Hiding
-from siftkit.reports.trial.job import Score, SessionTrials, Trial
+from siftkit.reports.trial.hiding import HiddenResults
+from siftkit.reports.trial.job import SessionTrials, ToolScore, ToolTrial
 from siftkit.reports.trial.running import refuse_if_broken
 
 _MOST_NAMED = 5
 
 
-class Standing(Struct):
+class ToolSummary(Struct):
     """Holds a tool's verdict and figures over all sessions."""
 
     name: str
     verdict: str
     reasons: list[str]
-    findings: Limitations
-    score: Score
+    limitations: Limitations
+    score: ToolScore
     has_price: bool
 
     @property
     def is_ranked(self) -> bool:
-        has_sound_price = self.has_price and HIDES_EARLY not in self.findings.troubles
+        has_sound_price = self.has_price and HIDES_EARLY not in self.limitations.by_kind
         return has_sound_price and self.verdict != CANNOT
 
     @property
@@ -40,7 +40,7 @@ class Standing(Struct):
         return self.score.saving.after_loss
 
 
-def standings_of(sessions: Sequence[SessionTrials]) -> list[Standing]:
+def standings_of(sessions: Sequence[SessionTrials]) -> list[ToolSummary]:
     """Return the ranked tools in the order of their cautious savings, and then the others."""
     every = [
         _standing(name, [each.trials[name] for each in sessions]) for name in sessions[0].trials
@@ -55,27 +55,27 @@ def standings_of(sessions: Sequence[SessionTrials]) -> list[Standing]:
     )
 
 
-def _standing(name: str, trials: list[Trial]) -> Standing:
-    findings = Limitations.of_all(each.findings for each in trials)
+def _standing(name: str, trials: list[ToolTrial]) -> ToolSummary:
+    limitations = Limitations.of_all(each.limitations for each in trials)
     score = total_score(each.score for each in trials)
-    refuse_if_broken(name, findings)
-    has_price = not findings.rule_out_a_price
-    if score.counts.enlarged and has_price and findings.runs:
-        findings.note("enlarged", count=score.counts.enlarged)
-    summed(Hiding(), (each.hiding for each in trials)).note_if_routine(findings)
+    refuse_if_broken(name, limitations)
+    has_price = not limitations.rule_out_a_price
+    if score.counts.enlarged and has_price and limitations.runs:
+        limitations.note("enlarged", count=score.counts.enlarged)
+    summed(HiddenResults(), (each.hiding for each in trials)).note_if_routine(limitations)
     messages = any(each.changes_messages for each in trials)
     changed = messages or any(each.changes_prompt for each in trials)
     verdict, reasons = judge(
-        findings, changed, changed and not messages and score.saving.tokens < 0
+        limitations, changed, changed and not messages and score.saving.tokens < 0
     )
     if overflows := score.counts.overflows * has_price:
         reasons.append(f"would have overflowed the window in {words.counted(overflows, 'request')}")
         verdict = PARTLY if verdict == PRICED else verdict
-    return Standing(name, verdict, reasons, findings, score, has_price and changed)
+    return ToolSummary(name, verdict, reasons, limitations, score, has_price and changed)
 
 
-def total_score(scores: Iterable[Score]) -> Score:
-    total, every = Score(), list(scores)
+def total_score(scores: Iterable[ToolScore]) -> ToolScore:
+    total, every = ToolScore(), list(scores)
     summed(total.saving, [each.saving for each in every])
     summed(total.counts, [each.counts for each in every])
     return total
@@ -89,7 +89,7 @@ def cost_without_tools(sessions: Sequence[SessionTrials], bill: caveats.Bill) ->
 
 
 def verdict_of(
-    sessions: Sequence[SessionTrials], standings: list[Standing], bill: caveats.Bill
+    sessions: Sequence[SessionTrials], standings: list[ToolSummary], bill: caveats.Bill
 ) -> str:
     count = words.counted(len(sessions), "session")
     ranked = [each for each in standings if each.is_ranked]
@@ -104,14 +104,16 @@ def verdict_of(
     else:
         said = f"Over {count}, {_leaders(sessions, ranked, bill)}"
         said += _starting_point(sessions, bill)
-    if empty := [each for each in standings if each.findings.is_always_empty]:
+    if empty := [each for each in standings if each.limitations.is_always_empty]:
         said += f" The output of {_names(empty)} is always empty, which is a likely mistake."
     if unranked := [each for each in standings if not each.is_ranked]:
         said += f" Not ranked, which does not mean $0: {_names(unranked)}."
     return said
 
 
-def _leaders(sessions: Sequence[SessionTrials], ranked: list[Standing], bill: caveats.Bill) -> str:
+def _leaders(
+    sessions: Sequence[SessionTrials], ranked: list[ToolSummary], bill: caveats.Bill
+) -> str:
     """Name a winner only if its worse end is above every other tool's better end."""
     best = ranked[0]
     rivals = [each for each in ranked[1:] if each.high >= best.low - NOTICEABLE_DOLLARS]
@@ -130,12 +132,12 @@ def _leaders(sessions: Sequence[SessionTrials], ranked: list[Standing], bill: ca
     return said + qualifications(savings) + _doubts_about(ranked[1:], is_explained)
 
 
-def _names(tools: list[Standing]) -> str:
+def _names(tools: list[ToolSummary]) -> str:
     names = [each.name for each in tools]
     return words.listed(names) if len(names) <= _MOST_NAMED else words.some(names, _MOST_NAMED)
 
 
-def _doubts_about(tools: list[Standing], is_explained: bool) -> str:
+def _doubts_about(tools: list[ToolSummary], is_explained: bool) -> str:
     """Say which of these ranges include a loss, and what their ends mean unless that was said."""
     ranged = [each for each in tools if ranges.is_range(each.low, each.high)]
     said = ""

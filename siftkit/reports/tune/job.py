@@ -21,7 +21,7 @@ from siftkit.stages.stage import Phase
 PRICE_TIER = "price-tier"
 
 
-class Profile(Struct, array_like=True):
+class SessionProfile(Struct, array_like=True):
     """This is what `tune` knows of a session before it tries any change."""
 
     caveats: Caveats
@@ -35,16 +35,16 @@ class Profile(Struct, array_like=True):
     called: list[str]
 
 
-class ProfileJob(Job[Profile], frozen=True):
+class ProfileJob(Job[SessionProfile], frozen=True):
     """This job profiles a session, and lets every stage that may be advised see its text."""
 
     now: Values
-    result = Profile
+    result = SessionProfile
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
         return [*every_stage(own), own.but(self.now)]
 
-    def run(self, session: SessionInScope) -> Profile:
+    def run(self, session: SessionInScope) -> SessionProfile:
         simulation, steps = session.simulation, session.trace.steps
         *alone, now = self.scenarios(session.scenario)
         ledger = simulation.branch(now.only()).ledger
@@ -54,7 +54,7 @@ class ProfileJob(Job[Profile], frozen=True):
         assumed = caveats(session, now)
         windows = (ledger.windows[ledger.model_names[at]] for at in set(ledger.model.tolist()))
         assumed.windows = sorted({(each.tokens, each.source) for each in windows})  # today's
-        return Profile(
+        return SessionProfile(
             assumed,
             int(counted.sum()),
             used_models(ledger, ledger.model[counted].tolist()),

@@ -3,7 +3,7 @@
 import json
 
 from siftkit.advice.changes import SIZE, Change
-from siftkit.advice.objections import Objection, Reason
+from siftkit.advice.objections import Objection, ObjectionReason
 from siftkit.advice.outcomes import LEAST_GAP
 from siftkit.advice.pi import levers, stage_packages
 from siftkit.reports import words
@@ -14,11 +14,11 @@ from siftkit.stages.stage import registered
 
 _POLICIES = {"pi": "Pi", "dp+pi": "Pi + DP", "dp": "DP alone", "none": "no compaction"}
 _LOSSES = {
-    Reason.LOSES_ON_OLDER: "on your older sessions",
-    Reason.LOSES_ON_NEWER: "on your newer sessions",
-    Reason.LOSES_WITHOUT_BEST_TWO: "without the two sessions that gain most",
-    Reason.LOSES_IF_LOSS_DOUBLED: "if twice as much were read again",
-    Reason.LITTLE_BY_ITSELF: "with the compactions left where they were",
+    ObjectionReason.LOSES_ON_OLDER: "on your older sessions",
+    ObjectionReason.LOSES_ON_NEWER: "on your newer sessions",
+    ObjectionReason.LOSES_WITHOUT_BEST_TWO: "without the two sessions that gain most",
+    ObjectionReason.LOSES_IF_LOSS_DOUBLED: "if twice as much were read again",
+    ObjectionReason.LITTLE_BY_ITSELF: "with the compactions left where they were",
 }
 
 
@@ -70,23 +70,23 @@ def objected(objection: Objection | None) -> str:
     return _clause(objection.reason, objection.figure) + (where or nearby * (factor != 1.0))
 
 
-def _clause(reason: Reason, figure: float) -> str:
+def _clause(reason: ObjectionReason, figure: float) -> str:
     count = round(figure)
     match reason:
-        case Reason.DROPS_PROMPTS:
+        case ObjectionReason.DROPS_PROMPTS:
             them = "it" if count == 1 else "them"
             return f"dropped {count:,} of your prompts without summarising {them}"
-        case Reason.OVERRUNS:
+        case ObjectionReason.OVERRUNS:
             return f"cancelled compactions until the context reached {count:,} tokens"
-        case Reason.OVERFLOWS:
+        case ObjectionReason.OVERFLOWS:
             return f"overflowed the window in {words.counted(count, 'more request')}"
-        case Reason.TOO_MANY:
+        case ObjectionReason.TOO_MANY:
             return f"made {words.counted(count, 'summary', 'summaries')} in one session"
-        case Reason.TOO_OFTEN:
+        case ObjectionReason.TOO_OFTEN:
             return f"summarised every {words.counted(count, 'request')} in long sessions"
-        case Reason.TOO_CLOSE:
+        case ObjectionReason.TOO_CLOSE:
             return f"made {figure:.0%} of repeat summaries within {LEAST_GAP} requests"
-        case Reason.SIZE_COMES_FIRST:
+        case ObjectionReason.SIZE_COMES_FIRST:
             return f"stood in for a plain size that saves {words.dollars(figure)}"
     amount = words.dollars(abs(figure))
     said = f"lost {amount}" if figure <= -0.00005 else f"saved only {amount}"

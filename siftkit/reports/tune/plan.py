@@ -10,9 +10,9 @@ from siftkit.advice.changes import SIZE, Change, Levers, after
 from siftkit.advice.objections import Objection
 from siftkit.advice.pi import commands, extensions
 from siftkit.advice.pi.levers import PiLevers, state_of_relatives
-from siftkit.advice.pi.models import Models
-from siftkit.advice.search import Limits, Search, at_size
-from siftkit.advice.trials import Recorded, Trials
+from siftkit.advice.pi.models import UsedModels
+from siftkit.advice.search import AdviceLimits, Search, at_size
+from siftkit.advice.trials import RecordedSession, Trials
 from siftkit.agents.agent import Agent, ListedModel, SettingsEdit, Setup
 from siftkit.agents.pi.agent import Pi
 from siftkit.agents.pi.edits import settings_edit
@@ -20,10 +20,10 @@ from siftkit.agents.pi.setup import PiSetup
 from siftkit.history.history import MeasuredHistory, SessionResult
 from siftkit.reports.report import summed_by
 from siftkit.reports.savings.report import tools_that_lose
-from siftkit.reports.tune.job import Profile
+from siftkit.reports.tune.job import SessionProfile
 from siftkit.settings.model import Values
 
-Sessions = dict[int, SessionResult[Profile]]  # by their index in the history
+Sessions = dict[int, SessionResult[SessionProfile]]  # by their index in the history
 
 
 class Plan(Struct, kw_only=True):
@@ -31,13 +31,13 @@ class Plan(Struct, kw_only=True):
 
     agent: Agent
     setup: Setup | None  # None for the relatives of an agent, whose settings are their own
-    sessions: list[SessionResult[Profile]]
+    sessions: list[SessionResult[SessionProfile]]
     search: Search
     changes: list[Change]
     repairs: list[Change] = []  # which come first, whatever they save
     harm_by_dp: Objection | None = None
     crowded: list[ListedModel] = []  # by a reserve that is too large
-    models: Models = Models([], [])
+    models: UsedModels = UsedModels([], [])
     environ: Mapping[str, str] = {}
 
     @property
@@ -45,7 +45,7 @@ class Plan(Struct, kw_only=True):
         return self.search.trials
 
     @property
-    def profiles(self) -> list[Profile]:
+    def profiles(self) -> list[SessionProfile]:
         return [each.result for each in self.sessions]
 
     @property
@@ -105,7 +105,7 @@ def plan_for_pi(
     measured: MeasuredHistory[Any],
     sessions: Sessions,
     now: Values,
-    limits: Limits,
+    limits: AdviceLimits,
     setup: Setup,
     environ: Mapping[str, str],
 ) -> Plan:
@@ -114,7 +114,7 @@ def plan_for_pi(
     trials, profiles = _trials(measured, sessions, now), [each.result for each in sessions.values()]
     used = (model for each in profiles for model in each.models)
     levers = PiLevers(
-        Models.of(used, setup.default_model, measured.history.catalogue),
+        UsedModels.of(used, setup.default_model, measured.history.catalogue),
         tools_that_lose(
             summed_by(item for at in trials.older for item in profiles[at].tools.items())
         ),
@@ -140,7 +140,7 @@ def plan_for_size(
     measured: MeasuredHistory[Any],
     sessions: Sessions,
     now: Values,
-    limits: Limits,
+    limits: AdviceLimits,
     agent: Agent,
     setup: Setup | None,
 ) -> Plan:
@@ -150,20 +150,22 @@ def plan_for_size(
     return Plan(agent=agent, setup=setup, sessions=chosen, search=search, changes=search.run(now))
 
 
-def plan_for_relatives(measured: MeasuredHistory[Any], sessions: Sessions, limits: Limits) -> Plan:
+def plan_for_relatives(
+    measured: MeasuredHistory[Any], sessions: Sessions, limits: AdviceLimits
+) -> Plan:
     """Search for a size for oh-my-pi and OpenClaw, which compact as a fresh Pi does."""
     now = state_of_relatives(measured.history.choices)
     return plan_for_size(measured, sessions, now, limits, Pi(), None)
 
 
-def _another_extension_compacted(profiles: Sequence[Profile], now: Values) -> bool:
+def _another_extension_compacted(profiles: Sequence[SessionProfile], now: Values) -> bool:
     has_dp = now["policy"].startswith("dp")
     return not has_dp and any(each.compactions_by_extensions for each in profiles)
 
 
 def _trials(measured: MeasuredHistory[Any], sessions: Sessions, now: Values) -> Trials:
     recorded = [
-        Recorded(
+        RecordedSession(
             index,
             each.started,
             each.result.requests,

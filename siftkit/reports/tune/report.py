@@ -10,14 +10,14 @@ from msgspec import Struct
 from siftkit.advice.changes import after
 from siftkit.advice.objections import LEAST_DOLLARS, least_saving
 from siftkit.advice.pi import commands, levers
-from siftkit.advice.search import LEAST_SIZE, TOLERANCE, Limits
+from siftkit.advice.search import LEAST_SIZE, TOLERANCE, AdviceLimits
 from siftkit.agents.agent import Setup
 from siftkit.agents.pi.edits import is_too_old
 from siftkit.history.history import History, MeasuredHistory, SessionResult
 from siftkit.reports import caveats, ranges
 from siftkit.reports.report import Report, Row
 from siftkit.reports.tune import steps
-from siftkit.reports.tune.job import Profile, ProfileJob
+from siftkit.reports.tune.job import ProfileJob, SessionProfile
 from siftkit.reports.tune.plan import PiPlan, Plan, Sessions, plan_for_pi, plan_for_relatives
 from siftkit.reports.tune.sizes import size_rows, size_table
 from siftkit.reports.tune.verdict import verdict
@@ -53,7 +53,7 @@ def tune(
 
 def advise(
     measured: MeasuredHistory[Any],
-    sessions: list[SessionResult[Profile]],
+    sessions: list[SessionResult[SessionProfile]],
     now: Values,
     setup: Setup,
     environ: Mapping[str, str],
@@ -64,7 +64,7 @@ def advise(
     """Make the passes after the first, which the page shares."""
     history, choices = measured.history, measured.history.choices
     settings = choices.resolve({}).but(now).settings
-    limits = Limits(
+    limits = AdviceLimits(
         max(min_compact_at or LEAST_SIZE, 2 * settings.keep_recent_tokens),
         TOLERANCE if tolerance is None else tolerance,
         settings.max_compactions,
@@ -92,7 +92,7 @@ def advise(
     return Advice(report, plan.final, _by_session(plan, len(sessions)) if extra["steps"] else [])
 
 
-def _by_agent(sessions: list[SessionResult[Profile]]) -> tuple[Sessions, Sessions]:
+def _by_agent(sessions: list[SessionResult[SessionProfile]]) -> tuple[Sessions, Sessions]:
     """Give Pi's sessions and its relatives'. A few cents of Pi do not outrank the relatives."""
     of_pi = {at: each for at, each in enumerate(sessions) if not each.result.is_relative}
     of_relatives = {at: each for at, each in enumerate(sessions) if at not in of_pi}

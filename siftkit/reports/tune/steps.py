@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from siftkit.advice import objections
 from siftkit.advice.changes import SIZE, Change, after
-from siftkit.advice.objections import Objection, Reason
+from siftkit.advice.objections import Objection, ObjectionReason
 from siftkit.advice.pi import levers
 from siftkit.advice.pi.models import models_json_entries
 from siftkit.advice.search import at_size
@@ -182,7 +182,8 @@ def _refusal(plan: Plan, state: Values, change: Change) -> Row:
         "saved_most": max(each.after_retrievals for each in gains),
         "why_not": phrases.objected(objection),
         "is_unsafe": harm is not None,
-        "saves_too_little": objection == Objection(Reason.SAVES_TOO_LITTLE, gains[0].cautious),
+        "saves_too_little": objection
+        == Objection(ObjectionReason.SAVES_TOO_LITTLE, gains[0].cautious),
     }
 
 

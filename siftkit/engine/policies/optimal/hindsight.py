@@ -23,7 +23,7 @@ _MOMENTS_PER_COMPACTION = 24  # the fewest that thinning leaves
 _BLOCK_MOMENTS, _BLOCK_ROWS = 24, 256
 
 
-class Moment(Struct, gc=False):
+class CompactionMoment(Struct, gc=False):
     depth: Depth
     row: int  # the first that is priced after it
     next_depth: Depth  # of the next reply
@@ -40,7 +40,7 @@ class Candidates(Struct):
     dropped: Floats
 
 
-class Block(Struct):
+class RowBlock(Struct):
     """A block holds rows that are priced together, and the compactions that may precede them."""
 
     first: int
@@ -86,7 +86,7 @@ class Hindsight:
             if (depth := fork[position]) is not None:
                 yield depth, depth != tree.depths[position], request
 
-    def _moments(self) -> Iterator[Moment]:
+    def _moments(self) -> Iterator[CompactionMoment]:
         ledger, requests = self.ledger, self.requests.tolist()
         previous, row = None, 0
         for point in {each.depth: each for each in self.branch.checkpoints}.values():
@@ -98,7 +98,7 @@ class Hindsight:
             payer = self.branch.payer(point, previous)
             if payer is not None and self._matters(point, row):
                 next_depth = ledger.tree.depths[point.next_reply or point.position]
-                yield Moment(point.depth, row, next_depth, payer)
+                yield CompactionMoment(point.depth, row, next_depth, payer)
 
     def _matters(self, point: Checkpoint, row: int) -> bool:
         """Waiting for the next request is never worse, but for charges, edits or new prices."""
@@ -117,7 +117,7 @@ class Hindsight:
             return None
         return ledger.model[request], round(ledger.scale[ledger.typical(request)], 6)
 
-    def blocks(self, limit: int, enough: int) -> list[Block]:
+    def blocks(self, limit: int, enough: int) -> list[RowBlock]:
         """Split the rows into blocks. Moments are thinned where at least `enough` remain."""
         moments, total = (
             self._thinned(max(enough, _MOMENTS_PER_COMPACTION * limit)),
@@ -134,10 +134,10 @@ class Hindsight:
                 groups = groupby(own, lambda each: bisect_right(edits, each.depth))
                 found = [self._promising(list(group)) for _, group in groups if len(self._cuts)]
                 found = [each for each in found if len(each.cut)]
-                blocks.append(Block(first, end, self._resets.get(first), found))
+                blocks.append(RowBlock(first, end, self._resets.get(first), found))
         return blocks
 
-    def _thinned(self, enough: int) -> list[Moment]:
+    def _thinned(self, enough: int) -> list[CompactionMoment]:
         """Keep of each few neighbours the one where least is cached, and so least is lost."""
         moments = self.moments
         few = len(moments) // enough
@@ -149,7 +149,7 @@ class Hindsight:
             for start in range(0, len(moments), few)
         ]
 
-    def _promising(self, moments: list[Moment]) -> Candidates:
+    def _promising(self, moments: list[CompactionMoment]) -> Candidates:
         """Find each moment's latest cut that keeps enough, and earlier ones that may be cheaper.
 
         An earlier cut only makes later requests dearer, so it must win by the next or never.

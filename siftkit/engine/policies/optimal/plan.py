@@ -13,14 +13,14 @@ from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger.cost import Replay
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.ledger.trace import COMPACTION
-from siftkit.engine.policies.baselines import Recorded
+from siftkit.engine.policies.baselines import RecordedPolicy
 from siftkit.engine.policies.dp import DynamicPolicy
 from siftkit.engine.policies.optimal.search import Schedule, best_schedule
 from siftkit.engine.policies.pi import PiThreshold
 from siftkit.engine.policies.pi_compaction import PiCompaction
 
 
-class Scheduled(PiCompaction):
+class ScheduledPolicy(PiCompaction):
     """This policy compacts just where a schedule says."""
 
     uses_hindsight = True
@@ -53,12 +53,12 @@ def _plan(branch: Branch, parameters: Parameters, with_loss: bool) -> Callable[[
         )
         limit = max(len(each.on_active_branch) for each in rivals)
     planned = partial(
-        Scheduled, branch, best_schedule(branch, parameters, summary, limit, with_loss)
+        ScheduledPolicy, branch, best_schedule(branch, parameters, summary, limit, with_loss)
     )
     if not 0 < branch.kinds.count(COMPACTION) <= limit:
         return planned
     # The recorded schedule has real summaries, which may be smaller than the assumed ones.
-    as_recorded = partial(Recorded, branch, parameters)
+    as_recorded = partial(RecordedPolicy, branch, parameters)
     recorded = replay(as_recorded(), summary, charge=charge)
     tails = [each.kept_estimate for each in recorded.on_active_branch]
     fits = tails and len(tails) <= limit and min(tails) >= parameters.keep_recent_tokens

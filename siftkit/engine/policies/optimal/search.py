@@ -17,7 +17,7 @@ from siftkit.engine.ledger.arrays import Amounts, Floats, Ints
 from siftkit.engine.ledger.cost import UNBROKEN, Contexts, price_rows
 from siftkit.engine.ledger.loss import CALL_TOKENS
 from siftkit.engine.ledger.trace import Depth
-from siftkit.engine.policies.optimal.hindsight import Block, Candidates, Hindsight
+from siftkit.engine.policies.optimal.hindsight import Candidates, Hindsight, RowBlock
 from siftkit.engine.policies.pi_compaction import summary_request
 
 _OVERFLOW_PENALTY = 1e5  # dollars: fewer overflows always win, and none is required if possible
@@ -86,7 +86,7 @@ class _Search:
         moved = np.arange(len(self.entry)) + fewest - self.fewest
         self.entry, self.fewest = self.entry.take(moved, axis=0, mode="clip"), fewest
 
-    def _add_states(self, block: Block) -> None:
+    def _add_states(self, block: RowBlock) -> None:
         every = [self.states]
         for each in block.candidates:
             new = np.zeros((len(self.states), len(each.cut)))
@@ -110,7 +110,7 @@ class _Search:
         held: Floats = (tokens * chance * ((new.cut < depth) & (depth <= new.depth))).sum(axis=0)
         return held
 
-    def _pay(self, block: Block) -> Floats:
+    def _pay(self, block: RowBlock) -> Floats:
         """Add up what each state has spent before each of the block's rows."""
         session, states = self.session, self.states
         rows = np.arange(block.first, block.end)[:, None]
@@ -132,7 +132,7 @@ class _Search:
         states[_SPENT], states[_DROPPED] = spent[-1], dropped[-1]
         return spent
 
-    def _resized(self, block: Block, kept: Ints) -> Floats:
+    def _resized(self, block: RowBlock, kept: Ints) -> Floats:
         """Find by row and state how far the recording resizes what is dropped, in this block."""
         rows, resizes = self.session.resize_rows, self.session.resizes
         due = range(bisect_left(rows, block.first), bisect_left(rows, block.end))
@@ -142,7 +142,7 @@ class _Search:
             changes[rows[index] - block.first] += resizes[index].before(kept) * is_later
         return changes.cumsum(axis=0)
 
-    def _read_again(self, block: Block) -> Floats | None:
+    def _read_again(self, block: RowBlock) -> Floats | None:
         """Count the tokens that are read again, by row and state."""
         first, end = self.uses[0].searchsorted([block.first, block.end])
         if first == end:
@@ -167,7 +167,7 @@ class _Search:
         costs: Floats = again * (tokens > 0) + new
         return costs
 
-    def _reach(self, block: Block, spent: Floats) -> None:
+    def _reach(self, block: RowBlock, spent: Floats) -> None:
         """Give each new state its cheapest predecessor, for each count of compactions."""
         states, steps = self.states, []
         kept, start = states[_KEPT].astype(int), states[_START].astype(int)

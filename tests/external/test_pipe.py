@@ -8,8 +8,8 @@ import pytest
 
 import siftkit
 from tests.cli import document, pipe, rows, run
+from tests.external.hosted import TOOLS, extension, needs_pi, python, tried, working_session
 from tests.shared import ROOT
-from tests.subjects.hosted import TOOLS, extension, needs_pi, python, tried, working_session
 
 TRUNCATE = ["--python", TOOLS / "truncate.py"]
 FIGURES = ("saved_cost", "saved_cost_after_retrievals")
@@ -27,8 +27,8 @@ pi.on("turn_end", ({ toolResultEntryIds: [targetId], messageEntryId }) => {
 """
 
 
-def assert_pipe_equals_try(path, *subject):
-    row, staged = tried(path, *subject), pipe(path, ["apply", *subject])
+def assert_pipe_equals_try(path, *tool):
+    row, staged = tried(path, *tool), pipe(path, ["apply", *tool])
     total = document("savings", stdin=staged)["total"]
     assert row["saved_cost"]
     assert [total[name] for name in FIGURES] == pytest.approx([row[name] for name in FIGURES])
@@ -60,9 +60,9 @@ def test_check_judges_the_stages_that_ran():
 
 
 def test_later_commands_run_nothing():
-    subject = python("open('ran', 'a').write('x')\ndef compress(r):\n    return r.text[:99]\n")
+    tool = python("open('ran', 'a').write('x')\ndef compress(r):\n    return r.text[:99]\n")
     commands = ["apply", "--command", "touch ran; head -c 50"]
-    staged = pipe(working_session().write(), ["apply", "--python", subject], commands)
+    staged = pipe(working_session().write(), ["apply", "--python", tool], commands)
     Path("ran").unlink()
     for command in (["compact"], ["savings"], ["stats"], ["check", "--min-savings-percent=-99"]):
         assert run(*command, stdin=staged).status == 0
@@ -114,8 +114,8 @@ def test_what_cannot_be_priced_gives_no_figure_down_the_pipe():
     blocked.header["id"] = "second"
     blocked.user()
     blocked.tool("bash", {"command": "curl"}, "ok")
-    subject = extension('pi.on("tool_call", ({ input }) => ({ block: input.command === "curl" }));')
-    done = run("apply", quiet.write("a.jsonl"), blocked.write("b.jsonl"), "--extension", subject)
+    tool = extension('pi.on("tool_call", ({ input }) => ({ block: input.command === "curl" }));')
+    done = run("apply", quiet.write("a.jsonl"), blocked.write("b.jsonl"), "--extension", tool)
     assert done.status == 2
     assert "cannot be priced on b.jsonl: it blocks 1 call" in done.err
     assert done.data

@@ -7,8 +7,7 @@ import pytest
 
 from tests.build import Builder, prose
 from tests.cli import document, rows, run
-from tests.generate import session_tree
-from tests.subjects.hosted import (
+from tests.external.hosted import (
     TOOLS,
     extension,
     needs_pi,
@@ -16,6 +15,7 @@ from tests.subjects.hosted import (
     tried_extension,
     working_session,
 )
+from tests.generate import session_tree
 
 pytestmark = [needs_pi, pytest.mark.one_python]
 

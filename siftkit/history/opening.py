@@ -89,7 +89,7 @@ def with_agent_folder(environ: Environ, folder: str | None, option: str) -> dict
     return {**environ, AGENT.folder_variable: os.fspath(folder)}
 
 
-def pi_sessions(environ: Environ, tell: Warn, *, or_relatives: bool = True) -> list[str]:
+def default_sessions(environ: Environ, tell: Warn, *, or_relatives: bool = True) -> list[str]:
     """Give the folders to read when the user names none."""
     usual, *others = AGENT.folders(environ)
     found = []

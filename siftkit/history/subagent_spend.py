@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Position, Step, Trace
-from siftkit.measure.subagents import link_by_start, link_to
+from siftkit.measure.session_links import link_by_start, link_to
 from siftkit.session.usage import Usage, total_usage
 
 Tokens = tuple[int, int]  # of prompts and of output
@@ -21,7 +21,7 @@ _WAYS_TO_COUNT = (_TOOL, _OTHER_REQUEST, _REPLY)
 _MOST_CANDIDATES = 100  # the latest children that a report is tried against
 
 
-class Report(Struct, array_like=True, gc=False):
+class SubagentReport(Struct, array_like=True, gc=False):
     """Holds usage that a session reports, and that may be that of its subagents."""
 
     position: Position
@@ -46,7 +46,7 @@ class Family(Struct, array_like=True):
     started: float
     link: str
     parent_link: str
-    reports: list[Report]
+    reports: list[SubagentReport]
     totals: list[Tokens]  # for each way to count
     requests: list[Spent]  # only of a session that has a parent
 
@@ -66,7 +66,7 @@ def family_of(trace: Trace) -> Family:
             requests.append(Spent(position, usage, step.time, source))
         if source == _TOOL:
             reported = [(each.usage, each.link) for each in step.subagents] or [(usage, "")]
-            reports += [Report(position, *each, called, step.time) for each in reported]
+            reports += [SubagentReport(position, *each, called, step.time) for each in reported]
     totals = [(sum(prompts[: way + 1]), sum(outputs[: way + 1])) for way in _WAYS_TO_COUNT]
     return Family(trace.started, trace.link, trace.parent_link, reports, totals, requests)
 
@@ -144,7 +144,7 @@ class Families:
         for match in (self._match_run, self._match_total, self._match_several):
             waiting = [(at, each) for at, each in waiting if not match(at, each)]
 
-    def _unlinked_reports(self, parent: int) -> Iterator[Report]:
+    def _unlinked_reports(self, parent: int) -> Iterator[SubagentReport]:
         """Settle the reports that name their child, and give the rest."""
         seen = set()
         for report in self._sessions[parent].reports:
@@ -164,12 +164,14 @@ class Families:
     def _may_be_child(self, child: int, parent: int) -> bool:
         return child != parent and self.parents.get(parent) != child
 
-    def _settle(self, parent: int, report: Report, held: Usage, children: Iterable[int]) -> None:
+    def _settle(
+        self, parent: int, report: SubagentReport, held: Usage, children: Iterable[int]
+    ) -> None:
         self.held[parent].append((report.position, held))
         for child in children:
             self.parents.setdefault(child, parent)
 
-    def _candidates(self, named: int | None, parent: int, report: Report) -> list[_Child]:
+    def _candidates(self, named: int | None, parent: int, report: SubagentReport) -> list[_Child]:
         """List the sessions that name this parent and had started, the latest first."""
         children = self._children.get(named, [])
         end = bisect_right(children, report.time, key=lambda child: child.started)
@@ -179,7 +181,7 @@ class Families:
             if child.index not in self._wholly_reported and self._may_be_child(child.index, parent)
         ]
 
-    def _match_run(self, parent: int, report: Report) -> bool:
+    def _match_run(self, parent: int, report: SubagentReport) -> bool:
         """Match one child's requests since its last report, as when it has been resumed."""
         tokens = _tokens([report.usage])
         for named in (parent, None):  # a moved or forked parent is not the one that they name
@@ -190,7 +192,7 @@ class Families:
                     return True
         return False
 
-    def _match_total(self, parent: int, report: Report) -> bool:
+    def _match_total(self, parent: int, report: SubagentReport) -> bool:
         """Match a whole session that spent just as much, and is in no other report."""
         alike = [
             at
@@ -204,7 +206,7 @@ class Families:
         self._settle(parent, report, report.usage, [child])
         return True
 
-    def _match_several(self, parent: int, report: Report) -> bool:
+    def _match_several(self, parent: int, report: SubagentReport) -> bool:
         """Match the sum of several children, of which some may have no file."""
         started = self._sessions[parent].started
         named, strays = (self._candidates(each, parent, report) for each in (parent, None))
@@ -232,7 +234,7 @@ class Families:
         return bool(held.tokens)
 
     def _take(
-        self, parent: int, report: Report, held: Usage, spent: dict[_Child, list[Spent]]
+        self, parent: int, report: SubagentReport, held: Usage, spent: dict[_Child, list[Spent]]
     ) -> None:
         for child, requests in spent.items():
             child.reported += len(requests)

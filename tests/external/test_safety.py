@@ -12,7 +12,7 @@ import pytest
 
 from tests.build import Builder
 from tests.cli import COMMAND, run
-from tests.subjects.hosted import (
+from tests.external.hosted import (
     extension,
     is_alive,
     needs_pi,
@@ -109,7 +109,7 @@ SLEEPS = "import os\ndef compress(r):\n    os.system('sleep 600')\n"
 )
 @pytest.mark.parametrize("kind", ["command", "python", pytest.param("extension", marks=needs_pi)])
 def test_nothing_is_left_behind(kind, ending, send, tmp_path):
-    subject = {
+    tool = {
         "command": "sleep 600 & sleep 600",
         "python": python(SLEEPS),
         "extension": extension('process.title = "sleep"; for (;;);'),
@@ -117,7 +117,7 @@ def test_nothing_is_left_behind(kind, ending, send, tmp_path):
     for number in range(2):
         working_session(tokens=10 + number).write(f"{number}.jsonl")
     (scratch := tmp_path / "scratch").mkdir()
-    command = [*COMMAND, "try", "0.jsonl", "1.jsonl", f"--{kind}", subject, "--jobs", "2"]
+    command = [*COMMAND, "try", "0.jsonl", "1.jsonl", f"--{kind}", tool, "--jobs", "2"]
     variables = os.environ | {"TMPDIR": str(scratch)}
     # A shell's background job, which the tests may be, ignores Ctrl-C.
     hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)

@@ -1,6 +1,6 @@
 """What trying another's tool costs in CPU time, on the sessions in a folder.
 
-Usage: python -m benchmarks.subjects FOLDER
+Usage: python -m benchmarks.external_tools FOLDER
 
 A command's time is the least of three, over all its processes, which only Linux can sum. The host's
 leaves out imports and the loading of the extension; it needs `pi` on PATH.
@@ -14,15 +14,15 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from siftkit.external.extension import Extension, replay
+from siftkit.external.extension import ExtensionToReplay, replay
 from siftkit.external.pi_install import find_pi
 from siftkit.external.processes import scratch_folder
-from siftkit.external.serve import Result, load
+from siftkit.external.serve import CompressorInput, load
 from siftkit.history.reading import read_sessions
 from siftkit.session.kinds import RESULT
 from siftkit.session.model import Session
 
-TOOLS = Path(__file__).resolve().parents[1] / "tests/subjects/tools"
+TOOLS = Path(__file__).resolve().parents[1] / "tests/external/tools"
 _REPEATS = 3
 _SUMMED_BY_THE_KERNEL = """
 import ctypes, os, subprocess, sys
@@ -48,7 +48,7 @@ def own_seconds(file: Path, sessions: list[Session]) -> float:
     texts = [entry.content.text for entry in entries if entry.kind == RESULT]
     started = time.process_time()
     for text in texts:
-        compress(Result(text, "", {}, False))
+        compress(CompressorInput(text, "", {}, False))
     return time.process_time() - started
 
 
@@ -57,7 +57,7 @@ def host_rows(sessions: list[Session]) -> list[list[object]]:
     with scratch_folder() as folder:
         for session in sessions:
             cutting, masking = (
-                replay(Extension(pi, str(TOOLS / name), folder), session)
+                replay(ExtensionToReplay(pi, str(TOOLS / name), folder), session)
                 for name in ("truncate.ts", "sliding.js")
             )
             plain = min(cutting.plain.seconds, masking.plain.seconds)

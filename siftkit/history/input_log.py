@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from siftkit.errors import InputError, NotASession, Unrelated
+from siftkit.errors import InputError, NotASession, UnrelatedFile
 from siftkit.history.misspelt import misspelt
 from siftkit.history.reading import describe
 from siftkit.history.scope import Scope
@@ -105,7 +105,7 @@ def _left_out(message: str, reason: str) -> Note:
 def _skipped(files: dict[Source, NotASession]) -> Iterator[Note]:
     """Count the skipped files. Only those that look like sessions are worth a warning."""
     if count := sum(
-        is_named_like_a_session(source.path) or not isinstance(failure, Unrelated)
+        is_named_like_a_session(source.path) or not isinstance(failure, UnrelatedFile)
         for source, failure in files.items()
     ):
         what = "file that is not a Pi session" if count == 1 else "files that are not Pi sessions"

@@ -9,8 +9,7 @@ import pytest
 import siftkit
 from tests.build import Builder, prose
 from tests.cli import document, rows, run, spawn
-from tests.shared import SHARED, needs_shared
-from tests.subjects.hosted import (
+from tests.external.hosted import (
     extension,
     needs_pi,
     python,
@@ -18,6 +17,7 @@ from tests.subjects.hosted import (
     tried_extension,
     working_session,
 )
+from tests.shared import SHARED, needs_shared
 
 HIGH, LOW = "saved_cost_after_retrievals", "saved_cost_cautious"
 REAL = SHARED / "sessions/real"

@@ -8,8 +8,7 @@ import sys
 import pytest
 
 from tests.cli import spawn
-from tests.shared import SHARED, needs_shared
-from tests.subjects.hosted import (
+from tests.external.hosted import (
     EXAMPLES,
     THIRD_PARTY,
     TOOLS,
@@ -17,6 +16,7 @@ from tests.subjects.hosted import (
     needs_pi,
     needs_third_party,
 )
+from tests.shared import SHARED, needs_shared
 
 pytestmark = [needs_shared, pytest.mark.one_python]
 
@@ -62,11 +62,11 @@ def test_python_libraries(name, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("HEADROOM_OFFLINE", "1")
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(SHARED / "tiktoken-cache"))
-    # On the subject's path alone, so that siftkit keeps its own libraries.
+    # On the tool's path alone, so that siftkit keeps its own libraries.
     start = f"import sys; sys.path.insert(0, {str(THIRD_PARTY / '.installed/python')!r})\n"
-    subject = tmp_path / "subject.py"
-    subject.write_text(start + (TOOLS / f"with_{name.lower()}.py").read_text())
-    (row,) = league(REAL, "--python", subject)
+    tool = tmp_path / "tool.py"
+    tool.write_text(start + (TOOLS / f"with_{name.lower()}.py").read_text())
+    (row,) = league(REAL, "--python", tool)
     assert (row["verdict"], counts(row)) == ("priced", expected(name))
 
 

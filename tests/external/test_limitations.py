@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli import run
-from tests.subjects.hosted import needs_pi, tried, tried_extension, working_session
+from tests.external.hosted import needs_pi, tried, tried_extension, working_session
 
 pytestmark = [needs_pi, pytest.mark.one_python]
 
@@ -120,7 +120,7 @@ def test_instructions_alone_show_only_their_cost():
     assert row["saved_cost"] < 0
 
 
-def test_settings_its_own_files_and_the_recorded_clock_are_no_trouble():
+def test_settings_its_own_files_and_the_recorded_clock_are_no_limitation():
     body = """
     existsSync(`${process.env.HOME}/.pi/agent/mine.json`); existsSync(".pi/mine.json");
     pi.on("tool_result", ({ toolCallId }, { cwd }) => {
@@ -154,9 +154,9 @@ def test_one_that_is_off_names_its_hooks_and_commands_and_can_be_set_up():
     row = tried_extension(body)
     assert (row["verdict"], row["saved_cost"]) == ("unchanged", None)
     assert all(word in row["reasons"][0] for word in ("tool_result", "/prune", "--setup"))
-    shown = run("try", "session.jsonl", "--extension", "subject.js").out
+    shown = run("try", "session.jsonl", "--extension", "tool.js").out
     assert "$0.00 " not in shown
-    assert "Not ranked, which does not mean $0: subject.js" in " ".join(shown.split())
+    assert "Not ranked, which does not mean $0: tool.js" in " ".join(shown.split())
     row = tried_extension(body, "--setup", "/prune on", "--setup", "/typo")
     assert (row["verdict"], row["changed"]) == ("priced", 9)
     assert "/typo" in row["reasons"][-1]

@@ -10,7 +10,7 @@ import pytest
 import siftkit
 from tests.build import Builder, prose
 from tests.cli import document, rows, run, spawn
-from tests.subjects.hosted import TOOLS, python, tried, working_session
+from tests.external.hosted import TOOLS, python, tried, working_session
 
 HALVE = "def compress(result):\n    return result.text[: len(result.text) // 2]\n"
 LOGGING = """
@@ -111,7 +111,7 @@ def test_command_failures_leave_the_result_alone_and_are_counted():
 
 @pytest.mark.parametrize("command", ["try", "apply"])
 @pytest.mark.parametrize(
-    ("option", "subject", "message"),
+    ("option", "tool", "message"),
     [
         ("--command", "exit 7", "failed on 9 results (status 7)"),
         ("--command", "yes", "gave too much text for 9 results"),
@@ -122,15 +122,15 @@ def test_command_failures_leave_the_result_alone_and_are_counted():
         ("--python", "class compress: pass", "neither a function nor a Stage"),
     ],
 )
-def test_a_broken_subject_is_an_error(command, option, subject, message):
-    given = python(subject) if option == "--python" else subject
+def test_a_broken_tool_is_an_error(command, option, tool, message):
+    given = python(tool) if option == "--python" else tool
     done = run(command, working_session().write(), option, given)
     assert done.status == 2
     assert message in done.err
     assert run("savings", stdin=done.data).status == 2
 
 
-def test_a_subject_that_only_hangs_is_given_up():
+def test_a_tool_that_only_hangs_is_given_up():
     done = run("try", working_session().write(), "--command", "sleep 99", "--time-limit", 0.1)
     assert done.status == 2
     assert "each of its first 5 results" in done.err
@@ -199,10 +199,10 @@ def test_unpriced_usage_is_not_a_saving_of_nothing():
 def test_a_compressor_is_never_answered_from_the_cache(monkeypatch):
     path = working_session().write()
     code = "from shlex import os\ndef compress(r):\n    return r.text[: int(os.environ['KEEP'])]\n"
-    subject, removed = python(code), []
+    tool, removed = python(code), []
     for keep in ("1000", "2000"):
         monkeypatch.setenv("KEEP", keep)
-        removed.append(tried(path, "--python", subject)["removed_chars"])
+        removed.append(tried(path, "--python", tool)["removed_chars"])
     assert removed == [9 * 11_000, 9 * 10_000]
 
 
@@ -215,11 +215,11 @@ def test_a_time_out_is_not_cached():
 
 def test_an_edited_helper_is_never_answered_from_the_cache():
     path = working_session().write()
-    subject = python("from helper import KEEP\ndef compress(r):\n    return r.text[:KEEP]\n")
+    tool = python("from helper import KEEP\ndef compress(r):\n    return r.text[:KEEP]\n")
     removed = []
     for keep in (1000, 2000):
         Path("helper.py").write_text(f"KEEP = {keep}")
-        removed.append(tried(path, "--python", subject)["removed_chars"])
+        removed.append(tried(path, "--python", tool)["removed_chars"])
     assert removed == [9 * 11_000, 9 * 10_000]
 
 
@@ -263,7 +263,7 @@ class First(Stage, frozen=True, kw_only=True):
 """
 
 
-def test_a_stage_class_is_a_subject():
+def test_a_stage_class_is_a_tool():
     path = working_session().write()
     python(STAGE, "own_stage.py")
     row = tried(path, "--python", "own_stage.py:First")

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from siftkit.external.extension import Extension
-from tests.subjects.hosted import PI
+from siftkit.external.extension import ExtensionToReplay
+from tests.external.hosted import PI
 
 
 @pytest.fixture(autouse=True)
@@ -14,4 +14,4 @@ def pi_on_path(monkeypatch):
 @pytest.fixture(autouse=True)
 def pi_is_compiled_once(monkeypatch):
     """Share Node's compiled code. Tests that start siftkit as a process use its own folder."""
-    monkeypatch.setattr(Extension, "compiled", os.environ["NODE_COMPILE_CACHE"])
+    monkeypatch.setattr(ExtensionToReplay, "compiled", os.environ["NODE_COMPILE_CACHE"])

@@ -12,7 +12,7 @@ if TYPE_CHECKING:  # a cached run needs no numpy
     from siftkit.engine.ledger.cost import Replay
 
 
-class Destroyed(Struct, array_like=True, gc=False):
+class DroppedHistory(Struct, array_like=True, gc=False):
     """Counts what a compaction neither kept nor summarised. `report.summed` adds sessions up."""
 
     dropped_prompts: int = 0
@@ -21,7 +21,7 @@ class Destroyed(Struct, array_like=True, gc=False):
     cancelled_compactions: int = 0
 
     @classmethod
-    def of(cls, session: SessionInScope, run: "Replay") -> "Destroyed":
+    def of(cls, session: SessionInScope, run: "Replay") -> "DroppedHistory":
         made = [each for each in run.compactions if session.counted[each.billed_to]]
         return cls(
             sum(each.dropped_prompts for each in made),

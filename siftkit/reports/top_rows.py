@@ -8,7 +8,7 @@ REST = "rest"  # in the summed row: how many rows it stands for
 _ADDING_STYLES = ("count", "tokens", "dollars")
 
 
-def topped(report: Report, most: int | None = None, *, at_most: int | None = None) -> Report:
+def with_top_rows(report: Report, most: int | None = None, *, at_most: int | None = None) -> Report:
     """Cut each table that may be cut to `most` rows, and sum the rest in one more row.
 
     By default a table keeps its own number of rows, up to `at_most`.

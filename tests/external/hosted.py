@@ -19,7 +19,7 @@ EXAMPLES = PI / "@earendil-works/pi-coding-agent/examples/extensions"
 
 needs_third_party = pytest.mark.skipif(
     not os.environ.get("CI") and not (THIRD_PARTY / ".installed/python").is_dir(),
-    reason="needs the tools that `.ci/subjects python` installs",
+    reason="needs the tools that `.ci/external-tools python` installs",
 )
 
 
@@ -33,7 +33,7 @@ def working_session(turns=3, results=3, tokens=3000):
     return built
 
 
-def extension(body, name="subject.js", imports=""):
+def extension(body, name="tool.js", imports=""):
     Path(name).write_text(f"{imports}\nexport default (pi) => {{\n{body}\n}};\n")
     return name
 
@@ -44,7 +44,7 @@ def python(body, name="mine.py"):
 
 
 def tried(*arguments):
-    """The row of the one subject."""
+    """The row of the one tool."""
     (row,) = (each for each in rows("try", *arguments) if each["name"] != "sift")
     return row
 
