@@ -19,10 +19,13 @@ def test_the_format_is_as_recorded():
     assert schema().splitlines() == RECORDED.read_text().splitlines()
 
 
+RENAMED = {"Carried": "CarriedStage", "Header": "StagedHeader"}  # a class's name is not stored
+
+
 @pytest.mark.parametrize("name", sorted(FORMAT_2))
 def test_each_field_of_format_2_still_means_the_same(name):
     """Format 2 is read by the live classes, so another name or default needs an upgrade."""
-    record = records()[name]
+    record = records()[RENAMED.get(name, name)]
     live = {field.encode_name: field for field in stored_fields(record)}
     old = [field for field, *_ in FORMAT_2[name]]
     assert set(old) <= live.keys()

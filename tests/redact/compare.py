@@ -3,11 +3,11 @@
 import json
 import os
 from contextlib import chdir
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from siftkit.cli.main import siftkit
 from tests.cli import pipe, run
 
 SMALL = ("--window", 40_000, "--keep-recent-tokens", 3000, "--reserve-tokens", 15_000)
@@ -23,7 +23,7 @@ _HEADINGS = {"id", "short_id", "project", "session_name", "session", "title"}
 
 def views(command):
     """The command alone, and with each of its views."""
-    options = getattr(import_module(f"siftkit.cli.{command}"), command).params
+    options = siftkit.get_command(None, command).params
     flags = [each.opts[0] for each in options if each.name.startswith("view_")]
     return [(command,), *((command, flag) for flag in flags if flag != "--by-project")]
 
