@@ -52,6 +52,7 @@ class TextCounts:
         self.parts: dict[int, dict[str, tuple[int, int] | None]] = {}  # text row and characters
         self.targets: dict[int, int] = {}
         self.docs_blocks: dict[int, float] = {}
+        self.compactions: dict[int, tuple[Cut, Content]] = {}
         self._session, self._steps = session, steps
         for position, entry in enumerate(session.entries):
             self.messages.append(self._count(position, entry))
@@ -105,6 +106,7 @@ class TextCounts:
             self.docs_blocks[position] = entry.content.stated_tokens
         elif entry.cut:
             self._note_cut(position, entry.cut, step)
+            self.compactions[position] = entry.cut, entry.content
         return step.kind != kinds.METADATA
 
     def _earlier(self, position: int, entry_id: str) -> int | None:

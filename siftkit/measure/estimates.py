@@ -15,6 +15,7 @@ from siftkit.engine.ledger.counter import (
 )
 from siftkit.engine.ledger.trace import Counter, Edit, Model, Part, Size, Step, Trace
 from siftkit.measure.counts import MessageCounts, TextCounts
+from siftkit.session.content import Content
 from siftkit.session.model import ROOT
 
 _PLAIN_GROWTH = kinds.MESSAGES | {kinds.METADATA, kinds.USAGE, kinds.WARM}
@@ -83,7 +84,10 @@ def estimate_sizes(trace: Trace, counts: TextCounts) -> dict[int, float]:
                 for name, part in counts.parts.get(position, {}).items()
             }
         elif step.kind == kinds.COMPACTION:
-            step.summary = round(sizes[counted.text] + SUMMARY_WRAPPER_TOKENS, 2)
+            _, content = counts.compactions.get(position, (None, Content()))
+            text = sizes[counted.text]
+            step.summary = round(text + content.stated_tokens + SUMMARY_WRAPPER_TOKENS, 2)
+            step.put_back = round(text * content.put_back_share, 2)
         elif position in counts.docs_blocks:
             step.size = Size(round(counts.docs_blocks[position] * counter.ratio, 2))
         elif counted.chars or step.kind == kinds.RESULT:

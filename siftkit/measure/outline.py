@@ -22,6 +22,9 @@ def outline(session: Session, catalogue: Catalogue) -> Trace:
     trace.thinking_level, trace.is_fork = header.thinking_level, header.has_parent
     trace.is_relative = header.is_variant
     trace.parent_link = header.parent_path and link_to(header.parent_path)
+    trace.link = header.link_name and link_to(header.link_name)
+    trace.is_subagent, trace.starts_midway = header.is_subagent, header.starts_midway
+    trace.traits = tuple(sorted(header.traits))
     steps, time = trace.steps, header.started
     responses: set[tuple[str, int]] = set()
     for entry in session.entries:
@@ -48,6 +51,9 @@ def outline(session: Session, catalogue: Catalogue) -> Trace:
 
 def _identify(step: Step, entry: Entry, responses: set[tuple[str, int]]) -> None:
     """Mark a request so that its copies are known, and see whether it is one itself."""
+    if entry.is_copy:
+        step.is_copy = True
+        return
     if entry.sent:
         step.stamp = str(round(1000 * entry.sent))
     if entry.usage and entry.response_id:  # even a copy under a new entry id keeps this

@@ -6,6 +6,7 @@ from copy import copy
 import numpy as np
 
 from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.changes import SUMMARY_WRAPPER_TOKENS
 from siftkit.engine.ledger.counter import IMAGE_TOKENS, counter_of
 from siftkit.engine.ledger.trace import Edit, Size, Step, Trace
 from siftkit.measure import estimates
@@ -50,6 +51,7 @@ class _BranchContext:
         self.deferred = 0.0  # a change in those messages that is still too small to spread
         self.previous: Step | None = None
         self.compaction: Step | None = None  # since the last request
+        self.is_summary_open = False  # the next prompt is to give that compaction's size
         self.prompt_change: float | None = None  # system text stored since the last request
         self.docs_block: int | None = None
         self.edited = False  # since the last request
@@ -148,6 +150,8 @@ class _Measurer:
             step.first_kept, depth = kinds.NOTHING_KEPT, len(path.sizes)
         path.kept, path.held, path.summary = depth, sum(path.sizes[depth:]), step.summary
         path.shrunk, path.deferred, path.compaction = 0.0, 0.0, step
+        cut, _ = self.counts.compactions.get(position, (None, None))
+        path.is_summary_open = cut is not None and cut.sized_by_next_prompt
 
     def _likeliest_cut(self, path: _BranchContext, position: int, compaction: Step) -> int:
         """An event stream does not say what was kept, but the size of the next prompt does."""
@@ -191,7 +195,9 @@ class _Measurer:
         residual = usage.prompt - path.overhead - path.summary - path.held
         if path.compaction and path.compaction.predicted_prompt is None and previous:
             path.compaction.predicted_prompt = round(usage.prompt - residual, 2)
-            if previous.model == step.model:
+            if path.is_summary_open:
+                residual -= _size_by_prompt(path, path.compaction, residual)
+            elif previous.model == step.model:
                 residual -= _size_placeholder(path, path.compaction, residual)
         if abs(residual) > _ROUNDING:
             self._explain(path, step, residual)
@@ -299,6 +305,14 @@ class _Measurer:
                 uncached -= path.sizes[depth]
             step.reach, step.overreach = depth, round(uncached, 3)
         return step.overhead
+
+
+def _size_by_prompt(path: _BranchContext, compaction: Step, residual: float) -> float:
+    """Let a summary take up what the next prompt leaves unexplained, and return what it gained."""
+    least = compaction.put_back + SUMMARY_WRAPPER_TOKENS
+    gained = round(max(residual, least - compaction.summary), 2)
+    path.summary = compaction.summary = round(compaction.summary + gained, 2)
+    return gained
 
 
 def _size_placeholder(path: _BranchContext, compaction: Step, residual: float) -> float:

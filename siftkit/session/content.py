@@ -72,6 +72,7 @@ class Content(Struct, gc=False):
     unnumbered: str = ""  # a result's text again, without what the tool put before each line
     json_chars: int | None = None  # of the whole content, where that may be any JSON
     stated_tokens: float = 0.0  # the size of text that the entry reports but does not hold
+    put_back_share: float = 0.0  # of a compaction's text: messages that it keeps beside its summary
 
     @property
     def texts(self) -> list[str]:

@@ -23,6 +23,10 @@ class Header(Struct):
     has_own_id: bool = True  # if not, the reader made the id up
     has_parent: bool = False  # it is a fork or a subagent
     parent_path: str = ""  # of that session's file
+    link_name: str = ""  # what its children have as `parent_path`, if that is not its path
+    is_subagent: bool = False  # it belongs under its parent, whether or not that reports its spend
+    starts_midway: bool = False  # the beginning of its context is not at hand
+    traits: frozenset[str] = frozenset()  # facts that only its agent's own policy reads
     thinking_level: str = "off"  # at the start
     is_variant: bool = False  # a program that is built on the agent wrote it
     tools: frozenset[str] = frozenset()  # known to exist, though no prompt declares them
@@ -58,6 +62,7 @@ class Cut(Struct, gc=False):
     tokens_before: int = 0
     by_extension: bool = False
     may_be_unknown: bool = False  # if no entry has that id, the next prompt shows what was kept
+    sized_by_next_prompt: bool = False  # the entry's text is only a part of what it leaves
 
 
 class Entry(Struct, gc=False):
@@ -79,6 +84,7 @@ class Entry(Struct, gc=False):
     stop: str = ""  # "stop", "toolUse", "length", "error", "aborted" or "deferred"
     response_id: str = ""  # the provider's; entries that share it and `sent` are billed once
     identity: str = ""  # failing that, any text that a copy in another file keeps
+    is_copy: bool = False  # it is inherited context, which another session pays for
     # A tool result:
     tool: str = ""
     call_id: str = ""

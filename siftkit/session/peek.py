@@ -31,3 +31,7 @@ class Peek:
     def name_in(self, line: bytes) -> str | None:
         """Read the session's name from the line that `Header.name_line` gave."""
         return None
+
+    def files_read_with(self, path: str) -> list[str]:
+        """List the other files that exist and that the agent's reader opens for this one."""
+        return []

@@ -45,6 +45,7 @@ class Usage(Struct, rename="camel", omit_defaults=True, gc=False):
     last_prompt: Count = 0  # of the last request, where several are summed
     last_output: Count = 0
     repeated_input: Count = 0  # tokens of `input` that are counted as cached too
+    price_factor: float = 1.0  # times the list price, as for priority or fast service
 
     @property
     def prompt(self) -> int:

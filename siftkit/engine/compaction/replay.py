@@ -319,7 +319,11 @@ class _ReplayLoop:
         self, context: Context, first_kept: Position, now: Position, summary: float
     ) -> None:
         cut = self.depths[first_kept]
-        context.kept, context.dropped = cut, self.timeline.dropped(first_kept, now)
+        keeps_nothing = cut > self.depths[now]  # and the step at the cut may yet resize the rest
+        dropped = (
+            self.timeline.whole[now] if keeps_nothing else self.timeline.dropped(first_kept, now)
+        )
+        context.kept, context.dropped = cut, dropped
         context.summary, context.compacted_at = summary, self.depths[now]
         context.amendments = Amendments(context.amendments.between(cut))
         context.view.forget_before(cut, self.depths)

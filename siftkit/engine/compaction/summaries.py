@@ -23,7 +23,9 @@ def summary_size(ledger: Ledger, given: int | None) -> SummarySize:
         return SummarySize(
             tokens + SUMMARY_WRAPPER_TOKENS, tokens, "default" if given is None else "given"
         )
+    sizes = [step.summary - step.put_back for step in own]
     outputs = [
-        (step.usage and step.usage.output) or step.summary - SUMMARY_WRAPPER_TOKENS for step in own
+        (step.usage and step.usage.output) or size - SUMMARY_WRAPPER_TOKENS
+        for step, size in zip(own, sizes, strict=True)
     ]
-    return SummarySize(median(step.summary for step in own), round(median(outputs)), "session")
+    return SummarySize(median(sizes), round(median(outputs)), "session")

@@ -72,7 +72,7 @@ class Prices:
         if not given and ((billed := usage.cost.billed) or not usage.tokens):
             return billed, "recorded"
         if tiers := self.tiers(model):
-            return price_usage(tiers, usage), "given" if given else "list"
+            return usage.price_factor * price_usage(tiers, usage), "given" if given else "list"
         return 0.0, "unpriced"
 
     def scale(self, model: str, usage: Usage) -> float:

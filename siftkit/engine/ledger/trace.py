@@ -134,6 +134,7 @@ class Step(Record):
     # A compaction:
     first_kept: Position = NOTHING_KEPT
     summary: float = 0.0
+    put_back: float = 0.0  # the part of `summary` that is messages which the agent keeps
     from_hook: bool = False
     tokens_before: int = 0
     predicted_prompt: float | None = None
@@ -156,7 +157,8 @@ class Step(Record):
     @property
     def lacks_usage(self) -> bool:
         """Say whether this is a reply that succeeded at an unknown cost."""
-        return self.kind == REPLY and not (self.usage and self.usage.tokens) and not self.failed
+        is_own_reply = self.kind == REPLY and not (self.failed or self.is_copy)
+        return is_own_reply and not (self.usage and self.usage.tokens)
 
 
 class Tier(Value, frozen=True):
@@ -212,3 +214,6 @@ class Trace(Struct, omit_defaults=True):
     link: str = ""  # how a parent names it, if that is not by its present path
     parent_link: str = ""  # of the session that its header names as its parent
     agent: str = "pi"  # whose session it is; formats 1 and 2 knew no other
+    is_subagent: bool = False  # of the session that `parent_link` names
+    starts_midway: bool = False  # the beginning of its context is unknown
+    traits: tuple[str, ...] = ()  # facts that only its agent's own policy reads
