@@ -1,0 +1,39 @@
+"""These are the quick looks at a file of Codex's."""
+
+import re
+from mmap import mmap
+
+import orjson
+
+from siftkit.agents.codex.ancestry import bases_of, first_line, header_of
+from siftkit.agents.codex.lines import THREAD_START
+from siftkit.session.containers import Transcript
+from siftkit.session.entry import Header
+from siftkit.session.json_fields import epoch_seconds, mapping
+from siftkit.session.peek import Peek
+
+_PLAIN_START = b'"type":"%b"' % THREAD_START.encode()
+_TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
+
+
+class CodexPeek(Peek):
+    def header(self, transcript: Transcript) -> Header | None:
+        record = first_line(transcript)
+        return header_of(record) if record else None
+
+    def header_in(self, first_line: bytes) -> Header | None:
+        try:
+            record = mapping(orjson.loads(first_line)) if _PLAIN_START in first_line else {}
+        except orjson.JSONDecodeError:
+            return None
+        return header_of(record) if record.get("type") == THREAD_START else None
+
+    def times(self, data: bytes) -> list[float]:
+        stamps = (stamp.decode(errors="replace") for stamp in _TIMESTAMP.findall(data))
+        return list(filter(None, map(epoch_seconds, stamps)))
+
+    def holds_one_session(self, data: mmap) -> bool:
+        return data.find(_PLAIN_START, data.find(b"\n") + 1) < 0
+
+    def files_read_with(self, path: str) -> list[str]:
+        return [base for base, _ in bases_of(path)]
