@@ -90,7 +90,7 @@ def stats(**given: Any) -> None:
     \b
     Examples:
       siftkit stats --by-project --since 7d
-      siftkit stats --dearest
+      siftkit stats --last --why
       siftkit stats --last --by-turn
     """
     run = Run(given)

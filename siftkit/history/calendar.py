@@ -1,4 +1,4 @@
-"""Days and months in the user's time zone, and the periods that people name."""
+"""Days, weeks and months in the user's time zone, and the periods that people name."""
 
 import os
 import re
@@ -17,13 +17,17 @@ _SAMPLED_SECONDS = range(1_700_000_000, 2_100_000_000, 7 * 86_400)
 
 
 class Zone(Struct, frozen=True):
-    """Turns times into the days and months of a time zone."""
+    """Turns times into the days, weeks and months of a time zone."""
 
     name: str = "UTC"
     rules: tuple[str, int] = ("", 0)  # tells one local zone from another, for the cache
 
     def day(self, seconds: float) -> str:
         return self.at(seconds).date().isoformat() if seconds else UNKNOWN
+
+    def week(self, seconds: float) -> str:
+        """Name a week by the date of its Monday."""
+        return _monday(self.at(seconds)).date().isoformat() if seconds else UNKNOWN
 
     def month(self, seconds: float) -> str:
         return self.day(seconds)[: len("2026-12")]
@@ -37,6 +41,11 @@ class Zone(Struct, frozen=True):
     def seconds(self, moment: datetime) -> float:
         """Convert a moment to epoch seconds. One that names no zone is taken to be in this one."""
         return moment.replace(tzinfo=moment.tzinfo or _tzinfo(self.name)).timestamp()
+
+
+def _monday(moment: datetime) -> datetime:
+    """Return the midnight that began this moment's week, without a zone."""
+    return datetime(moment.year, moment.month, moment.day) - timedelta(moment.weekday())
 
 
 def zone_named(name: str) -> Zone:
@@ -65,20 +74,27 @@ def _tzinfo(name: str) -> tzinfo | None:
 
 
 def period(option: str, text: str, zone: Zone) -> tuple[float, float]:
-    """Return the start and the end of the day or month named. For a moment they are equal."""
+    """Return the start and the end of the period named. For a moment they are equal."""
     try:
         start, end = _period(text.strip(), zone)
         return zone.seconds(start), zone.seconds(end)
     except (ValueError, OverflowError, OSError):
         raise SettingError(
             f"{option} must be a date such as 2026-01-31, a month such as 2026-01, today,"
-            f" yesterday, an age such as 7d, 2w or 12h, or an ISO time, not {text!r}"
+            " yesterday, last-week, last-month, an age such as 7d, 2w or 12h, or an ISO time,"
+            f" not {text!r}"
         ) from None
 
 
 def _period(text: str, zone: Zone) -> tuple[datetime, datetime]:
     now = time.time()
     age = {"today": "0d", "yesterday": "1d"}.get(text.lower(), text.lower())
+    if re.fullmatch("last[- ]week", age):
+        end = _monday(zone.at(now))
+        return end - timedelta(7), end
+    if re.fullmatch("last[- ]month", age):
+        end = datetime(zone.at(now).year, zone.at(now).month, 1)
+        return (end - timedelta(1)).replace(day=1), end
     if hours := re.fullmatch(r"(\d+) ?h", age):
         moment = datetime.fromtimestamp(now // 60 * 60 - 3600 * int(hours[1]), UTC)
         return moment, moment

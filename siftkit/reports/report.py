@@ -17,6 +17,7 @@ Value = TypeVar("Value")
 Style = Literal[
     "text", "path", "label", "session",
     "count", "tokens", "dollars", "change", "share", "number", "gauge",
+    "printed",  # a figure that the report has already put into words
 ]  # fmt: skip
 TOP_ROWS = 20
 EVERY_ROW = 2**62  # however long the output gets, unless --top is given

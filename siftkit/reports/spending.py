@@ -25,6 +25,7 @@ GROUPS: dict[str, Callable[[Step, Zone], str]] = {
     "session": lambda step, zone: "",
     "model": lambda step, zone: model_label(step),
     "day": lambda step, zone: zone.day(step.time),
+    "week": lambda step, zone: zone.week(step.time),
     "month": lambda step, zone: zone.month(step.time),
 }
 _EXAMPLE_RATES = values.price(values.PRICE_EXAMPLE).rates

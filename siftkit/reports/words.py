@@ -4,17 +4,23 @@ from collections.abc import Sequence
 
 
 def dollars(amount: float) -> str:
+    digits = dollar_digits(amount)
+    return f"{'-' if round(amount, digits) < 0 else ''}${abs(amount):,.{digits}f}"
+
+
+def dollar_digits(amount: float) -> int:
+    """Say how many decimals an amount is printed with."""
     size = abs(amount)
-    digits = (
-        0
-        if size >= 999.995
-        else 2
-        if size >= 0.095 or size < 0.00005
-        else 3
-        if size >= 0.0095
-        else 4
-    )
-    return f"{'-' if round(amount, digits) < 0 else ''}${size:,.{digits}f}"
+    if size >= 999.995:
+        return 0
+    if size >= 0.095 or size < 0.00005:
+        return 2
+    return 3 if size >= 0.0095 else 4
+
+
+def as_printed(amount: float) -> float:
+    """Round dollars as they are printed, for figures that must add up on the page."""
+    return round(amount, dollar_digits(amount))
 
 
 def tokens(count: float) -> str:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 RATE_NAMES = ("input", "output", "cache_read", "cache_write")
 LONG_WRITE_FACTOR = 2  # a one-hour cache write costs twice the input rate
 # For a rate that neither the session nor a catalogue gives: the commonest proportions.
-_USUAL = Tier(input=1.0, output=5.0, cache_read=0.1, cache_write=1.25)
+USUAL_RATES = Tier(input=1.0, output=5.0, cache_read=0.1, cache_write=1.25)
 
 Rates = dict[str, float]
 
@@ -79,7 +79,7 @@ def learn_tiers(
     ]
     anywhere = {name for rates in seen for name in rates}
     assumed = () if listed else tuple(name for name in RATE_NAMES if name not in anywhere)
-    guides = [tier_for(listed or (_USUAL,), floor + 1) for floor in floors]
+    guides = [tier_for(listed or (USUAL_RATES,), floor + 1) for floor in floors]
     best_known = max(range(len(floors)), key=lambda level: len(seen[level]))
     drift = _factor(seen[best_known], guides[best_known])
     tiers = tuple(

@@ -34,13 +34,13 @@ def waterfall(advice: Row) -> list[WaterfallBar]:
 
     The bars are drawn at the cautious end. The figures add up as they are printed.
     """
-    start = dearest = cheapest = _as_printed(advice["baseline_cost"])
+    start = dearest = cheapest = words.as_printed(advice["baseline_cost"])
     spans = [("Before the advice", 0.0, start, "recorded", words.dollars(start))]
     for step in advice["steps"]:
         low, high = step["saved_cost_cautious"], step["saved_cost_after_retrievals"]
         tone, text = "loss" if low < 0 else "gain", ranges.span(-high, -low)
         spans.append((step["title"], dearest, dearest - low, tone, text))
-        dearest, cheapest = dearest - _as_printed(low), cheapest - _as_printed(high)
+        dearest, cheapest = dearest - words.as_printed(low), cheapest - words.as_printed(high)
     spans.append(("What is left", 0.0, dearest, "simulated", ranges.span(cheapest, dearest)))
     scale = 100 / (max(end for _, _, end, _, _ in spans) or 1)
     return [
@@ -49,10 +49,6 @@ def waterfall(advice: Row) -> list[WaterfallBar]:
         )
         for label, a, b, tone, text in spans
     ]
-
-
-def _as_printed(dollars: float) -> float:
-    return float(words.dollars(dollars).replace("$", "").replace(",", ""))
 
 
 def context_chart(sizes: ContextSizes) -> Row | None:

@@ -147,7 +147,8 @@ def notes_on(total: Spending, sessions: list[SessionResult[Any]]) -> list[str]:
     return pricing_notes(total) + [STAGED_NOTE] * sessions[0].staged
 
 
-def verdict_on(total: Spending, sessions: list[SessionResult[Any]]) -> str:
+def verdict_on(total: Spending, sessions: list[SessionResult[Any]], with_parts: bool = True) -> str:
+    """Say what the sessions cost and, `with_parts`, how much went on misses and subagents."""
     children = sum(each.parent is not None for each in sessions)
     subject = words.counted(len(sessions) - children, "session")
     if children:
@@ -164,9 +165,9 @@ def verdict_on(total: Spending, sessions: list[SessionResult[Any]]) -> str:
         sentence += f" plus the unknown cost of {unknown} without usage"
     if total.unpriced_tokens and not total.is_mostly_unpriced:
         sentence += f" plus {total.unpriced_tokens:,} unpriced tokens"
-    if total.missed_cost:
+    if with_parts and total.missed_cost:
         misses = words.counted(total.cache_misses, "cache miss", "cache misses")
         sentence += f", of which {words.dollars(total.missed_cost)} was lost to {misses}"
-    if total.subagent_cost:
+    if with_parts and total.subagent_cost:
         sentence += f". Subagents spent {words.dollars(total.subagent_cost)} of the whole"
     return f"{sentence}.{mostly_unpriced(total)}"

@@ -18,6 +18,7 @@ from siftkit.reports.report import Column, Report, Row, Table, summed
 from siftkit.reports.spending import Spending, known, spending_by
 from siftkit.reports.stats.totals import mark_subagent, notes_on, spending_row, verdict_on
 
+_MANY_REQUESTS = 20
 _EVENTS = {
     kinds.COMPACTION: "compaction",
     kinds.BRANCH_SUMMARY: "branch summary",
@@ -118,7 +119,20 @@ def turns_report(sessions: list[SessionResult[list[Turn]]]) -> Report:
             f" Here are {words.counted(len(rows), 'turn')}, dearest first; --session ID shows one"
             " session's in order."
         )
+    verdict += _on_a_huge_turn(rows, spent.cost)
     return Report(rows, [known(table)], total, verdict, notes_on(spent, sessions))
+
+
+def _on_a_huge_turn(rows: list[Row], bill: float) -> str:
+    """Point to `--why` where one long turn holds so much that the table explains little."""
+    for row in rows:
+        if row["requests"] >= _MANY_REQUESTS and 2 * row["cost"] > bill:
+            return (
+                f" One turn of {row['requests']:,} requests makes up"
+                f" {words.percent(row['cost'] / bill)} of the bill; `stats --why` splits the bill"
+                " into its causes."
+            )
+    return ""
 
 
 def _row(turn: Turn, session: SessionResult[list[Turn]]) -> Row:

@@ -11,10 +11,12 @@ GROUPINGS = {
     "project": "One row for each project folder.",
     "model": "One row for each model.",
     "day": "One row for each day.",
+    "week": "One row for each week from Monday, with its change.",
     "month": "One row for each month.",
     "turn": "One row for each of your prompts, with what it led to.",
 }
 ANALYSES = {
+    "why": "Split the bill into its causes.",
     "dearest": "The single things that cost most.",
     "misses": "Each cache miss, and its cause.",
     "context": "What the context was spent on.",
@@ -25,6 +27,14 @@ VIEWS = (*GROUPINGS, *ANALYSES)
 
 def stats(history: "History", by: str = "session") -> "Report":
     match by:
+        case "why":
+            from siftkit.reports.stats.why import why
+
+            return why(history)
+        case "week":
+            from siftkit.reports.stats.weeks import weeks
+
+            return weeks(history)
         case "turn":
             from siftkit.reports.stats.turns import turns
 
