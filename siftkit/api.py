@@ -1,27 +1,28 @@
 """Each function of the Python API is the command of that name, and returns its `Report`.
 
-`inputs` is a path or a list of paths; without it, the sessions in Pi's folder are read. Keywords
+`inputs` is a path or a list of paths; without it, the agents' own folders are read. Keywords
 are the command's options, with underscores: settings such as `policy="pi"` or
 `dp_check_threshold=0.5`, and `last`, `session`, `since`, `until`, `timezone`, `project`, `model`,
-`strict`, `jobs` (1 by default) and `cache` (off by default).
+`agent`, `strict`, `jobs` (1 by default) and `cache` (off by default).
 
-Pi's models and settings count only without `inputs`, or with `agent_dir`. Nothing is taken from
-`siftkit.toml` or the extensions' variables. Warnings come first in the report's `notes`.
+An agent's models and settings count only without `inputs`, or with `agent_dir`. Nothing is taken
+from `siftkit.toml` or the extensions' variables. Warnings come first in the report's `notes`.
 """
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from siftkit.agents.agent import Setup
 from siftkit.errors import InputError
+from siftkit.history.default_folders import default_sessions
 from siftkit.history.history import History
-from siftkit.history.opening import AgentFiles, default_sessions, open_history, with_agent_folder
+from siftkit.history.opening import AgentFiles, open_history
 from siftkit.history.scope import NARROWING
 from siftkit.render.notebook import Report as Report
 from siftkit.reports.report import Report as PlainReport
-from siftkit.scenario.choices import STAGES, Choices, all_settings
+from siftkit.scenario.choices import STAGES, all_settings
 from siftkit.scenario.config import parse_scenario
+from siftkit.session.names import PI
 from siftkit.settings import values
 from siftkit.settings.budgets import BUDGETS, Budgets
 from siftkit.settings.model import Values
@@ -32,30 +33,28 @@ Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 Scenarios = Mapping[str, Mapping[str, Any]]
 
 
-def _agent_files(inputs: Inputs, options: Mapping[str, Any], warnings: list[str]) -> AgentFiles:
-    folder = options.get("agent_dir")
-    environ = with_agent_folder(os.environ, folder, "agent_dir")
-    may_read = inputs is None or folder is not None
-    return AgentFiles(environ if may_read else None, bool(options.get("strict")), warnings.append)
-
-
-def _setup(inputs: Inputs, options: Mapping[str, Any]) -> Setup:
-    return _agent_files(inputs, options, []).setup(is_needed=True)
-
-
 def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> History:
-    files = _agent_files(inputs, options, warnings)
+    files = AgentFiles(
+        os.environ,
+        options,
+        may_read=inputs is None,
+        strict=bool(options.get("strict")),
+        warn=warnings.append,
+        folder_option="agent_dir",
+    )
     given = {name: value for name, value in options.items() if value is not None}
-    agent_dir = given.pop("agent_dir", None)
+    given.pop("agent_dir", None)
     reading = {name: given.pop(name, None) for name in (*NARROWING, "strict", "cache")}
     reading["jobs"] = _checked("jobs", given.pop("jobs", 1), values.whole(1))
     stages = {STAGES: tuple(own)} if (own := given.pop("stages", None)) else {}
-    sizes = files.setup(is_needed=True).sizes
-    choices = Choices(parse_values(given, all_settings()) | stages, pi=sizes)
+    files.read_setups(are_needed=True)
+    choices = files.choices(parse_values(given, all_settings()) | stages, {})
 
     def paths() -> list[str]:
         if inputs is None:
-            return default_sessions(files.environ or {}, files.warn, or_relatives=agent_dir is None)
+            return default_sessions(
+                files.environ, files.warn, files.chosen, has_folder=files.has_folder
+            )
         named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         return [os.path.expanduser(path) for path in named]
 
@@ -147,7 +146,7 @@ def tune(
     least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
     share = None if tolerance is None else _checked("tolerance", tolerance, values.share)
     return _report(
-        lambda history: tune(history, _setup(inputs, options), {}, least, share), inputs, options
+        lambda history: tune(history, history.setups[PI], {}, least, share), inputs, options
     )
 
 
@@ -175,7 +174,7 @@ def report(
     from siftkit.reports.page.report import page
 
     history = _history(inputs, options, [])
-    return as_html(page(history, _scenarios(scenarios), _setup(inputs, options), {}, full_paths))
+    return as_html(page(history, _scenarios(scenarios), history.setups[PI], {}, full_paths))
 
 
 def check(

@@ -14,7 +14,7 @@ class InputError(SiftkitError):
 
 
 class NotASession(InputError):
-    """An input is something other than a Pi session."""
+    """An input is something other than a session."""
 
 
 class UnrelatedFile(NotASession):

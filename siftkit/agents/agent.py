@@ -48,7 +48,7 @@ class Agent(Protocol):
     peek: Peek  # quick looks at its files; a plain `Peek()` has them read in full instead
 
     def folders(self, environ: Environ) -> list[Path]:
-        """List where its sessions are. Later folders count only if the first has none."""
+        """List where its sessions are, the usual folder first."""
 
     def recognises(self, start: bytes) -> bool:
         """Say whether a transcript that starts with these bytes, once unpacked, is the agent's."""

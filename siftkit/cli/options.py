@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from siftkit.agents.known import AGENTS
+from siftkit.history.scope import EVERY_AGENT
 from siftkit.render.formats import FORMATS
 from siftkit.scenario.choices import stage_options, switches
 from siftkit.settings import table
@@ -100,6 +102,12 @@ def inputs(function: Function) -> Function:
             metavar="[INPUT]...",
             type=click.Path(allow_dash=True, readable=False),
         ),
+        click.option(
+            "--agent",
+            type=click.Choice([*AGENTS, EVERY_AGENT]),
+            help="Only this agent's sessions. By default, all that are named; with no INPUT, Pi's"
+            " if it has any.",
+        ),
         one_session,
         click.option(
             "--since",
@@ -138,7 +146,7 @@ def inputs(function: Function) -> Function:
             "--agent-dir",
             type=click.Path(file_okay=False),
             metavar="FOLDER",
-            help="Pi's folder. [default: ~/.pi/agent]",
+            help="The folder of Pi, or of the agent that --agent names. [default: ~/.pi/agent]",
         ),
         click.option(
             "-j",

@@ -17,15 +17,16 @@ from siftkit.cli.console import Messages, Progress, columns
 from siftkit.cli.options import parsed
 from siftkit.errors import InputError, SettingError
 from siftkit.history.calendar import LOCAL
+from siftkit.history.default_folders import default_sessions
 from siftkit.history.history import History
-from siftkit.history.opening import AgentFiles, default_sessions, open_history, with_agent_folder
+from siftkit.history.opening import AgentFiles, open_history
 from siftkit.history.workers import default_jobs
 from siftkit.notes import MOST_LINES, Note, Rank
 from siftkit.render.formats import FOR_PEOPLE, FORMATS
 from siftkit.render.text import as_table
 from siftkit.reports.report import EVERY_ROW, TOP_ROWS, Report
 from siftkit.reports.top_rows import with_top_rows
-from siftkit.scenario.choices import Choices, all_settings
+from siftkit.scenario.choices import all_settings
 from siftkit.scenario.config import load_config
 from siftkit.session import find
 from siftkit.settings import table
@@ -53,14 +54,19 @@ class Run:
         self.messages = Messages(options["verbose"], options["quiet"])
         click.get_current_context().call_on_close(self.messages.flush)
         self.config = load_config(Path(options["config"]) if options["config"] else None)
-        agent_dir, warn = options["agent_dir"], self.messages.warn
-        self.environ = with_agent_folder({} if sealed else os.environ, agent_dir, "--agent-dir")
+        self._files = AgentFiles(
+            {} if sealed else os.environ,
+            options,
+            may_read=not sealed,
+            strict=sealed or options["strict"],
+            warn=self.messages.warn,
+        )
+        self.environ = self._files.environ
         ambient = table.with_variables(self.config.settings, self.environ)
-        environ = self.environ if agent_dir or not sealed else None
-        self._files = AgentFiles(environ, sealed or options["strict"], warn)
-        simulates = "window" in options
-        self.setup = self._files.setup(advises) if simulates else DEFAULT_AGENT.setup(None)
-        self.choices = Choices(parsed(options, all_settings()), ambient, self.setup.sizes)
+        if "window" in options:  # the command simulates
+            self._files.read_setups(advises)
+        self.setup = self._files.setups[DEFAULT_AGENT.name]
+        self.choices = self._files.choices(parsed(options, all_settings()), ambient)
         self.target: str = options.get("output") or destination.STDOUT
         # Files besides sessions, which no output may replace.
         self.also_read = [self.config.file, *_searched_for_settings()]
@@ -117,7 +123,7 @@ class Run:
         environ = dict(os.environ) | self.environ
         if not (self.options["last"] or self.options["session"]):
             if standard_input.is_connected():
-                advice = f"for {DEFAULT_AGENT.title}'s folder, give --last, or add </dev/null"
+                advice = "for your own sessions, give --last, or add </dev/null"
                 standard_input.await_data(
                     "name the sessions to check" if self.sealed else advice,
                     self.messages,
@@ -126,7 +132,7 @@ class Run:
             if self.sealed:
                 raise InputError("no sessions to check; name their files or folders")
         return default_sessions(
-            environ, self.messages.note, or_relatives=not self.options["agent_dir"]
+            environ, self.messages.note, self._files.chosen, has_folder=self._files.has_folder
         )
 
     def output(self) -> AbstractContextManager[BinaryIO]:

@@ -27,4 +27,4 @@ def await_data(advice: str, messages: Messages) -> None:
         except OSError as error:
             raise InputError(f"<stdin>: {error.strerror}") from None
     if not has_data:
-        raise InputError(f"no Pi session found: standard input is empty; {advice}")
+        raise InputError(f"no session found: standard input is empty; {advice}")

@@ -47,7 +47,7 @@ def _newest(scope: Scope, headers: dict[Source, Header]) -> Scope:
         if stems.isdisjoint(PurePath(each.path).parents) and not scope.rules_out(each.path)
     ]
     if not candidates:
-        raise InputError("--last found no Pi session")
+        raise InputError(f"--last found no {scope.noun}")
 
     def age(source: Source) -> tuple[bool, float, float]:
         header = headers[source]

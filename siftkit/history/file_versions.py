@@ -9,6 +9,7 @@ from typing import Any, cast
 from blake3 import blake3
 from msgspec import Struct, msgpack
 
+from siftkit.agents.known import AGENTS
 from siftkit.agents.pi.folders import lies_with_a_relative
 from siftkit.history.cache import Cache
 
@@ -26,7 +27,7 @@ def files_read_for(path: str) -> list[str]:
     Every cached record of a session depends on all of them, so a reader that opens a second file
     must have it listed here.
     """
-    return [path]
+    return [path, *(file for each in AGENTS.values() for file in each.peek.files_read_with(path))]
 
 
 class FileHash(Struct, frozen=True, array_like=True, gc=False):

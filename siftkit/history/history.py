@@ -19,6 +19,7 @@ from typing import Any, Generic, Self, TypeVar
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from siftkit.agents.agent import Setup
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError, SettingError
 from siftkit.history.bill_job import BillJob, NoJob
@@ -38,6 +39,7 @@ from siftkit.history.workers import Workers
 from siftkit.scenario.choices import Choices
 from siftkit.session.find import Source, find_sources
 from siftkit.session.model import Problem
+from siftkit.session.names import PI
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
@@ -56,6 +58,7 @@ class SessionResult(Struct, Generic[Result]):
     parent: int | None = None  # of a subagent: the index of the session that ran it
     heading: Callable[[], Heading] = Heading  # reads the file
     zone: Zone = Zone()
+    agent: str = PI
 
 
 class Settlement(Struct):
@@ -73,6 +76,7 @@ class History:
     """Finds the sessions under some paths, and runs jobs over them.
 
     `warn` gets each warning, and `progress` gets the share of the work that is done.
+    `setups` has today's settings by agent, and `on_agent` is told whose sessions were found.
     """
 
     def __init__(
@@ -82,6 +86,8 @@ class History:
         catalogue: Catalogue,
         *,
         scope: Scope | None = None,
+        setups: dict[str, Setup] | None = None,
+        on_agent: Callable[[str], None] = _ignore,
         strict: bool = False,
         jobs: int = 1,
         cache: Cache | None = None,
@@ -90,10 +96,11 @@ class History:
     ) -> None:
         self.paths, self.sources = list(paths), find_sources(paths)
         self.choices, self.catalogue = choices, catalogue
+        self.setups = setups or {}
         self.scope = chosen(scope or Scope(), self.sources)
         self.zone = self.scope.zone
         self.jobs, self.progress = jobs, progress
-        self.log = log = InputLog(warn, strict)
+        self.log = log = InputLog(warn, strict, on_agent)
         self.warn, self.failures = log.warn, log.failures
         self.refused, self.unreadable = log.refused, log.unreadable
         self._cache, self._hashes = cache, cache and StoredHashes(cache, self.paths)
@@ -185,12 +192,23 @@ class History:
         results = []
         for (key, record), result in zip(records.items(), _decoded(job, records), strict=True):
             file, staged = record.original or key[0].label, record.original is not None
+            self.log.report_agent(record.agent)
             self.log.report_session(file, record.problems, staged, record.names)
             parent = indexes.get(settlement.parents[key]) if key in settlement.parents else None
             heading = partial(headings.get, *key, record.bookmark)
             started, problems = record.claims.started, record.problems
             results.append(
-                SessionResult(file, started, staged, problems, result, parent, heading, self.zone)
+                SessionResult(
+                    file,
+                    started,
+                    staged,
+                    problems,
+                    result,
+                    parent,
+                    heading,
+                    self.zone,
+                    record.agent,
+                )
             )
         if job.needs_sizes:
             self.log.report_misspelt_names(self.choices)

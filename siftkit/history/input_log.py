@@ -22,12 +22,15 @@ class InputLog:
     If it is `strict`, whatever would leave something out is an error instead.
     """
 
-    def __init__(self, warn: Callable[[str], None], strict: bool) -> None:
+    def __init__(
+        self, warn: Callable[[str], None], strict: bool, on_agent: Callable[[str], None]
+    ) -> None:
         self.failures: dict[Source, InputError] = {}  # of every file that gave no session
         self.refused: list[str] = []  # named inputs that could not be read
         self.unreadable: list[str] = []  # those, and sessions in folders that could not
         self.names: set[str] = set()  # of the tools and sections in the sessions read so far
-        self._warn, self._strict = warn, strict
+        self.agents: list[str] = []  # whose sessions those are
+        self._warn, self._strict, self._on_agent = warn, strict, on_agent
         self._warned: set[str] = set()
         self._skipped: Counter[str] = Counter()  # files in folders, by what they seem to be
 
@@ -55,6 +58,12 @@ class InputLog:
             self._skipped = Counter(map(str, skipped.values()))
             for each in _skipped(skipped):
                 self.warn(each)
+
+    def report_agent(self, agent: str) -> None:
+        """Remember that a session of this agent's is read, so that its settings matter."""
+        if agent not in self.agents:
+            self.agents.append(agent)
+            self._on_agent(agent)
 
     def report_session(
         self, file: str, problems: list[Problem], staged: bool, names: set[str]
@@ -108,7 +117,7 @@ def _skipped(files: dict[Source, NotASession]) -> Iterator[Note]:
         is_named_like_a_session(source.path) or not isinstance(failure, UnrelatedFile)
         for source, failure in files.items()
     ):
-        what = "file that is not a Pi session" if count == 1 else "files that are not Pi sessions"
+        what = "file that is not a session" if count == 1 else "files that are not sessions"
         yield Note(f"skipped {count} {what}")
     for seems, count in Counter(map(str, files.values())).most_common():
         yield Note(f"skipped {count} file{'s' * (count > 1)}: {seems}", rank=Rank.DETAIL)
@@ -124,8 +133,8 @@ def _nothing_found(paths: Sequence[str], scope: Scope, skipped: Counter[str]) ->
         f"--session {scope.session}": scope.session,
     }
     if narrowing := ", ".join(filter(given.get, given)):
-        return InputError(f"no Pi session found in {places} within {narrowing}")
+        return InputError(f"no {scope.noun} found in {places} within {narrowing}")
     seen = f" (of a file there, {skipped.most_common(1)[0][0]})" if skipped else ""
     return InputError(
-        f"no Pi session found in {places}{seen}; name a session file or a folder of them"
+        f"no {scope.noun} found in {places}{seen}; name a session file or a folder of them"
     )

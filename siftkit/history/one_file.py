@@ -20,6 +20,7 @@ from siftkit.scenario.choices import Choices, Scenario
 from siftkit.scenario.measured import MeasuredSession
 from siftkit.session.find import Source
 from siftkit.session.model import Problem, Session
+from siftkit.session.names import PI
 from siftkit.stages.stage import Stage, is_cacheable
 
 
@@ -31,17 +32,21 @@ class ConfiguredJob(Struct, frozen=True, dict=True):
     catalogue: Catalogue
     scope: Scope
 
-    def scenario(self, staging: Staging | None = None) -> Scenario:
-        """Choose the settings for a session, given the stages that it has been through."""
+    def scenario(self, agent: str, staging: Staging | None = None) -> Scenario:
+        """Choose the settings for an agent's session, given the stages that it has been through."""
+        if agent not in self._usual_scenarios:
+            self._usual_scenarios[agent] = self.choices.resolve(self.job.defaults, agent=agent)
+        usual = self._usual_scenarios[agent]
         if not staging:
-            return self._usual_scenario
-        usual = self._usual_scenario.values
-        staged = {name: usual[name] for name in self.job.staged_defaults} | staging.values()
-        return self.choices.resolve(self.job.defaults, staged)
+            return usual
+        staged = {name: usual.values[name] for name in self.job.staged_defaults} | staging.values()
+        return self.choices.resolve(self.job.defaults, staged, agent)
 
-    def stage_lists(self, staging: Staging | None = None) -> list[tuple[Stage, ...]]:
-        """List the stages of each scenario that the job will price."""
-        return self._stages_of(self.scenario(staging)) if staging else self._usual_stage_lists
+    def stage_lists(self, session: MeasuredSession) -> list[tuple[Stage, ...]]:
+        """List the stages of each scenario that the job will price on this session."""
+        if session.staging:
+            return self._stages_of(self.scenario(session.trace.agent, session.staging))
+        return self._usual_stages(session.trace.agent)
 
     def tokenizer(self, session: Session) -> str | None:
         """Name the tokenizer to measure with. Only an option binds a staged session to one."""
@@ -50,15 +55,21 @@ class ConfiguredJob(Struct, frozen=True, dict=True):
     @cached_property
     def is_cacheable(self) -> bool:
         """Say whether figures may be stored. Other people's code may depend on anything."""
-        return all(is_cacheable(stage) for stages in self.stage_lists() for stage in stages)
+        lists = self._usual_stages(self.scope.agent or PI)
+        return all(is_cacheable(stage) for stages in lists for stage in stages)
 
     @cached_property
-    def _usual_scenario(self) -> Scenario:
-        return self.choices.resolve(self.job.defaults)
+    def _usual_scenarios(self) -> dict[str, Scenario]:
+        return {}
 
     @cached_property
-    def _usual_stage_lists(self) -> list[tuple[Stage, ...]]:
-        return self._stages_of(self._usual_scenario)
+    def _usual_stage_lists(self) -> dict[str, list[tuple[Stage, ...]]]:
+        return {}
+
+    def _usual_stages(self, agent: str) -> list[tuple[Stage, ...]]:
+        if agent not in self._usual_stage_lists:
+            self._usual_stage_lists[agent] = self._stages_of(self.scenario(agent))
+        return self._usual_stage_lists[agent]
 
     def _stages_of(self, own: Scenario) -> list[tuple[Stage, ...]]:
         return list(dict.fromkeys(each.stages for each in self.job.scenarios(own)))
@@ -82,6 +93,7 @@ class SessionRecord(Struct, array_like=True):
     bookmark: Bookmark
     names: set[str]  # of its tools and sections
     result: Raw  # encoded, as only the job knows its type
+    agent: str
 
 
 def measure_sessions(
@@ -102,7 +114,7 @@ def measure_sessions(
             tokenizer = configured.tokenizer(session)
             original, measured = job.measure(session, configured.catalogue, tokenizer)
         if is_wanted:
-            stage_lists = configured.stage_lists(measured.staging)
+            stage_lists = configured.stage_lists(measured)
             measured = job.with_notes(original, measured, stage_lists, mapper)
         yield Measurement(measured, is_wanted, mark)
 
@@ -111,13 +123,13 @@ def is_enough(measurement: Measurement, configured: ConfiguredJob) -> bool:
     """Say whether the job can run on this measurement without another look at the text."""
     session = measurement.session
     return not measurement.is_wanted or (
-        all(map(session.has, configured.stage_lists(session.staging)))
+        all(map(session.has, configured.stage_lists(session)))
         and not _lacks_uses(session, configured)
     )
 
 
 def _lacks_uses(session: MeasuredSession, configured: ConfiguredJob) -> bool:
-    needs_uses = configured.job.needs_uses and bool(configured.stage_lists(session.staging))
+    needs_uses = configured.job.needs_uses and bool(configured.stage_lists(session))
     return needs_uses and session.trace.pieces is None
 
 
@@ -128,7 +140,8 @@ def run_job(
     job, scope, staging = configured.job, configured.scope, measurement.session.staging
     session, result = own_spend(measurement.session, elsewhere), None
     if in_scope := measurement.is_wanted and scope.has_requests(session.trace):
-        scenario, counted = configured.scenario(staging), scope.counted(session.trace)
+        scenario = configured.scenario(session.trace.agent, staging)
+        counted = scope.counted(session.trace)
         result = job.run(job.session_type(session, scenario, counted, scope.zone))
     return SessionRecord(
         staging.file if staging else None,
@@ -138,4 +151,5 @@ def run_job(
         measurement.bookmark,
         names_in(session.trace) if job.needs_sizes else set(),
         Raw(msgpack.encode(result)),
+        session.trace.agent,
     )

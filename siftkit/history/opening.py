@@ -2,56 +2,89 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
-from siftkit.agents.agent import Environ, Setup
-from siftkit.agents.known import DEFAULT_AGENT as AGENT
+from siftkit.agents.agent import Environ
+from siftkit.agents.known import AGENTS, DEFAULT_AGENT
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
 from siftkit.history.calendar import LOCAL
 from siftkit.history.history import History
-from siftkit.history.scope import parse_scope
+from siftkit.history.scope import agent_named, parse_scope
 from siftkit.notes import Note, Rank
 from siftkit.scenario.choices import Choices
-from siftkit.session.find import holds_sessions
+from siftkit.settings.model import Values
 
 Warn = Callable[[str], None]
 
 
-class AgentFiles(Struct, frozen=True):
-    """These are the agent's settings and models, as far as a run may read them."""
+class AgentFiles:
+    """This reads the agents' settings and models, as far as a run may.
 
-    environ: Environ | None  # None if it may read neither
-    strict: bool  # a fault in them is an error, not a warning
-    warn: Warn
+    `options` holds `agent` and `agent_dir`. Unless it `may_read`, a fresh install stands in for
+    every agent but the one whose folder is named. If it is `strict`, a fault is an error.
+    """
 
-    def setup(self, is_needed: bool = False) -> Setup:
-        """Read the settings. Unless they are needed, a fresh install stands in for broken ones."""
-        try:
-            return AGENT.setup(self.environ)
-        except InputError as error:
-            if is_needed:
-                raise
-            self._leave_out(str(error))
-            return AGENT.setup(None)
+    def __init__(
+        self,
+        environ: Environ,
+        options: Mapping[str, Any],
+        *,
+        may_read: bool,
+        strict: bool,
+        warn: Warn,
+        folder_option: str = "--agent-dir",
+    ) -> None:
+        self.chosen, self.warn, self._strict = agent_named(options.get("agent")), warn, strict
+        self.environ = dict(environ)
+        self.setups = {name: agent.setup(None) for name, agent in AGENTS.items()}
+        self.has_folder = bool(folder := options.get("agent_dir"))
+        self._readable = set(AGENTS if may_read else ())
+        self._faults: dict[str, str] = {}
+        self._needs_setups = False
+        if folder:
+            if not os.path.isdir(os.path.expanduser(folder)):
+                raise SettingError(f"{folder_option} {folder}: no such folder")
+            owner = AGENTS.get(self.chosen or "", DEFAULT_AGENT)
+            self.environ[owner.folder_variable] = os.fspath(folder)
+            self._readable.add(owner.name)
+        if self.chosen in AGENTS:
+            self._readable &= {self.chosen}
+
+    def read_setups(self, are_needed: bool) -> None:
+        """Read today's settings. A fault in an agent's waits until a session of its is found."""
+        self._needs_setups = are_needed
+        for name in self._readable:
+            try:
+                self.setups[name] = AGENTS[name].setup(self.environ)
+            except InputError as error:
+                self._faults[name] = str(error)
+
+    def report_fault(self, agent: str) -> None:
+        """Tell of broken settings. Unless they are needed, a fresh install stands in for them."""
+        if fault := self._faults.get(agent):
+            self._leave_out(agent, fault, self._strict or self._needs_setups)
+
+    def choices(self, options: Values, ambient: Values) -> Choices:
+        """Put the agents' settings beside what the user asked for."""
+        today = {name: AGENTS[name].policy(setup) for name, setup in self.setups.items()}
+        return Choices(options, ambient, self.setups[DEFAULT_AGENT.name].sizes, today)
 
     def catalogue(self) -> Catalogue:
-        """Read the models that the user has added to the bundled ones."""
-        if self.environ is None:
+        """Read the models that the user has added to Pi's bundled ones."""
+        if DEFAULT_AGENT.name not in self._readable:
             return Catalogue()
-        catalogue, faults = AGENT.catalogue(self.environ)
+        catalogue, faults = DEFAULT_AGENT.catalogue(self.environ)
         for fault in faults:
-            self._leave_out(fault)
+            self._leave_out(DEFAULT_AGENT.name, fault, self._strict)
         return catalogue
 
-    def _leave_out(self, fault: str) -> None:
-        if self.strict:
+    def _leave_out(self, agent: str, fault: str, is_error: bool) -> None:
+        if is_error:
             raise InputError(fault) from None
-        brief = f"{{n}} fault{{s}} in {AGENT.title}'s settings or models left out; -v says where"
+        title = AGENTS[agent].title
+        brief = f"{{n}} fault{{s}} in {title}'s settings or models left out; -v says where"
         self.warn(Note(f"{fault}; left out", brief, Rank.FIGURES))
 
 
@@ -72,37 +105,11 @@ def open_history(
         choices,
         files.catalogue(),
         scope=scope,
+        setups=files.setups,
+        on_agent=files.report_fault,
         strict=options["strict"],
         jobs=options["jobs"],
         cache=Cache(default_folder(os.environ)) if options["cache"] else None,
         warn=warn,
         progress=progress,
     )
-
-
-def with_agent_folder(environ: Environ, folder: str | None, option: str) -> dict[str, str]:
-    """Give the environment in which the agent keeps its files in the folder, if one is given."""
-    if not folder:
-        return dict(environ)
-    if not os.path.isdir(os.path.expanduser(folder)):
-        raise SettingError(f"{option} {folder}: no such folder")
-    return {**environ, AGENT.folder_variable: os.fspath(folder)}
-
-
-def default_sessions(environ: Environ, tell: Warn, *, or_relatives: bool = True) -> list[str]:
-    """Give the folders to read when the user names none."""
-    usual, *others = AGENT.folders(environ)
-    found = []
-    if or_relatives and not holds_sessions(usual):
-        found = [each for each in others if holds_sessions(each)]
-    if found:
-        homes = dict.fromkeys(each.relative_to(Path.home()).parts[0] for each in found)
-        brief = f"{AGENT.title} has no sessions, so these are from ~/" + " and ~/".join(homes)
-        said = f"{AGENT.title} has no sessions in {usual}; reading {', '.join(map(str, found))}"
-        tell(Note(said, brief, Rank.MISSING))
-    elif not usual.is_dir():
-        raise InputError(
-            f"no {AGENT.title} session found: {usual} does not exist; name a session file or a"
-            " folder of them"
-        )
-    return [str(each) for each in found or [usual]]

@@ -70,5 +70,5 @@ def plain_header(path: str) -> Header | None:
 
 def describe(source: Source, failure: InputError) -> str:
     """Say in one line why an input could not be read."""
-    lead = "not a Pi session: " if isinstance(failure, NotASession) else ""
+    lead = "not a session: " if isinstance(failure, NotASession) else ""
     return f"{source.label}: {lead}{failure}"

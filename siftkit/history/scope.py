@@ -14,10 +14,14 @@ from siftkit.errors import SettingError
 from siftkit.history.calendar import LOCAL, Zone, period, zone_named
 from siftkit.history.reading import plain_header
 from siftkit.session.entry import Header
+from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import dumps, well_formed
 from siftkit.session.peek import Peek
+from siftkit.settings.table import Setting
+from siftkit.settings.values import one_of
 
-NARROWING = ("since", "until", "timezone", "project", "model", "session", "last")
+NARROWING = ("since", "until", "timezone", "project", "model", "session", "last", "agent")
+EVERY_AGENT = "all"
 _PEEK_BYTES = 2**16
 _LAST_BYTES = 2**12
 _DAY_SECONDS = 86_400
@@ -25,7 +29,7 @@ _MARGIN_SECONDS = _DAY_SECONDS  # an entry is stamped when it ends, a request wh
 
 
 class Scope(Struct, frozen=True):
-    """Dates and the model choose requests; the project and the id choose whole sessions.
+    """Dates and the model choose requests; the agent, project and id choose whole sessions.
 
     The texts are in lower case.
     """
@@ -38,6 +42,12 @@ class Scope(Struct, frozen=True):
     last: bool = False
     exactly: tuple[str, float | None] | None = None  # the id and start that those two came to
     zone: Zone = Zone()
+    agent: str | None = None
+
+    @property
+    def noun(self) -> str:
+        """Say what it looks for, as in "no Pi session was found"."""
+        return f"{AGENTS[self.agent].title} session" if self.agent else "session"
 
     @property
     def narrows_requests(self) -> bool:
@@ -46,7 +56,7 @@ class Scope(Struct, frozen=True):
     @property
     def of_sessions(self) -> tuple[object, ...]:
         """List all that `has_session` depends on."""
-        return self.project, self.session, self.exactly
+        return self.project, self.session, self.exactly, self.agent
 
     @property
     def narrows(self) -> bool:
@@ -57,7 +67,8 @@ class Scope(Struct, frozen=True):
         return bool(self.session or self.exactly)
 
     def has_session(self, header: Header) -> bool:
-        return self._has_id(header) and self._has_project(header.project)
+        has_agent = self.agent in (None, _agent_that_ran(header))
+        return has_agent and self._has_id(header) and self._has_project(header.project)
 
     def _has_id(self, header: Header) -> bool:
         own = well_formed(header.id)
@@ -150,7 +161,22 @@ def parse_scope(given: Mapping[str, Any], default_zone: str = LOCAL) -> Scope:
         project = os.path.abspath(os.path.expanduser(project))
     folder = _comparable(project) or project
     model = texts.get("model", "").casefold()
-    return Scope(start, end, folder or None, model or None, session or None, last, zone=zone)
+    named = agent_named(given.get("agent"))
+    agent = None if named == EVERY_AGENT else named
+    return Scope(
+        start, end, folder or None, model or None, session or None, last, zone=zone, agent=agent
+    )
+
+
+def agent_named(given: object) -> str | None:
+    """Check the value of --agent, which is an agent's name or `EVERY_AGENT`."""
+    setting = Setting("agent", one_of(*AGENTS, EVERY_AGENT), "", "")
+    return None if given is None else str(setting.parse(given, setting.option))
+
+
+def _agent_that_ran(header: Header) -> object:
+    """Name a session's agent. Staged and redacted sessions are in Pi's format, whoever ran them."""
+    return mapping(mapping(header.stored).get("trace")).get("agent", header.agent)
 
 
 def last_time(path: str, peek: Peek) -> float:

@@ -49,6 +49,7 @@ class Family(Struct, array_like=True):
     reports: list[SubagentReport]
     totals: list[Tokens]  # for each way to count
     requests: list[Spent]  # only of a session that has a parent
+    is_subagent: bool
 
 
 def family_of(trace: Trace) -> Family:
@@ -68,7 +69,9 @@ def family_of(trace: Trace) -> Family:
             reported = [(each.usage, each.link) for each in step.subagents] or [(usage, "")]
             reports += [SubagentReport(position, *each, called, step.time) for each in reported]
     totals = [(sum(prompts[: way + 1]), sum(outputs[: way + 1])) for way in _WAYS_TO_COUNT]
-    return Family(trace.started, trace.link, trace.parent_link, reports, totals, requests)
+    return Family(
+        trace.started, trace.link, trace.parent_link, reports, totals, requests, trace.is_subagent
+    )
 
 
 def _source_of(step: Step) -> int:
@@ -118,7 +121,7 @@ class Families:
     ) -> None:
         self.parents: dict[int, int] = {}
         self.held: defaultdict[int, list[tuple[Position, Usage]]] = defaultdict(list)
-        if not any(each.reports for each in sessions):
+        if not any(each.reports or each.is_subagent for each in sessions):
             return
         self._sessions, self._copies = sessions, [set(each) for each in copies]
         by_age = sorted(range(len(sessions)), key=lambda at: sessions[at].started)
@@ -134,6 +137,9 @@ class Families:
         self._children: defaultdict[int | None, list[_Child]] = defaultdict(list)  # by parent
         self._named_parent = [self._by_link.get(each.parent_link) for each in sessions]
         for at in by_age:
+            parent = self._named_parent[at]
+            if sessions[at].is_subagent and parent is not None and self._may_be_child(at, parent):
+                self.parents[at] = parent
             for total in set(sessions[at].totals):
                 self._by_total[total].append(at)
             if sessions[at].requests:

@@ -30,6 +30,7 @@ class _SessionStart(Struct):
     staged: bool
     problems: list[Problem]
     names: set[str]  # of its tools and sections
+    agent: str
 
 
 class _VisitTask(Struct, frozen=True):
@@ -52,7 +53,9 @@ class _VisitTask(Struct, frozen=True):
             trace, staging = measured.trace, measured.staging
             if scope.has_requests(trace):
                 file = staging.file if staging else session.file
-                yield _SessionStart(file, bool(staging), trace.problems, names_in(trace))
+                yield _SessionStart(
+                    file, bool(staging), trace.problems, names_in(trace), trace.agent
+                )
                 yield from self.visitor(session, measured, runner.map)
 
 
@@ -86,6 +89,7 @@ def visit_sessions(
                         f"{source.label}: simulated and recorded sessions cannot be read"
                         " together; name one kind only"
                     )
+                log.report_agent(item.agent)
                 log.report_session(item.file, item.problems, item.staged, item.names)
             else:
                 yield item

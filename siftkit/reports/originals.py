@@ -8,8 +8,8 @@ from pathlib import Path
 from siftkit.agents.pi.folders import agent_folder
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError
+from siftkit.history.default_folders import default_sessions
 from siftkit.history.history import History
-from siftkit.history.opening import default_sessions
 from siftkit.history.scope import Scope
 from siftkit.history.visit import visit_sessions
 from siftkit.scenario.choices import Choices

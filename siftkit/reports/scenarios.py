@@ -10,7 +10,14 @@ from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.policies.baselines import RecordedPolicy
 from siftkit.errors import SettingError
 from siftkit.history.job import SessionInScope
-from siftkit.scenario.choices import ALL_THREE, STAGES, Scenario, switched_off, with_policy
+from siftkit.scenario.choices import (
+    ALL_THREE,
+    STAGES,
+    Scenario,
+    for_agent,
+    switched_off,
+    with_policy,
+)
 from siftkit.settings.model import Values, check_fit
 from siftkit.stages.stage import registered
 
@@ -39,7 +46,7 @@ def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
 def scenario_of(values: Values, base: Scenario) -> Scenario:
     """Apply these values to the recording, keeping only the stages that have already run."""
     retention = {} if STAGES in values else {"cache_retention": base.settings.cache_retention}
-    scenario = base.but(switched_off() | retention | with_policy(values))
+    scenario = base.but(switched_off() | retention | with_policy(for_agent(values, base.agent)))
     check_fit(scenario.settings, set(values))
     return scenario
 

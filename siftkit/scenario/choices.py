@@ -1,24 +1,32 @@
-"""This chooses a scenario from the options, the variables, the configuration and Pi's settings."""
+"""This chooses a scenario from the options, variables, configuration and agents' settings."""
 
 from collections.abc import Iterable
 
 from msgspec import Struct
 
-from siftkit.engine.compaction.policy import policies
+from siftkit.engine.compaction.policy import AUTO, policies, policy_of
 from siftkit.engine.policies.baselines import RecordedPolicy
 from siftkit.engine.policies.dp import DynamicPolicy
-from siftkit.engine.policies.pi import PiThreshold
 from siftkit.errors import SettingError
+from siftkit.session.names import PI
 from siftkit.settings import table
 from siftkit.settings.model import Settings, Values, check_fit
 from siftkit.settings.table import Setting
 from siftkit.stages.stage import Stage, options_of, registered, switch_of
 
-ALL_THREE: Values = {"sift": True, "slim": True, "policy": DynamicPolicy.name}
 # Beside the settings, values may hold stages that have no switch, and the labels of those that
 # have already run, in their order.
 STAGES, RAN = "stages", "ran"
 FROM_PI = "from_pi"  # and the sizes that came from Pi's settings
+AGENT, TODAY = "agent", "today"  # and the session's agent, with how that compacts today
+OUTSIDE_PI = "outside_pi"  # defaults may hold others for the sessions of any other agent
+ALL_THREE: Values = {
+    "sift": True,
+    "slim": True,
+    "policy": DynamicPolicy.name,
+    OUTSIDE_PI: {"slim": False, "policy": RecordedPolicy.name},
+}
+DP_OR_OWN_POLICY: Values = {"policy": DynamicPolicy.name, OUTSIDE_PI: {"policy": AUTO}}
 _OF_SETTINGS = frozenset(Settings.__struct_fields__)
 
 
@@ -51,7 +59,8 @@ class Scenario(Struct, frozen=True):
 
     @classmethod
     def of(cls, values: Values) -> "Scenario":
-        settings = Settings(**{name: values[name] for name in values.keys() & _OF_SETTINGS})
+        chosen = _with_todays_policy(values)
+        settings = Settings(**{name: chosen[name] for name in chosen.keys() & _OF_SETTINGS})
         stages: list[Stage] = []
         if any(value is True for value in values.values()):  # else no stage need be imported
             stages = [stage_from(values, name) for name in registered() if values.get(name)]
@@ -61,6 +70,11 @@ class Scenario(Struct, frozen=True):
         if len({each.label for each in stages}) < len(stages):
             raise SettingError("two stages have one name; give one of them another")
         return cls(settings, tuple(stages), values)
+
+    @property
+    def agent(self) -> str:
+        """Name the agent for whose sessions it was chosen."""
+        return str(self.values.get(AGENT, PI))
 
     def but(self, values: Values) -> "Scenario":
         return Scenario.of(self.values | values)
@@ -77,14 +91,33 @@ class Scenario(Struct, frozen=True):
         return next((each for each in self.stages if each.name == name), None)
 
 
+def _with_todays_policy(values: Values) -> Values:
+    """Replace `auto` with a policy's name, and give an agent's own policy its sizes of today."""
+    policy = values.get("policy", RecordedPolicy.name)
+    own = policy_of(values.get(AGENT, PI)).name
+    today: Values = values.get(TODAY, {})
+    if policy == AUTO:  # a size turns compaction on, even if it is off today
+        policy = own if values.get("compact_at") else today.get("policy", own)
+    if policy not in (own, RecordedPolicy.name):
+        return values | {"policy": policy}
+    given = {name: value for name, value in values.items() if value is not None}
+    return today | given | {"policy": policy}
+
+
+def for_agent(values: Values, agent: str) -> Values:
+    """Give the form that these built-in values take on an agent's sessions."""
+    usual = {name: value for name, value in values.items() if name != OUTSIDE_PI}
+    return usual if agent == PI else usual | values.get(OUTSIDE_PI, {})
+
+
 def stage_from(values: Values, name: str) -> Stage:
     kind = registered()[name]
     return kind(**{field: values[field] for field in kind.__struct_fields__ if field in values})
 
 
 def with_policy(values: Values) -> Values:
-    """Choose Pi's policy if a size to compact at is given, and no other policy is named."""
-    return {"policy": PiThreshold.name} | values if values.get("compact_at") else values
+    """Choose the agent's own policy if a size to compact at is given, and no other is named."""
+    return {"policy": AUTO} | values if values.get("compact_at") else values
 
 
 class Choices(Struct, frozen=True):
@@ -93,34 +126,43 @@ class Choices(Struct, frozen=True):
     options: Values = {}
     ambient: Values = {}
     pi: Values = {}  # the reserves and keeps in Pi's own settings
+    today: dict[str, Values] = {}  # by agent: the policy that its settings give, with its sizes
 
     @property
     def given(self) -> Values:
         return self.ambient | self.options
 
-    def resolve(self, defaults: Values, staged: Values | None = None) -> Scenario:
+    def resolve(self, defaults: Values, staged: Values | None = None, agent: str = PI) -> Scenario:
         """Choose the scenario. On a staged session, only options override what its stages did."""
         options, given = with_policy(self.options), self.given
-        if options.get("compact_at") and not policies()[options["policy"]].uses_threshold:
-            fitting = sorted(
-                (name for name, each in policies().items() if each.uses_threshold), key=len
-            )
-            raise SettingError(
-                f"--compact-at is Pi's threshold, which --policy {options['policy']} does not"
-                f" have; give --policy {' or '.join(fitting)}"
-            )
-        # A size that the user gives holds for every model.
-        pi = {
-            name: size for name, size in self.pi.items() if name.removeprefix("model_") not in given
-        }
-        values = defaults | pi | {FROM_PI: pi} | with_policy(self.ambient)
+        if options.get("compact_at") and options["policy"] != AUTO:
+            _check_has_threshold(options["policy"])
+        today = self.today.get(agent, {})
+        own: Values = {AGENT: agent, TODAY: today}
+        if agent == PI:  # whose sizes hold under its extensions' policies too
+            own |= self._of_pi() | {TODAY: {"policy": today.get("policy", PI)}}
+        values = for_agent(defaults, agent) | own | with_policy(self.ambient)
         if staged is not None:
             values |= switched_off() | staged
             options = options | {STAGES: staged.get(STAGES, ()) + options.get(STAGES, ())}
-        scenario = Scenario.of({"pi_reserves": self._pi_reserves()} | values | options)
+        scenario = Scenario.of(values | options)
         check_fit(scenario.settings, named=set(given))
         return scenario
 
-    def _pi_reserves(self) -> tuple[tuple[str, int], ...]:
+    def _of_pi(self) -> Values:
+        # A size that the user gives holds for every model.
+        given = self.given
+        sizes = {
+            name: size for name, size in self.pi.items() if name.removeprefix("model_") not in given
+        }
         usual = [("", self.pi["reserve_tokens"])] if "reserve_tokens" in self.pi else []
-        return *usual, *self.pi.get("model_reserve_tokens", ())
+        reserves = *usual, *self.pi.get("model_reserve_tokens", ())
+        return sizes | {FROM_PI: sizes, "pi_reserves": reserves}
+
+
+def _check_has_threshold(policy: str) -> None:
+    if not policies()[policy].uses_threshold:
+        raise SettingError(
+            f"--compact-at sets a threshold, which --policy {policy} does not have; give --policy"
+            " auto, pi or dp+pi"
+        )

@@ -9,11 +9,16 @@ from msgspec.structs import asdict, replace
 
 from siftkit.engine.ledger.changes import Changes
 from siftkit.engine.ledger.trace import Position
-from siftkit.engine.policies.dp import DynamicPolicy
 from siftkit.errors import SettingError
 from siftkit.pipe.staging import Staging
 from siftkit.pipe.write import staged_entries
-from siftkit.scenario.choices import Choices, Scenario, stage_from, switched_off
+from siftkit.scenario.choices import (
+    DP_OR_OWN_POLICY,
+    Choices,
+    Scenario,
+    stage_from,
+    switched_off,
+)
 from siftkit.scenario.measured import MeasuredSession, notes_key
 from siftkit.scenario.prepare import inspect, inspections, need_text, with_uses
 from siftkit.scenario.simulation import Simulation
@@ -47,9 +52,10 @@ class PipeStep(Struct, frozen=True):
         earlier = measured.staging or Staging(session.file)
         measured = with_uses(session, measured)
         self._check_order(earlier)
-        stage, own = self._chosen(earlier)
+        agent = measured.trace.agent
+        stage, own = self._chosen(earlier, agent)
         names = list(dict.fromkeys([*earlier.stages, self.name]))
-        settings = self._carried_on(earlier.settings) | own
+        settings = self._carried_on(earlier.settings, agent) | own
         staging = replace(
             earlier, file=_without_home(earlier.file), stages=names, settings=settings
         )
@@ -112,16 +118,14 @@ class PipeStep(Struct, frozen=True):
             last = earlier.stages[-1]
             raise SettingError(f"{self.name} cannot follow {last}; this order works: {works}")
 
-    def _chosen(self, earlier: Staging) -> tuple[Stage | None, Values]:
+    def _chosen(self, earlier: Staging, agent: str) -> tuple[Stage | None, Values]:
         """Return the stage, if one is on, and all the settings that this step records."""
-        switch: Values = (
-            {"policy": DynamicPolicy.name} if self.what == COMPACT else {self.name: True}
-        )
+        switch = DP_OR_OWN_POLICY if self.what == COMPACT else {self.name: True}
         others = switched_off().keys() - switch.keys()
         ambient = {key: value for key, value in self.choices.ambient.items() if key not in others}
         if not isinstance(self.what, str):
             return self._first_run(self.what, earlier), {}
-        chosen = replace(self.choices, ambient=ambient).resolve(switch)
+        chosen = replace(self.choices, ambient=ambient).resolve(switch, agent=agent)
         if self.what == COMPACT:
             policy = (table.POLICY, *table.POLICY_SETTINGS)
             return None, {each.name: getattr(chosen.settings, each.name) for each in policy}
@@ -145,12 +149,12 @@ class PipeStep(Struct, frozen=True):
             raise SettingError(f"{stage.title} has already run on this session")
         return stage
 
-    def _carried_on(self, done: Values) -> Values:
+    def _carried_on(self, done: Values, agent: str) -> Values:
         ambient, options = (
             {name: values[name] for name in _CARRIED_ON if name in values}
             for values in (self.choices.ambient, self.choices.options)
         )
-        reserves = self.choices.resolve({}).settings.pi_reserves
+        reserves = self.choices.resolve({}, agent=agent).settings.pi_reserves
         return ({"pi_reserves": reserves} if reserves else {}) | ambient | done | options
 
 

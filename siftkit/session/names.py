@@ -9,6 +9,7 @@ import unicodedata
 import zlib
 from functools import lru_cache
 
+PI = "pi"  # the agent that the extensions, and so most policies, are made for
 UNKNOWN = "unknown"
 NOT_A_NAME = "not-a-name"
 

@@ -45,7 +45,8 @@ def check_fit(settings: Settings, named: set[str], window: int | None = None) ->
                 f"{option} ({value:,}) must be below the window ({window:,}); lower it or raise"
                 " --window"
             )
-    if settings.compact_at and settings.compact_at <= settings.keep_recent_tokens:
+    is_asked_for = not named.isdisjoint(("compact_at", "keep_recent_tokens"))
+    if is_asked_for and settings.compact_at and settings.compact_at <= settings.keep_recent_tokens:
         raise SettingError(
             f"--compact-at ({settings.compact_at:,}) must be above --keep-recent-tokens"
             f" ({settings.keep_recent_tokens:,}), or every request would compact"

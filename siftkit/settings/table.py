@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from siftkit.engine.compaction.parameters import ByModel
-from siftkit.engine.compaction.policy import policies
+from siftkit.engine.compaction.policy import AUTO, policies
 from siftkit.engine.ledger.bill import GivenPrice
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
 from siftkit.engine.ledger.catalogue import model_key
@@ -126,14 +126,19 @@ RETENTION = Setting(
     "short|long",
     "As if PI_CACHE_RETENTION had been this. By default, as recorded.",
 )
-_POLICIES = sorted(policies())
-POLICY = Setting("policy", parse.one_of(*_POLICIES), "|".join(_POLICIES), "When to compact.")
+_POLICIES = sorted([AUTO, *policies()])
+POLICY = Setting(
+    "policy",
+    parse.one_of(*_POLICIES),
+    "|".join(_POLICIES),
+    "When to compact. With auto, as each session's own agent does under today's settings.",
+)
 COMPACTION = (
     Setting(
         "compact_at",
         parse.whole(1),
         "TOKENS",
-        "Pi compacts at this size, on each model whose window less its reserve is larger.",
+        "Compact at this size, unless the model's window makes the agent do so sooner.",
     ),
     Setting("reserve_tokens", parse.whole(), "TOKENS", "Pi compacts this far below the window."),
     Setting(

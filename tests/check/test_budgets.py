@@ -142,9 +142,9 @@ def test_a_gate_never_passes_by_checking_nothing():
     os.mkdir("empty")
     assert refusal(with_a_miss()).startswith("no budget is set")
     assert refusal(FILE, "--tolerance", 1, "--scenario", "dp").startswith("no budget is set")
-    assert refusal("empty", "--max-cost", 1).startswith("no Pi session found in empty")
+    assert refusal("empty", "--max-cost", 1).startswith("no session found in empty")
     assert refusal("--max-cost", 1) == "no sessions to check; name their files or folders"
-    assert refusal(FILE, "--max-cost", 1, "--model", "other").startswith("no Pi session found")
+    assert refusal(FILE, "--max-cost", 1, "--model", "other").startswith("no session found")
     assert refusal(billed(), "--max-cost", 1).startswith("no session has a request")
     session = Builder()
     session.user()

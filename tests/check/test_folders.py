@@ -81,6 +81,6 @@ def test_narrowing_hides_no_unreadable_file():
 def test_files_that_are_known_to_be_no_sessions_do_no_harm():
     for name, data in HARMLESS.items():
         Path("in", name).write_bytes(data)
-    assert refusal("in", "--max-cost", 1).startswith("no Pi session found")
+    assert refusal("in", "--max-cost", 1).startswith("no session found")
     with_a_miss("in/a.jsonl")
     assert failures("in", "--max-cost", 1) == []

@@ -81,13 +81,13 @@ def test_standard_input_is_left_alone(history):
 def test_an_empty_pipe_says_how_to_read_pis_folder():
     result = spawn("stats", stdin=b"")
     assert result.status == 2
-    assert "standard input is empty; for Pi's folder, give --last" in result.err
+    assert "standard input is empty; for your own sessions, give --last" in result.err
 
 
 def test_so_does_a_silent_one():
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*COMMAND, "stats"], **streams) as process:
-        assert b"waiting on standard input; for Pi's folder" in process.stderr.readline()
+        assert b"waiting on standard input; for your own sessions" in process.stderr.readline()
         assert b"1 session cost" in process.communicate(worked("late").data())[0]
 
 

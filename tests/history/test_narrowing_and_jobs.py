@@ -67,7 +67,7 @@ def test_a_later_session_in_the_same_file_is_not_ruled_out(sessions):
 
 def test_narrowing_to_nothing_is_an_error(sessions):
     for options, message in (
-        (["--since", "2030-01-01"], "no Pi session found"),
+        (["--since", "2030-01-01"], "no session found"),
         (["--since", "May"], "--since must be a date"),
     ):
         result = run("savings", sessions, *options)

@@ -81,7 +81,7 @@ def test_a_named_file_is_refused_with_what_it_seems_to_be(name, command):
     data, seems = OTHERS[name]
     result = run(command, saved(data, name))
     assert (result.status, result.out) == (2, "")
-    assert result.err == f"error: {name}: not a Pi session: {seems}\n"
+    assert result.err == f"error: {name}: not a session: {seems}\n"
 
 
 @pytest.mark.parametrize("command", ["stats", "savings", "slim"])
@@ -91,7 +91,7 @@ def test_in_a_folder_they_are_skipped_and_counted(folder, command):
         saved(data, f"all/{name}")
     result = run(command, "--strict", folder)
     assert (result.status, result.out) == (0, clean.out)
-    assert result.err == f"warning: skipped 14 files that are not Pi sessions\n{clean.err}"
+    assert result.err == f"warning: skipped 14 files that are not sessions\n{clean.err}"
 
 
 def test_a_readme_beside_sessions_is_no_cause_for_a_warning(folder):
@@ -100,7 +100,7 @@ def test_a_readme_beside_sessions_is_no_cause_for_a_warning(folder):
     assert stats(folder).err == clean
     assert "skipped 1 file: it seems to be plain text" in stats("-v", folder).err
     saved(b"# Notes\n", "all/c.jsonl")
-    assert stats(folder).err == f"warning: skipped 1 file that is not a Pi session\n{clean}"
+    assert stats(folder).err == f"warning: skipped 1 file that is not a session\n{clean}"
 
 
 def test_one_bad_file_does_not_end_a_run(folder):
@@ -115,13 +115,13 @@ def test_one_bad_file_does_not_end_a_run(folder):
 def test_a_bad_file_that_was_named_still_gives_the_rest_but_status_2(folder):
     result = stats(saved(b"notes", "notes.txt"), folder)
     assert (result.status, files(result)) == (2, BOTH)
-    assert "notes.txt: not a Pi session: it seems to be plain text; left out" in result.err
+    assert "notes.txt: not a session: it seems to be plain text; left out" in result.err
 
 
 def test_nothing_to_read():
     os.mkdir("empty")
     assert [(each.status, each.err) for each in (stats("empty"), stats("gone"))] == [
-        (2, "error: no Pi session found in empty; name a session file or a folder of them\n"),
+        (2, "error: no session found in empty; name a session file or a folder of them\n"),
         (2, "error: gone: no such file or folder\n"),
     ]
 

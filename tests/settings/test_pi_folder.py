@@ -64,7 +64,7 @@ def test_without_a_pi_folder(agent, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     result = run("savings")
     assert result.status == 2
-    assert result.err.startswith(f"error: no Pi session found: {agent / 'sessions'} does not exist")
+    assert result.err.startswith(f"error: no session found: {agent / 'sessions'} does not exist")
 
 
 def test_the_users_catalogue_prices_what_was_recorded_as_free(agent):

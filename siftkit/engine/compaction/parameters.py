@@ -21,6 +21,10 @@ class Parameters(Struct, frozen=True, kw_only=True):
     summary_tokens: int | None = None
     max_compactions: int | None = None
     cut_at: str = "any"
+    # Only an agent's own settings give these:
+    agent_window: int | None = None  # that it takes every model to have
+    counts_only_growth: bool = False  # `compact_at` leaves out what a context starts with
+    run_end_share: float | None = None  # of the window, at which it compacts when a run ends too
     dp_p_input: float = 3.0
     dp_p_cache: float = 0.3
     dp_p_out: float = 15.0

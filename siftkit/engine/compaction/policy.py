@@ -16,6 +16,7 @@ from msgspec import Struct
 from siftkit.engine.compaction.checkpoint import Checkpoint
 from siftkit.engine.compaction.parameters import Parameters
 from siftkit.engine.ledger.trace import Depth, Position
+from siftkit.session.names import PI
 
 if TYPE_CHECKING:
     from siftkit.engine.compaction.branch import Branch
@@ -99,6 +100,7 @@ class Policy(ABC):
         """
 
 
+AUTO = "auto"  # stands for the policy that each session's own agent runs today
 AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
 
 _registered: dict[str, type[Policy]] = {}
@@ -114,6 +116,11 @@ def policies() -> dict[str, type[Policy]]:
     """Return the registered policies by name."""
     _import_policy_modules()
     return _registered
+
+
+def policy_of(agent: str) -> type[Policy]:
+    """Return an agent's own policy, which has the agent's name. Pi's stands in if there is none."""
+    return policies().get(agent) or policies()[PI]
 
 
 @cache

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from siftkit.engine.compaction.checkpoint import Checkpoint
 from siftkit.engine.compaction.parameters import Parameters
-from siftkit.engine.compaction.policy import Decision, register
-from siftkit.engine.policies.pi import PiThreshold
-from siftkit.engine.policies.pi_compaction import PiCompaction
+from siftkit.engine.compaction.policy import Decision, policy_of, register
+from siftkit.engine.policies.any_agent import AnyAgentPolicy
 
 if TYPE_CHECKING:
     from siftkit.engine.compaction.context import Context
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @register
-class RecordedPolicy(PiCompaction):
+class RecordedPolicy(AnyAgentPolicy):
     """This policy keeps the compactions that the session really had."""
 
     name = "recorded"
@@ -26,14 +25,14 @@ class RecordedPolicy(PiCompaction):
 
     @classmethod
     def thresholds(cls, ledger: Ledger, parameters: Parameters, model: str) -> dict[str, float]:
-        return PiThreshold.thresholds(ledger, parameters, model)
+        return policy_of(ledger.trace.agent).thresholds(ledger, parameters, model)
 
     def check(self, point: Checkpoint, context: Context) -> Decision:
         return Decision("as-recorded")
 
 
 @register
-class NeverCompact(PiCompaction):
+class NeverCompact(AnyAgentPolicy):
     """This policy lets the context grow."""
 
     name = "none"

@@ -112,7 +112,7 @@ def _refuse_unread(history: History) -> None:
     if unread:
         raise InputError(
             f"the budgets cannot be judged, since {words.counted(len(unread), 'file')} could not"
-            f" be read as a Pi session: {words.some(unread, _FILES_NAMED)}"
+            f" be read as a session: {words.some(unread, _FILES_NAMED)}"
         ) from None
 
 

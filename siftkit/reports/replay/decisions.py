@@ -16,7 +16,7 @@ from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.report import Row
 from siftkit.reports.savings.saving import Saving, saving_of
-from siftkit.scenario.choices import Scenario
+from siftkit.scenario.choices import DP_OR_OWN_POLICY, Scenario
 
 TERMS = (
     "future_savings",
@@ -69,7 +69,7 @@ class ReplayJob(Job[SessionReplay], frozen=True):
 
     explain: int | None = None
     result = SessionReplay
-    defaults = {"policy": "dp"}  # noqa: RUF012
+    defaults = DP_OR_OWN_POLICY
     staged_defaults = ("policy",)
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
