@@ -4,6 +4,7 @@ import json
 
 from msgspec.json import Decoder
 
+from siftkit.agents.agent import Setup
 from siftkit.session import kinds
 from siftkit.session.content import Content, Image, Replacement, Text, Thinking, ToolCall
 from siftkit.session.entry import Cut, Entry, Header, ModelName
@@ -23,6 +24,12 @@ class MadeUpAgent:
 
     def recognises(self, start):
         return start.startswith(b'{"chat"')
+
+    def setup(self, environ):
+        return Setup()
+
+    def policy(self, setup):
+        return {"policy": "none"}
 
     def read(self, transcript):
         records = transcript.records(Decoder(dict))
