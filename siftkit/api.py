@@ -83,7 +83,8 @@ def _scenarios(own: Scenarios | None) -> dict[str, Values]:
 def stats(inputs: Inputs = None, by: str = "session", **options: Any) -> Report:
     """Report what was really spent.
 
-    `by` is session, project, model, day, month or turn; or dearest, misses, context or accuracy.
+    `by` is session, project, model, day, week, month or turn; or why, dearest, misses, context or
+    accuracy.
     """
     from siftkit.reports.stats.views import VIEWS, stats
 

@@ -17,7 +17,7 @@ from siftkit.settings.table import Setting
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 
-_RECENT = ("today", "yesterday", "7d", "30d")
+_RECENT = ("today", "yesterday", "last-week", "last-month", "7d", "30d")
 
 
 def scenario_options() -> tuple[Setting, ...]:
@@ -113,14 +113,14 @@ def inputs(function: Function) -> Function:
             "--since",
             metavar="DATE",
             shell_complete=_completing(_RECENT),
-            help="Only requests from then on: 2026-12-24, 2026-12, today, yesterday, 7d, 12h or"
-            " an ISO time.",
+            help="Only requests from then on: 2026-12-24, 2026-12, today, yesterday, last-week,"
+            " last-month, 7d, 12h or an ISO time.",
         ),
         click.option(
             "--until",
             metavar="DATE",
             shell_complete=_completing(_RECENT),
-            help="Only requests up to the end of this day or month.",
+            help="Only requests up to the end of this day, week or month.",
         ),
         click.option(
             "--timezone",

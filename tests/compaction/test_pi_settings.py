@@ -58,7 +58,7 @@ def test_a_models_own_reserve_and_keep_are_read_as_pi_resolves_them():
     ("options", "message"),
     [
         (["--compact-at", 120], "must be above --keep-recent-tokens"),
-        (["--compact-at", 120_000, "--policy", "dp"], "give --policy pi or dp+pi"),
+        (["--compact-at", 120_000, "--policy", "dp"], "give --policy auto, pi or dp+pi"),
     ],
 )
 def test_a_size_that_cannot_be_meant_is_refused(options, message):

@@ -44,7 +44,8 @@ def test_every_key_of_the_file(bad):
         ("--dp-r 2", "--dp-r must be a share from 0 to 1, not '2'"),
         (
             "--policy best",
-            "--policy must be one of dp, dp+pi, none, optimal, pi, recorded, not 'best'",
+            "--policy must be one of auto, claude-code, codex, dp, dp+pi, none, optimal, pi,"
+            " recorded, not 'best'",
         ),
         ("--window 900 --reserve-tokens 901", "--reserve-tokens (901) must be below the window"),
         ("--window 9000 --policy pi", "--reserve-tokens (16,384) must be below the window"),
