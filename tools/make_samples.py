@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tools.madeup.agent import Agent, Setting
+from tools.madeup.codex import CodexAgent
 from tools.madeup.languages import PYTHON, TYPESCRIPT
 
 SAMPLES_FOLDER = Path(__file__).parents[1] / "sample_sessions"
@@ -153,11 +154,22 @@ SAMPLES: dict[str, tuple[Setting, Callable[[Agent], None]]] = {
 }
 
 
+def _write_codex_sample(path: Path) -> None:
+    setting = Setting("parcel weights", _on(12, 17, 10), *_DEPOT_JOBS, "openai", "gpt-6.3-astra")
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        turn = CodexAgent(file, setting, limit=16_000).turn
+        turn("Parcel weights are rounded twice. Find where.", "parcel", "search read skim read")
+        turn("Round them once.", "parcel", "edit edit fail edit test")
+        turn("Do labels show the same weight?", "label", "search read edit check test")
+
+
 def write_samples(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (setting, play) in SAMPLES.items():
         with (folder / name).open("wb") as file:
             play(Agent(file, setting))
+    _write_codex_sample(folder / "codex" / "parcel-weights.jsonl")
 
 
 def main() -> None:

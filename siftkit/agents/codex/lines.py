@@ -77,9 +77,7 @@ def starts_like_codex(start: bytes) -> bool:
     own = _LINE_TYPE.search(start)
     if own is None:  # with sorted keys, the type of a long first line comes later still
         return re.match(rb'[^"]{0,20}"(?:ordinal":\s*\d+,\s*")?payload":\s*\{', start) is not None
-    line_start = start.rfind(b"\n", 0, own.start()) + 1
-    line_end = start.find(b"\n", own.end())
-    is_other = _KEY_OF_ANOTHER_AGENT.search(start, 0, max(line_end, line_start, own.end()))
+    is_other = _KEY_OF_ANOTHER_AGENT.search(start, 0, own.end())
     return not is_other and b'"payload"' in start
 
 

@@ -160,7 +160,7 @@ class Thread:
             count = TokenCount(self._salvaged(info.get("last_token_usage"))) if info else None
         if count is None:
             return
-        if count.last_usage_includes_reasoning is not True:  # older files do not say, and did add it
+        if count.last_usage_includes_reasoning is not True:  # older files never say so
             self._traits.add(rules.ADDS_REASONING)
         last = count.last_token_usage
         total = count.total_token_usage or last
