@@ -30,6 +30,11 @@ class Setup(Struct, frozen=True, kw_only=True):
     file: str = ""  # the user's settings file
     sizes: Values = {}  # those that its settings give, under the names of siftkit's settings
     models: tuple[ListedModel, ...] = ()  # those in use, which `tune` learns from the sessions
+    least_size: int = 0  # the smallest at which its settings can make it compact
+
+    def overriding_file(self, edit: "SettingsEdit", project: Path) -> str:
+        """Name the settings file that would beat an edit in a project's folder, if one would."""
+        return ""
 
 
 class SettingsEdit(Struct, frozen=True):
@@ -37,6 +42,7 @@ class SettingsEdit(Struct, frozen=True):
 
     file: str
     keys: Json
+    overridden_by: str = ""  # a variable or a file that would beat these keys
 
 
 class Agent(Protocol):

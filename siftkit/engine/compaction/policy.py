@@ -6,6 +6,7 @@ imports the classes that need numpy only for type checking.
 
 import pkgutil
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -69,6 +70,11 @@ class Policy(ABC):
     def thresholds(cls, ledger: "Ledger", parameters: Parameters, model: str) -> dict[str, float]:
         """Give the context sizes at which it acts on this model, by their labels in a chart."""
         return {}
+
+    @classmethod
+    def aborts_run(cls, gaps: Sequence[int]) -> bool:
+        """Say whether the agent gives up a run whose compactions are so many replies apart."""
+        return False
 
     def planned(self, charge: "Charge | None") -> "Policy":
         """Return the policy to replay. One that uses hindsight makes its plan here."""
