@@ -7,6 +7,7 @@ from msgspec import Struct
 from siftkit.reports import ranges, words
 from siftkit.reports.page.context import ContextSizes, Point, PricedEvents
 from siftkit.reports.report import Row
+from siftkit.reports.stats.why import causes_table, differences
 
 _REASONS = {
     "recorded": "",
@@ -73,6 +74,20 @@ def context_chart(sizes: ContextSizes) -> Row | None:
         ],
         "marks": list(_marks(sizes)),
     }
+
+
+def causes(sizes: ContextSizes) -> list[Row]:
+    """Give the rows that `stats --why` prints for this session."""
+    return causes_table(sizes.bill.causes.costs, sizes.bill.spent.cost).rows
+
+
+def on_the_causes(sizes: ContextSizes) -> str:
+    return " ".join(differences(sizes.bill.causes, sizes.bill.spent))
+
+
+def cause_meanings(drawn: list[ContextSizes]) -> dict[str, str]:
+    """Explain the causes that these sessions have."""
+    return {row["cause"]: row["meaning"] for sizes in drawn for row in causes(sizes)}
 
 
 def _highest(points: list[Point]) -> int:

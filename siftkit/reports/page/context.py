@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from siftkit.reports.dropped_history import DroppedHistory
+from siftkit.reports.stats.why import SessionCauses
 
 SPANS = 240  # a longer session is cut into this many, and each keeps its extremes
 
@@ -31,11 +32,12 @@ class ContextSizes(Struct):
     requests: int
     recorded: list[Point]
     simulated: list[Point]
-    limits: dict[str, list[Point]]  # the window, then the policy's thresholds
+    limits: dict[str, list[Point]]  # the window, the policy's thresholds, then dearer tiers
     recorded_compactions: PricedEvents
     simulated_compactions: PricedEvents
     cache_misses: PricedEvents
     destroyed: DroppedHistory  # by the simulated compactions
+    bill: SessionCauses
 
     @property
     def recorded_peak(self) -> int:

@@ -1,5 +1,6 @@
 """This job works out the points and marks of a session's context chart."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.page.context import SPANS, ContextSizes, Point, PricedEvent, PricedEvents
 from siftkit.reports.savings.job import SavingsJob
+from siftkit.reports.stats.why import WhyJob
 from siftkit.scenario.choices import Scenario
 from siftkit.settings.model import Settings, Values
 
@@ -65,15 +67,17 @@ def _context_sizes(session: SessionInScope, scenario: Scenario) -> ContextSizes:
         for each in cache_misses(session.trace, session.prices)
         if session.counted[each.position]
     ]
+    limits = _limits(ledger, scenario.settings) | _tier_thresholds(session)
     return ContextSizes(
         total,
         line(ledger.prompt),
         line(run.peak),
-        {name: _corners(line(each)) for name, each in _limits(ledger, scenario.settings).items()},
+        {name: points for name, each in limits.items() if (points := _corners(line(each)))},
         marks(_compactions(session, simulation.recorded), ledger.prompt),
         marks(_compactions(session, run), run.peak),
         marks(misses, ledger.prompt),
         DroppedHistory.of(session, simulation.replay(scenario)),
+        WhyJob().run(session),
     )
 
 
@@ -83,6 +87,18 @@ def _limits(ledger: Ledger, settings: Settings) -> dict[str, Any]:
     for label in by_model[0] if by_model else ():
         limits[label] = np.array([each[label] for each in by_model], float)[ledger.model]
     return limits
+
+
+def _tier_thresholds(session: SessionInScope) -> dict[str, Any]:
+    """Give each request the sizes above which its model's rates rise, or 0 where they do not."""
+    ledger = session.simulation.ledger
+    by_model = ([tier.above for tier in session.prices.tiers(m)[1:]] for m in ledger.model_names)
+    return {
+        f"dearer tier {number} above" if number > 1 else "dearer tier above": (
+            np.array(sizes, float)[ledger.model]
+        )
+        for number, sizes in enumerate(zip_longest(*by_model, fillvalue=0), 1)
+    }
 
 
 def _compactions(session: SessionInScope, run: Replay) -> list[Event]:

@@ -43,7 +43,7 @@ def why(history: History) -> Report:
     spent = summed(Spending(), (each.result.spent for each in sessions))
     table = causes_table(causes.costs, spent.cost)
     said = [verdict_on(spent, sessions, with_parts=False), largest_cause(table)]
-    said += _differences(causes, spent, subagent_misses)
+    said += differences(causes, spent, subagent_misses)
     total = {"cost": spent.cost, "unpriced_tokens": spent.unpriced_tokens}
     verdict = " ".join(filter(None, said))
     return Report(
@@ -116,7 +116,7 @@ def largest_cause(table: Table) -> str:
     return f"The largest cause is {name}: {row['cost']}, or {share} of the bill."
 
 
-def _differences(causes: Causes, spent: Spending, subagent_misses: float) -> list[str]:
+def differences(causes: Causes, spent: Spending, subagent_misses: float = 0.0) -> list[str]:
     """Say why another view gives another figure, and what the bill leaves out."""
     said, own_misses = [], causes.costs.get(MISSES, 0.0)
     places = {
