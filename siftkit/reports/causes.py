@@ -80,7 +80,7 @@ def _add_request(
         uncached_tokens -= usage.repeated_input
     grown = max(prompt - old_tokens, 0)
     new_share = grown / uncached_tokens if grown < uncached_tokens else 1.0
-    missed = min(miss.cost, cost) if miss else 0.0
+    missed = miss.cost if miss else 0.0
     resent = max(uncached * (1 - new_share) - missed, 0.0)
     parts = {OLD_CONTEXT: read + resent, NEW_INPUT: uncached * new_share, OUTPUT: output}
 
@@ -108,7 +108,7 @@ def _add_request(
         causes.costs[cause] += fit * amount
     if miss:
         causes.costs[SUMMARIES if miss.cause == AFTER_COMPACTION else MISSES] += missed
-        causes.every_miss_cost += miss.cost
+        causes.every_miss_cost += missed
 
 
 def _priced(tier: Tier, usage: Usage) -> list[float]:

@@ -75,6 +75,7 @@ def test_help_starts_with_a_few_options(command):
         ("replay --cut-at u", ["user"]),
         ("stats --format js", ["json", "jsonl"]),
         ("stats --since y", ["yesterday"]),
+        ("stats --until l", ["last-week", "last-month"]),
         ("stats --timezone Europe/Par", ["Europe/Paris"]),
         ("compare --scenario s", ["sift", "slim"]),
     ],

@@ -311,7 +311,8 @@ def test_without_javascript_there_are_words_and_no_empty_boxes(browser, pages, w
     browser.open(pages["samples"], width, scripts=False)
     assert browser.run(TEXTS, ".chart, canvas, button, .legend.lines") == []
     assert any("(advised)" in each for each in browser.run(TEXTS, "#pace li"))
-    assert len(browser.run(TEXTS, "#dearest figure .note")) == PAGES["samples"] - 1
+    for words in ("#dearest figure .legend + .note", "#dearest figure .causes"):
+        assert len(browser.run(TEXTS, words)) == PAGES["samples"] - 1
     assert browser.run(CLIPPED) == []
 
 

@@ -81,7 +81,7 @@ def test_a_dearer_tier_and_a_miss_share_no_dollar():
     }
     whole = document("stats", path, "--dearest")["total"]["tier_cost"]
     assert whole == pytest.approx(0.3345 + 0.69)
-    assert "The dearer tier added $1.02 in all" in said(path, "--why")
+    assert "with that, it added $1.02." in said(path, "--why")
     assert "dearer price tier" not in split(path, "--price", PRICE)
 
 
@@ -202,6 +202,7 @@ def test_a_narrowed_history_adds_up(narrowing):
         *shared_files("cases/*-usage"),
         *(SHARED / "cases" / name for name in ("cached-twice", "side-calls", "fork-elsewhere")),
         SHARED / "sessions/recorded",
+        *shared_files("sessions/agents/codex/small"),
     ],
 )
 def test_shared_sessions_add_up(path):

@@ -51,6 +51,8 @@ def every_miss(trace: Trace, prices: Prices) -> Iterator[Miss]:
                     cause = HISTORY_CHANGED
                 cause = cause or _likely_cause(steps[previous:position], gap, missed / reusable)
                 cost = missed * _premium(step.model, usage, prices)
+                # A recorded total may be less than its own parts.
+                cost = min(cost, prices.charge(step.model, usage)[0])
                 yield Miss(position, cause, gap, missed, cost)
             previous, previous_prompt, previous_level = position, prompt, level
 

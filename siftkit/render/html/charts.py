@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from siftkit.reports import ranges, words
-from siftkit.reports.page.context import ContextSizes, Point, PricedEvents
+from siftkit.reports.page.context import TIER_LIMIT, ContextSizes, Point, PricedEvents
 from siftkit.reports.report import Row
 from siftkit.reports.stats.why import causes_table, differences
 
@@ -69,11 +69,22 @@ def context_chart(sizes: ContextSizes) -> Row | None:
         "recorded": sizes.recorded,
         "simulated": sizes.simulated,
         "limits": [
-            {"name": name, "points": points, "text": f"{name} {words.tokens(points[0][1])}"}
+            {
+                "name": name,
+                "points": points,
+                "text": f"{name} {words.tokens(points[0][1])}",
+                "tone": _limit_tone(name),
+            }
             for name, points in near.items()
         ],
         "marks": list(_marks(sizes)),
     }
+
+
+def _limit_tone(name: str) -> str:
+    if name.startswith(TIER_LIMIT):
+        return "tier"
+    return "loss" if name == "window" else "muted"
 
 
 def causes(sizes: ContextSizes) -> list[Row]:

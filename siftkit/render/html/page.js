@@ -99,10 +99,10 @@ function contextChart(chart) {
       name,
       { borderWidth: chart[name].length < chart.requests ? 1.25 : 2, ...more },
     );
-  const limit = ({ name, points }) =>
-    line(points.map(([x, y]) => ({ x, y })), name === "window" ? "loss" : "muted", {
+  const limit = ({ name, points, tone }) =>
+    line(points.map(([x, y]) => ({ x, y })), tone, {
       borderDash: name === "window" ? [] : [4, 4],
-      borderWidth: 1,
+      borderWidth: tone === "tier" ? 2 : 1,
       stepped: true,
     });
   const datasets = [

@@ -6,6 +6,7 @@ from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.stats.why import SessionCauses
 
 SPANS = 240  # a longer session is cut into this many, and each keeps its extremes
+TIER_LIMIT = "dearer tier"  # the name of a price tier's threshold begins so
 
 Point = tuple[int, int]  # a request's number, from 1, and tokens
 

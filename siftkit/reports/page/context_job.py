@@ -12,7 +12,14 @@ from siftkit.engine.ledger.misses import cache_misses
 from siftkit.engine.ledger.trace import Position
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.dropped_history import DroppedHistory
-from siftkit.reports.page.context import SPANS, ContextSizes, Point, PricedEvent, PricedEvents
+from siftkit.reports.page.context import (
+    SPANS,
+    TIER_LIMIT,
+    ContextSizes,
+    Point,
+    PricedEvent,
+    PricedEvents,
+)
 from siftkit.reports.savings.job import SavingsJob
 from siftkit.reports.stats.why import WhyJob
 from siftkit.scenario.choices import Scenario
@@ -94,7 +101,7 @@ def _tier_thresholds(session: SessionInScope) -> dict[str, Any]:
     ledger = session.simulation.ledger
     by_model = ([tier.above for tier in session.prices.tiers(m)[1:]] for m in ledger.model_names)
     return {
-        f"dearer tier {number} above" if number > 1 else "dearer tier above": (
+        f"{TIER_LIMIT} {number} above" if number > 1 else f"{TIER_LIMIT} above": (
             np.array(sizes, float)[ledger.model]
         )
         for number, sizes in enumerate(zip_longest(*by_model, fillvalue=0), 1)

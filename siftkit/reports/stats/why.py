@@ -132,8 +132,8 @@ def differences(causes: Causes, spent: Spending, subagent_misses: float = 0.0) -
         )
     if (whole := words.dollars(causes.whole_tier_cost)) != words.dollars(causes.costs.get(TIER, 0)):
         said.append(
-            f"The dearer tier added {whole} in all; what it added to another cause, such as a cache"
-            " miss, is counted there."
+            "The dearer tier also raised the cost of other causes, such as cache misses; with"
+            f" that, it added {whole}."
         )
     if causes.unbilled_summaries and spent.cost:
         summaries = words.counted(causes.unbilled_summaries, "summary", "summaries")
