@@ -11,6 +11,7 @@ from blake3 import blake3
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import asdict, fields, replace
 
+from siftkit.engine.compaction.parameters import Parameters
 from siftkit.engine.ledger.catalogue import model_key
 from siftkit.engine.ledger.trace import Size, Step, Trace
 from siftkit.errors import InputError, SettingError
@@ -155,6 +156,8 @@ def _live_settings(raw: dict[str, Any]) -> Values:
         if (value is None and name in optional)
         or (name.startswith("dp_") and type(value) in (int, float))
     }
+    of_agent = {name: raw[name] for name in table.FROM_AGENTS_ONLY if name in raw}
+    values |= {name: getattr(convert(of_agent, Parameters), name) for name in of_agent}
     if "pi_reserves" in raw:
         pairs = (each.rpartition("=") for each in raw["pi_reserves"])
         values["pi_reserves"] = tuple((model, int(size)) for model, _, size in pairs)

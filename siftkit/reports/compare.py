@@ -16,6 +16,7 @@ from siftkit.reports.savings.fields import cost_fields, saved_fields
 from siftkit.reports.savings.saving import Saving, saving_of
 from siftkit.reports.scenarios import ScenarioScore
 from siftkit.scenario.choices import Scenario
+from siftkit.session.names import PI
 from siftkit.settings.model import Values
 
 _BEST_COST_NOTE = (
@@ -50,6 +51,7 @@ class SessionComparison(Struct):
 
     standings: dict[str, ScenarioResult]
     caveats: Caveats
+    worth_a_row: list[str]  # the others are not meant for this session's agent
 
 
 class CompareJob(Job[SessionComparison], frozen=True):
@@ -65,16 +67,25 @@ class CompareJob(Job[SessionComparison], frozen=True):
 
     def run(self, session: SessionInScope) -> SessionComparison:
         every = self.scenarios(session.scenario)
-        standings = [_standing(session, scenario, self) for scenario in every]
-        named = dict(zip(self.chosen, standings, strict=True))
-        return SessionComparison(named, caveats(session, *every))
+        standings: dict[str, ScenarioResult] = {}
+        known: dict[object, ScenarioResult] = {}  # two names may come to the same scenario
+        for name, scenario in zip(self.chosen, every, strict=True):
+            if (key := (scenario.stages, scenario.settings)) not in known:
+                known[key] = _standing(session, scenario, self)
+            standings[name] = known[key]
+        agent = session.trace.agent
+        worth = [
+            name for name, each in self.chosen.items() if scenarios.says_something(each, agent)
+        ]
+        return SessionComparison(standings, caveats(session, *every), worth)
 
 
 def _standing(session: SessionInScope, scenario: Scenario, job: CompareJob) -> ScenarioResult:
     run, own = session.simulation.replay(scenario, FULL), scenarios.score(session, scenario)
     # Its own schedule is within its own limits.
-    rivals = [own.cost] if job.best_cost and not own.overflows else []
-    if job.best_cost and (tails := [each.kept_estimate for each in run.on_active_branch]):
+    has_best = job.best_cost and scenario.agent == PI  # the search knows only how Pi compacts
+    rivals = [own.cost] if has_best and not own.overflows else []
+    if has_best and (tails := [each.kept_estimate for each in run.on_active_branch]):
         limits = {"max_compactions": len(tails), "keep_recent_tokens": min(tails), "cut_at": "any"}
         best = session.simulation.observe(scenario.but(limits | {"policy": "optimal"}), FULL)
         if not session.total(best.by_step(best.overflows)):
@@ -99,16 +110,22 @@ def compare(
     best_cost: bool = True,
     edit_loss: bool = True,
 ) -> Report:
+    names = list(names)
     job = CompareJob(scenarios.choose(names, own or {}), best_cost, edit_loss)
-    return compare_report(history.survey(job), best_cost)
+    return compare_report(history.survey(job), best_cost, names)
 
 
-def compare_report(sessions: list[SessionResult[SessionComparison]], best_cost: bool) -> Report:
+def compare_report(
+    sessions: list[SessionResult[SessionComparison]], best_cost: bool, asked_for: Iterable[str] = ()
+) -> Report:
     results = [each.result for each in sessions]
     bill = Bill.of([each.caveats for each in results])
-    rows = [_row(name, results, bill) for name in results[0].standings]
+    wanted = set(asked_for).union(*(each.worth_a_row for each in results))
+    rows = [_row(name, results, bill) for name in results[0].standings if name in wanted]
+    best_cost = best_cost and all(each.agent == PI for each in sessions)
     shown = sorted(map(_shown, rows), key=lambda row: round(row["most_cost"], 9))
-    verdict = _verdict(rows, results, bill) + _harms(rows, results) + bill.additions()
+    verdict = _verdict(rows, results, bill) + _harms(rows, results)
+    verdict += _for_pi_alone(rows, sessions) + bill.additions()
     verdict += " `siftkit tune` says what to change." * bool(bill.cost)
     assumed = [
         Note(
@@ -139,7 +156,7 @@ def _row(name: str, sessions: list[SessionComparison], bill: Bill) -> Row:
         else ratio(-saving.cautious, bill.whole(saving.after_loss)),
         **saved_fields(saving),
         **_destroyed(name, sessions).fields(),
-        "what_if": any(each.is_what_if for each in standings),
+        "what_if": all(each.is_what_if for each in standings),
         "best_cost": sum(best) if len(best) == len(standings) else None,
         "compactions": total.compactions,
         "peak_context_tokens": max(each.peak for each in standings),
@@ -187,6 +204,20 @@ def _verdict(rows: list[Row], sessions: list[SessionComparison], bill: Bill) -> 
         count = words.counted(len(guessed), "session")
         said += f" The figures of {count} rest on {guesses(guessed)}."
     return said
+
+
+def _for_pi_alone(rows: list[Row], sessions: list[SessionResult[SessionComparison]]) -> str:
+    """Say which rows leave Pi's rules and extensions out of other agents' sessions."""
+    others = [each for each in sessions if each.agent != PI]
+    if not others:
+        return ""
+    names = [row["scenario"] for row in rows if row["scenario"] not in others[0].result.worth_a_row]
+    return (
+        f" In {words.listed(list(map(repr, names)))}, Pi's own compaction, DP and docs-slim apply"
+        " only to Pi's sessions."
+        if names
+        else ""
+    )
 
 
 def _harms(rows: list[Row], sessions: list[SessionComparison]) -> str:

@@ -24,7 +24,7 @@ def session_fields(session: SessionResult[Any]) -> Row:
 
     They are the transcript's own text, so they are never for the page, a baseline or the cache.
     """
-    return fields_of(session.heading(), session.started, session.zone)
+    return {"agent": session.agent} | fields_of(session.heading(), session.started, session.zone)
 
 
 def fields_of(heading: Heading, seconds: float, zone: Zone) -> Row:

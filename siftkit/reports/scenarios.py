@@ -5,21 +5,27 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from siftkit.advice.pi.stage_packages import PACKAGES
-from siftkit.engine.compaction.policy import policies
+from siftkit.engine.compaction.policy import AUTO, Policy, policies
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.policies.baselines import RecordedPolicy
+from siftkit.engine.policies.pi_compaction import PiCompaction
 from siftkit.errors import SettingError
 from siftkit.history.job import SessionInScope
 from siftkit.scenario.choices import (
     ALL_THREE,
+    OUTSIDE_PI,
     STAGES,
     Scenario,
     for_agent,
     switched_off,
     with_policy,
 )
+from siftkit.session.names import PI
 from siftkit.settings.model import Values, check_fit
+from siftkit.stages.slim import Slim
 from siftkit.stages.stage import registered
+
+_TODAY: Values = {"policy": AUTO, OUTSIDE_PI: {}}
 
 
 def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
@@ -30,10 +36,13 @@ def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
     compared.sort(key=lambda each: (each.compacts, not each.uses_threshold, each.name))
     built_in: dict[str, Values] = {
         RecordedPolicy.name: {STAGES: ()},
-        **{each.name: {"policy": each.name} for each in compared},
+        **{each.name: _with_policy(each) for each in compared},
         **{name: {name: True} for name in sorted(registered())},
+        Slim.name: {Slim.name: True, OUTSIDE_PI: {Slim.name: False}},
         "all": ALL_THREE,
     }
+    if AUTO not in own:  # a configuration may have had a scenario of this name first
+        built_in[AUTO] = _TODAY
     if taken := sorted(own.keys() & built_in.keys()):
         raise SettingError(f"the scenario name {taken[0]!r} is built in; give yours another")
     known = built_in | own
@@ -41,6 +50,17 @@ def choose(names: Iterable[str], own: dict[str, Values]) -> dict[str, Values]:
         if name not in known:
             raise SettingError(f"--scenario {name!r} is unknown; choose from {', '.join(known)}")
     return {name: known[name] for name in names} or known
+
+
+def _with_policy(policy: type[Policy]) -> Values:
+    """Make a policy's scenario. One that runs in Pi leaves other agents' sessions as they were."""
+    elsewhere = {"policy": RecordedPolicy.name} if issubclass(policy, PiCompaction) else {}
+    return {"policy": policy.name, OUTSIDE_PI: elsewhere}
+
+
+def says_something(values: Values, agent: str) -> bool:
+    """Say whether a scenario is worth a row for this agent's sessions."""
+    return values != _TODAY if agent == PI else not values.get(OUTSIDE_PI)
 
 
 def scenario_of(values: Values, base: Scenario) -> Scenario:
@@ -52,10 +72,11 @@ def scenario_of(values: Values, base: Scenario) -> Scenario:
 
 
 def can_be_installed(scenario: Scenario) -> bool:
-    """Say whether a Pi user can really run this scenario."""
-    return not scenario.settings.policy_class.uses_hindsight and all(
-        each.name in PACKAGES for each in scenario.stages
-    )
+    """Say whether a user of the session's agent can really run this scenario."""
+    policy = scenario.settings.policy_class
+    if scenario.agent != PI and (scenario.stages or issubclass(policy, PiCompaction)):
+        return False
+    return not policy.uses_hindsight and all(each.name in PACKAGES for each in scenario.stages)
 
 
 class ScenarioScore(Struct, array_like=True, gc=False):

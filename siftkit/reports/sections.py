@@ -11,6 +11,7 @@ from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, su
 from siftkit.reports.savings.saving import saving_of
 from siftkit.reports.spending import Spending, known, unknowns
 from siftkit.scenario.choices import Scenario
+from siftkit.session.names import PI
 from siftkit.session.prompt import DOCS, TOOL_PREFIX
 from siftkit.stages import slim
 
@@ -79,7 +80,7 @@ def sections_report(sessions: list[SessionResult[SessionSections]]) -> Report:
         rows,
         [known(Table("rows", columns, shown, total, rest=sums if bill else None))],
         total,
-        _verdict(merged.get(DOCS), spent),
+        _verdict(merged.get(DOCS), spent, any(each.agent == PI for each in sessions)),
         assumed,
     )
 
@@ -100,9 +101,11 @@ def _row(name: str, part: PromptPartCost, bill: float) -> Row:
     }
 
 
-def _verdict(docs: PromptPartCost | None, spent: Spending) -> str:
+def _verdict(docs: PromptPartCost | None, spent: Spending, has_pi: bool) -> str:
     if not (bill := spent.cost) and spent.replies_without_usage and not spent.unpriced_tokens:
         return "The cost is unknown: no reply records its usage."
+    if not has_pi:
+        return "These are the parts of the system prompt that the transcripts store."
     if not docs or not docs.sent_tokens:
         return "These sessions did not send Pi's docs, so docs-slim has nothing left to save."
     assumed = " (its size is assumed)" if docs.assumed_sessions else ""

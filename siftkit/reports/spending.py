@@ -205,16 +205,16 @@ def _example(rates: set[str]) -> str:
 def pricing_notes(total: Spending) -> list[str]:
     notes: list[str] = []
     if count := total.list_priced_tokens:
-        text = f"{count:,} tokens were recorded at $0 and are priced at list."
+        text = f"{count:,} tokens have no recorded cost, and are priced at list."
         notes.append(
-            Note(text, "{n} tokens recorded at $0 are priced at list", Rank.FIGURES, count)
+            Note(text, "{n} tokens with no recorded cost are priced at list", Rank.FIGURES, count)
         )
     if count := total.unpriced_tokens:
         models, paste = unpriced_models(total), price_options(total)
         how = "add this, with your own dollars per million tokens:"
         text = (
-            f"{count:,} tokens of {words.listed(models)} are unpriced: they were recorded at $0 and"
-            f" have no list price, so the dollars leave them out. To price them, {how} {paste}"
+            f"{count:,} tokens of {words.listed(models)} are unpriced: they have no recorded cost"
+            f" and no list price, so the dollars leave them out. To price them, {how} {paste}"
         )
         brief = f"{{n}} tokens of {words.some(models, 2)} are unpriced; {how}"
         notes.append(Note(text, brief, Rank.MISSING, count, paste))

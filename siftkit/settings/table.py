@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from siftkit.engine.compaction.parameters import ByModel
+from siftkit.engine.compaction.parameters import ByModel, Parameters
 from siftkit.engine.compaction.policy import AUTO, policies
 from siftkit.engine.ledger.bill import GivenPrice
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
@@ -187,6 +187,10 @@ DP = (
     Setting("dp_quality_penalty", _AMOUNT, "WEIGHT", "Weight of long-context decay."),
 )
 POLICY_SETTINGS = (*COMPACTION, MAX_COMPACTIONS, *DP)
+# These parameters of a policy have no option, as only an agent's own settings give them.
+FROM_AGENTS_ONLY = sorted(
+    set(Parameters.__struct_fields__) - {each.name for each in (POLICY, *POLICY_SETTINGS)}
+)
 
 
 def parse_values(raw: Mapping[str, object], known: Iterable[Setting], where: str = "") -> Values:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.trace import Trace
+from siftkit.session.names import PI
 
 DEFAULT_WINDOW = 200_000
 DEFAULT_RESERVE = 16_384
@@ -40,6 +41,8 @@ def forced_sizes(trace: Trace) -> dict[str, list[int]]:
     After a refused prompt one counts twice, since it cannot have been asked for.
     """
     sizes: dict[str, list[int]] = {}
+    if trace.agent != PI:  # other agents compact at sizes that say nothing of the window
+        return sizes
     refused = False
     for step in trace.steps:
         if step.kind == kinds.REPLY:

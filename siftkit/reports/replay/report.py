@@ -153,13 +153,13 @@ def _tables(name: Row, session: SessionReplay) -> list[Table]:
 
 def _verdict(results: list[SessionReplay], total: Row, bill: caveats.Bill) -> str:
     first, turn_by_turn = results[0], not results[1:]
-    subject = policies()[first.policy].title + (
-        " with the other stages" if first.other_stages else ""
-    )
+    titles = list(dict.fromkeys(policies()[each.policy].title for each in results))
+    subject = words.listed(titles) + " with the other stages" * first.other_stages
     saving = summed(Saving(), (each.saving for each in results))
     said = f"{subject[0].upper()}{subject[1:]} would have {_money(saving, total, bill)}."
     said += (
-        f" It makes {words.counted(total['compactions'], 'compaction')} (recorded:"
+        f" {'They make' if titles[1:] else 'It makes'}"
+        f" {words.counted(total['compactions'], 'compaction')} (recorded:"
         f" {total['recorded_compactions']})"
     )
     if total["compactions_after_retrievals"] != total["compactions"]:

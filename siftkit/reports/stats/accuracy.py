@@ -5,10 +5,11 @@ from itertools import accumulate
 from statistics import median
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.cost import Compaction
-from siftkit.engine.ledger.trace import Request
+from siftkit.engine.ledger.trace import Position, Request, Step
 from siftkit.engine.policies.pi_compaction import predicted_summary_request
 from siftkit.history.history import History, SessionResult
 from siftkit.history.job import Job, SessionInScope
@@ -18,6 +19,8 @@ from siftkit.reports.attribution import nearest
 from siftkit.reports.caveats import estimated_prompt_tokens, shaky_reasons
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio
+from siftkit.scenario.simulation import Simulation
+from siftkit.session.names import PI
 
 _SESSION_FIELDS = (
     "prompt_tokens",
@@ -70,6 +73,7 @@ def _back_tests(session: SessionInScope) -> Iterator[Row]:
     last_compaction = nearest(steps, lambda step: step.kind == kinds.COMPACTION)
     made_before = accumulate(steps[at].overhead is not None for at in ledger.tree.order)
     next_request = dict(zip(ledger.tree.order, made_before, strict=True))
+    costs = None if session.trace.agent == PI else _costs_without_usage(session)
     for each in session.simulation.recorded.compactions:
         if session.counted[position := each.after]:
             parent, following = steps[position].parent, next_request[position]
@@ -77,30 +81,38 @@ def _back_tests(session: SessionInScope) -> Iterator[Row]:
             is_followed = following < len(ledger.requests) and ledger.tree.is_ancestor(
                 position, ledger.requests[following]
             )
-            yield _back_test(
-                session,
-                each,
-                steps[earlier].summary if earlier >= 0 else 0.0,
-                ledger.request_at.get(last_request[position]),
-                int(ledger.prompt[following]) if is_followed else None,
-            )
+            previous = steps[earlier].summary if earlier >= 0 else 0.0
+            last = ledger.request_at.get(last_request[position])
+            cost = costs[position] if costs else _cost_in_pi(session, position, previous, last)
+            real_prompt = int(ledger.prompt[following]) if is_followed else None
+            yield _back_test(steps[position], each, cost, real_prompt)
+
+
+def _cost_in_pi(
+    session: SessionInScope, position: Position, previous_summary: float, last: Request | None
+) -> float | None:
+    """Predict the cost of one of Pi's summaries from the text alone."""
+    recorded = session.simulation.recorded
+    tokens, output = predicted_summary_request(recorded.timeline, position, previous_summary)
+    return None if last is None else float(recorded.ledger.price(last, tokens, output, 0, 0))
+
+
+def _costs_without_usage(session: SessionInScope) -> dict[Position, float]:
+    """Have the agent's policy price each real summary as if its usage had not been recorded."""
+    steps = [
+        replace(step, usage=None) if step.kind == kinds.COMPACTION else step
+        for step in session.trace.steps
+    ]
+    measured = replace(session.measured, trace=replace(session.trace, steps=steps))
+    compactions = Simulation(measured, session.scenario).recorded.compactions
+    return {each.after: each.cost for each in compactions}
 
 
 def _back_test(
-    session: SessionInScope,
-    compaction: Compaction,
-    previous_summary: float,
-    last: Request | None,
-    real_prompt: int | None,
+    step: Step, compaction: Compaction, cost: float | None, real_prompt: int | None
 ) -> Row:
-    """Predicted from the summary's text, without the usage of its request or of the next one."""
-    ledger, position = session.simulation.ledger, compaction.after
-    step = ledger.steps[position]
+    """Set the predictions, made without the summary's usage or the next request's, beside both."""
     predicted = None if step.predicted_prompt is None else round(step.predicted_prompt)
-    tokens, output = predicted_summary_request(
-        session.simulation.recorded.timeline, position, previous_summary
-    )
-    cost = None if last is None else float(ledger.price(last, tokens, output, 0, 0))
     real_cost = None if compaction.estimated else compaction.cost
     values = (
         step.line,

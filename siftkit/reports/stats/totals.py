@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from siftkit.agents.known import AGENTS
 from siftkit.history.bill_job import BilledSession, BillJob
 from siftkit.history.history import History, SessionResult
 from siftkit.notes import Note, Rank
@@ -53,9 +54,21 @@ def stats_report(sessions: list[SessionResult[Groups]], by: str) -> Report:
     total = summed(Spending(), (sums for each in sessions for sums in each.result.values()))
     rows, table = _by_session(sessions) if by == "session" else _by_group(sessions, by)
     table.total = whole = spending_row(total)
-    return Report(
-        rows, [known(table)], whole, verdict_on(total, sessions), notes_on(total, sessions)
-    )
+    verdict = verdict_on(total, sessions) + _cost_by_agent(sessions)
+    return Report(rows, [known(table)], whole, verdict, notes_on(total, sessions))
+
+
+def _cost_by_agent(sessions: list[SessionResult[Groups]]) -> str:
+    """Give each agent's share of the bill, if there are several."""
+    spent = summed_by((each.agent, sums) for each in sessions for sums in each.result.values())
+    bill = sum(each.cost for each in spent.values())
+    if len(spent) < 2 or not bill:
+        return ""
+    names = sorted(spent, key=lambda name: -spent[name].cost)
+    rest = [round(spent[name].cost / bill, 3) for name in names[1:]]
+    shares = zip(names, [1 - sum(rest), *rest], strict=True)  # so that they add up as printed
+    parts = [f"{words.percent(share)} {AGENTS[name].title}'s" for name, share in shares]
+    return f" The bill is {words.listed(parts)}."
 
 
 def mark_subagent(session: SessionResult[Any], spent: Iterable[Spending]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from siftkit.engine.compaction.checkpoint import Checkpoint
 from siftkit.engine.compaction.policy import Decision, Policy, register
-from siftkit.engine.policies.pi_compaction import PiCompaction
+from siftkit.engine.policies.any_agent import AnyAgentPolicy
 
 if TYPE_CHECKING:
     from siftkit.engine.compaction.context import Context
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @register
-class Optimal(PiCompaction):
+class Optimal(AnyAgentPolicy):
     """This policy searches the whole session first, and then hands over to its plan."""
 
     name = "optimal"

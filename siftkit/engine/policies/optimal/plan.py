@@ -7,20 +7,20 @@ from siftkit.engine.compaction.branch import Branch
 from siftkit.engine.compaction.checkpoint import Checkpoint
 from siftkit.engine.compaction.context import Context
 from siftkit.engine.compaction.parameters import Parameters
-from siftkit.engine.compaction.policy import Decision, Policy
+from siftkit.engine.compaction.policy import Decision, Policy, policy_of
 from siftkit.engine.compaction.replay import replay
 from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger.cost import Replay
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.ledger.trace import COMPACTION
+from siftkit.engine.policies.any_agent import AnyAgentPolicy
 from siftkit.engine.policies.baselines import RecordedPolicy
 from siftkit.engine.policies.dp import DynamicPolicy
 from siftkit.engine.policies.optimal.search import Schedule, best_schedule
-from siftkit.engine.policies.pi import PiThreshold
-from siftkit.engine.policies.pi_compaction import PiCompaction
+from siftkit.session.names import PI
 
 
-class ScheduledPolicy(PiCompaction):
+class ScheduledPolicy(AnyAgentPolicy):
     """This policy compacts just where a schedule says."""
 
     uses_hindsight = True
@@ -31,8 +31,9 @@ class ScheduledPolicy(PiCompaction):
 
     def check(self, point: Checkpoint, context: Context) -> Decision:
         cut = self._waiting.pop(point.depth, None)
-        # It acts as a hook, like DP, which could otherwise beat it.
-        return Decision("not-in-plan" if cut is None else "optimal", cut, from_hook=True)
+        # In Pi it acts as a hook, like DP, which could otherwise beat it.
+        is_hook = self.branch.ledger.trace.agent == PI
+        return Decision("not-in-plan" if cut is None else "optimal", cut, from_hook=is_hook)
 
 
 def best_policy(branch: Branch, parameters: Parameters, with_loss: bool) -> Policy:
@@ -48,9 +49,10 @@ def _plan(branch: Branch, parameters: Parameters, with_loss: bool) -> Callable[[
     summary = summary_size(branch.ledger, parameters.summary_tokens)
     limit, charge = parameters.max_compactions, FULL if with_loss else None
     if limit is None:
-        rivals = (
-            replay(rival(branch, parameters), summary) for rival in (DynamicPolicy, PiThreshold)
-        )
+        agent = branch.ledger.trace.agent
+        real: list[type[Policy]] = [DynamicPolicy] if agent == PI else []
+        real.append(policy_of(agent))
+        rivals = (replay(rival(branch, parameters), summary) for rival in real)
         limit = max(len(each.on_active_branch) for each in rivals)
     planned = partial(
         ScheduledPolicy, branch, best_schedule(branch, parameters, summary, limit, with_loss)
