@@ -3,12 +3,16 @@
 import re
 from itertools import pairwise
 
+import numpy as np
+
 from siftkit.measure.quotes import encoded
 from siftkit.session.content import IMAGE_CHARS
 
 _ANSI_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _JSON_ESCAPE = re.compile(r'\\(u[0-9a-fA-F]{4}|["\\/bfnrt])')
 _ESCAPED_LETTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+_SPACE = ord(" ")
+_MOST_SEARCHES = 30
 _PHRASE_ENDS = b'\r\n",:'
 # Words stay, each end of a phrase becomes a line end, and all else becomes a space.
 _WORDS_AND_ENDS = bytes(
@@ -45,17 +49,23 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _phrases(simplified: bytes) -> set[bytes]:
-    return set(map(b" ".join, map(bytes.split, set(simplified.split(b"\n"))))) - {b""}
+    """Return the distinct phrases, with one space between their words."""
+    codes = np.frombuffer(simplified + b"\n", np.uint8)
+    is_kept = codes != _SPACE
+    is_kept[1:] |= codes[:-1] > _SPACE  # a space stays only after a word
+    return set(codes[is_kept].tobytes().replace(b" \n", b"\n").split(b"\n")) - {b""}
 
 
-def _missing(phrases: set[bytes], simplified: bytes) -> list[bytes]:
+def _missing(phrases: set[bytes], simplified: bytes) -> set[bytes]:
     """Return the phrases whose words do not stand one after another in the text."""
     words = simplified.split()
-    vocabulary, pairs = set(words), set(pairwise(words))
-    in_order = b" %b " % b" ".join(words)
-    # The sets settle nearly all, where a search for each phrase would take quadratic time.
-    return [
-        phrase
-        for phrase in phrases - _phrases(simplified) - vocabulary
-        if not pairs.issuperset(pairwise(phrase.split())) or b" %b " % phrase not in in_order
-    ]
+    vocabulary, in_order = set(words), b" %b " % b" ".join(words)
+    missing = phrases - _phrases(simplified)
+    possible = [phrase for phrase in missing if vocabulary.issuperset(phrase.split())]
+    if len(possible) > _MOST_SEARCHES:  # a search for each phrase would take quadratic time
+        missing -= vocabulary
+        pairs = set(pairwise(words))
+        possible = [
+            each for each in possible if b" " in each and pairs.issuperset(pairwise(each.split()))
+        ]
+    return missing.difference(each for each in possible if b" %b " % each in in_order)
