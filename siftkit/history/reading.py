@@ -45,14 +45,18 @@ def opened(source: Source, on_read: OnRead = None) -> Iterator[io.BufferedIOBase
         raise InputError(error.strerror or "it cannot be read") from None
 
 
-def sessions_in(source: Source, on_read: OnRead = None) -> Iterator[Session]:
+def sessions_in(
+    source: Source, on_read: OnRead = None, keep_images: bool = False
+) -> Iterator[Session]:
     with opened(source, on_read) as stream:
-        yield from read_sessions(stream, source.label)
+        yield from read_sessions(stream, source.label, keep_images)
 
 
-def read_sessions(stream: io.BufferedIOBase, label: str) -> Iterator[Session]:
+def read_sessions(
+    stream: io.BufferedIOBase, label: str, keep_images: bool = True
+) -> Iterator[Session]:
     """Yield the sessions in a stream of any agent's, each as soon as it ends."""
-    transcript = Transcript(stream, label)
+    transcript = Transcript(stream, label, keep_images)
     yield from agent_of(transcript.start).read(transcript)
 
 

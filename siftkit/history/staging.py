@@ -45,7 +45,7 @@ def redacted_sessions(history: History) -> Generator[tuple[str, bytes], None, No
     history = without_simulated(history)
     visitor = partial(_redacted, Redaction(_stand_ins(history)))
     numbers: dict[str, int] = {}
-    with closing(visit_sessions(history, visitor, in_workers=True)) as sessions:
+    with closing(visit_sessions(history, visitor, in_workers=True, keep_images=False)) as sessions:
         for name, project, header, body in sessions:
             if project:
                 number = numbers.setdefault(project, len(numbers) + 1)

@@ -38,6 +38,7 @@ class _VisitTask(Struct, frozen=True):
     configured: ConfiguredJob
     visitor: Visitor
     elsewhere: dict[int, BilledElsewhere]
+    keep_images: bool
 
     def run(self, runner: Runner) -> Iterator[Any]:
         scope, catalogue = self.configured.scope, self.configured.catalogue
@@ -45,7 +46,8 @@ class _VisitTask(Struct, frozen=True):
             with opened(self.source):
                 if scope.rules_out(self.source.path):
                     return
-        for number, found in enumerate(sessions_in(self.source, runner.on_read)):
+        sessions = sessions_in(self.source, runner.on_read, self.keep_images)
+        for number, found in enumerate(sessions):
             if not scope.has_session(found.header):
                 continue
             session, measured = prepare(found, catalogue, self.configured.tokenizer(found))
@@ -65,6 +67,7 @@ def visit_sessions(
     *,
     in_workers: bool = False,
     is_slow: bool = False,
+    keep_images: bool = True,
 ) -> Generator[Any, None, None]:
     """Yield all that the visitor yields for each session, in order and as it comes."""
     log, failures, kinds = history.log, {}, set()
@@ -75,7 +78,7 @@ def visit_sessions(
             # Whoever reads the output cannot settle with the sessions that are left out.
             settlement = history.settlement(workers)
         tasks = [
-            _VisitTask(each, configured, visitor, settlement.elsewhere.get(each, {}))
+            _VisitTask(each, configured, visitor, settlement.elsewhere.get(each, {}), keep_images)
             for each in history.sources
         ]
         scheduler = Scheduler(workers, history.progress, measures=True, is_slow=is_slow)

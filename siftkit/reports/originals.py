@@ -35,7 +35,8 @@ def retrieve(
     try:
         key = stash.parse_key(key_or_marker)
         history = History(sessions, Choices(), Catalogue(), scope=scope, warn=warn)
-        for original in visit_sessions(history, partial(_within, key)) if sessions else ():
+        found = visit_sessions(history, partial(_within, key), keep_images=False)
+        for original in found if sessions else ():
             return str(original)
         return stash.fetch(
             Path(stash_root) if stash_root else agent_folder(environ) / "sift", key, time.time()

@@ -35,10 +35,13 @@ _ARCHIVES = {
 
 
 class Transcript:
-    """A transcript is one input, opened and unpacked. Agents recognise it by its `start`."""
+    """A transcript is one input, opened and unpacked. Agents recognise it by its `start`.
 
-    def __init__(self, stream: io.BufferedIOBase, label: str) -> None:
-        self.label = label
+    Unless `keeps_images` is set, a reader drops the data of images, which no figure depends on.
+    """
+
+    def __init__(self, stream: io.BufferedIOBase, label: str, keeps_images: bool = True) -> None:
+        self.label, self.keeps_images = label, keeps_images
         self.start = stream.read(_SNIFF_BYTES)
         self._unpacked: Decompressed | None = None
         for method, magic in _PACKINGS.items():

@@ -6,8 +6,10 @@ import io
 import pytest
 
 from siftkit.errors import InputError
-from siftkit.history.reading import read_sessions
+from siftkit.history.reading import read_sessions, sessions_in
 from siftkit.session import limits
+from siftkit.session.find import Source
+from siftkit.session.jsontext import dumps
 from tests.cli import rows, run
 from tests.input.examples import as_lines, objects, outputs, saved, short, zstd
 
@@ -93,3 +95,12 @@ def test_a_large_image_is_read_and_passed_on():
 def test_a_line_of_false_starts_is_one_warning():
     result = run("stats", saved(SESSION + b'{"a" ' * 200_000))
     assert (result.status, result.err.count("\n")) == (0, 1)
+
+
+def test_a_report_holds_no_images_in_memory():
+    entries = objects(short())
+    image = {"type": "image", "mimeType": "image/png", "data": "QUJD" * 2**10}
+    entries[1]["message"]["content"].append(image)
+    (session,) = sessions_in(Source(str(saved(as_lines(entries))), True, None))
+    assert [each.data for each in session.entries[0].content.images] == [""]
+    assert b"QUJD" not in dumps(session.entries[0].record)

@@ -29,9 +29,10 @@ _NO_LINKS = {"id": None, "parentId": None, "firstKeptEntryId": None}
 class Assembler:
     """Give this one session's records in file order, and then call `finish`."""
 
-    def __init__(self, file: str, header: Json) -> None:
+    def __init__(self, file: str, header: Json, keep_images: bool = True) -> None:
         self.session = Session(file, typed_header(header))
         self._entries: list[PiEntry] = self.session.entries  # type: ignore[assignment]
+        self._keep_images = keep_images
         self._dialects = Dialects(self.session)
         self._latest: dict[str, int] = {}  # by the id in the file, which may repeat
         self._idless: dict[float, int] = {}  # the first reply sent at each time
@@ -42,6 +43,12 @@ class Assembler:
         entries, position, own_id = self._entries, len(self._entries), fields.id
         entry = PiEntry(kinds.METADATA, own_id, line, position - 1)
         entry.record = record
+        message = fields.message if type(fields.message) is MessageFields else _NO_MESSAGE
+        if not self._keep_images and message.role != "assistant" and type(message.content) is list:
+            for block in message.content:
+                if type(block) is BlockFields and block.type == "image":
+                    entry.drop_images()
+                    break
         has_id = type(own_id) is str and own_id != ""
         if (not has_id or own_id in self._latest) and self._is_repeat(entry, fields, has_id):
             return
@@ -53,8 +60,7 @@ class Assembler:
             self._latest[own_id] = position
         self.session.add(entry)
         if fields.type == "message":
-            message = fields.message
-            self._take_message(entry, message if type(message) is MessageFields else _NO_MESSAGE)
+            self._take_message(entry, message)
             entry.time = entry.time or epoch_seconds(fields.timestamp)
         else:
             self._take_other(entry, entry.whole(), has_id)

@@ -91,6 +91,13 @@ class PiEntry(Entry, gc=False):
     def decode(self) -> Content:
         return content_of(self.whole())
 
+    def drop_images(self) -> None:
+        """Empty the data of the message's images, which may be nearly all of a file."""
+        record = self.record = decode_whole(self.record or b"{}", self.line)
+        for block in records.blocks(records.message_of(record).get("content")):
+            if block.get("type") == "image":
+                block["data"] = ""
+
     def whole(self) -> Json:
         """Return the record with all its fields, in today's form."""
         record = self.record

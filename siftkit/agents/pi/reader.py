@@ -65,7 +65,7 @@ def read_sessions(transcript: Transcript) -> Iterator[Session]:
                     break
                 continue
             header = record if is_header(record) else _made_up_header(record) | title
-            current = _started(transcript.label, line, header)
+            current = _started(transcript, line, header)
             for early_line, early_record in early:
                 _take(current, early_line, early_record)
             if header is record:
@@ -74,7 +74,7 @@ def read_sessions(transcript: Transcript) -> Iterator[Session]:
             _take(current, line, record)
         elif not _repeats(record, header):
             yield current.finish()
-            current, header = _started(transcript.label, line, record), record
+            current, header = _started(transcript, line, record), record
     if current is None:
         raise _what_it_seems([item for _, item in early if isinstance(item, dict)])
     yield current.finish()
@@ -106,8 +106,8 @@ def _records_in_export(page: bytes) -> Iterator[Json]:
     return map(mapping, [data.get("header"), *listed(data.get("entries")), leaf])
 
 
-def _started(file: str, line: int, header: Json) -> Assembler:
-    started = Assembler(file, header)
+def _started(transcript: Transcript, line: int, header: Json) -> Assembler:
+    started = Assembler(transcript.label, header, transcript.keeps_images)
     if "title" in header and STAGED_KEY not in header:  # an entry that only oh-my-pi writes
         _take(started, line, {"type": TITLE})
     return started
