@@ -6,7 +6,7 @@ import json
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.history.reading import read_sessions
 from siftkit.scenario.choices import Scenario
-from siftkit.scenario.prepare import inspect, prepare, with_uses
+from siftkit.scenario.prepare import prepare, with_notes, with_uses
 from siftkit.scenario.simulation import Simulation
 from siftkit.stages.stage import registered
 
@@ -20,7 +20,7 @@ def simulation(data, **values):
     session, prepared = prepare(next(read_sessions(io.BytesIO(data), "test")), Catalogue(), None)
     prepared = with_uses(session, prepared)
     for each in (scenario(**dict.fromkeys(registered(), True)), scenario(**values)):
-        inspect(session, prepared, each.stages)
+        prepared = with_notes(session, prepared, each.stages)
     return Simulation(prepared, scenario(**values))
 
 

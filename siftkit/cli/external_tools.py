@@ -10,10 +10,11 @@ from siftkit.cli import options
 from siftkit.cli.diff import renderers
 from siftkit.cli.options import Decorator, together
 from siftkit.cli.run import Run
+from siftkit.scenario.choices import DEFAULT_COMPRESSOR
 from siftkit.settings import table
-from siftkit.stages.sift import Sift
-from siftkit.stages.stage import options_of
+from siftkit.stages.stage import options_of, registered
 
+_COMPRESSOR_OPTIONS = options_of(registered()[DEFAULT_COMPRESSOR])
 _REPEATED = (
     ("python", "MODULE:FUNCTION", "A compressor, or a Stage class. MODULE may be a .py file."),
     ("command", "CMD", "A shell command that reads one result and prints its new text."),
@@ -67,7 +68,7 @@ def _prints_aside() -> AbstractContextManager[object]:
 @options.output()
 @options.inputs
 @options.settings(
-    (table.POLICY, *table.LEDGER, table.RETENTION, *options_of(Sift), *table.POLICY_SETTINGS)
+    (table.POLICY, *table.LEDGER, table.RETENTION, *_COMPRESSOR_OPTIONS, *table.POLICY_SETTINGS)
 )
 def try_tools(**given: Any) -> None:
     """Price other people's compressors and Pi extensions, with sift beside them.

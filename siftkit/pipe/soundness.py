@@ -12,8 +12,7 @@ from siftkit.engine.ledger.changes import FROM_THE_START, Changes
 from siftkit.engine.ledger.trace import Edit, Model, Position, Step, Trace
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import ROOT, Tree
-from siftkit.stages.sift import ALREADY_COMPRESSED, Sift
-from siftkit.stages.stage import Notes
+from siftkit.stages.stage import Notes, built_in
 
 _KINDS = kinds.MESSAGES | kinds.NEW_CONTEXTS | kinds.OWN_REQUESTS
 _KINDS |= {kinds.SYSTEM, kinds.EDIT, kinds.PI_DOCS, kinds.METADATA}
@@ -51,7 +50,8 @@ def check_sound(trace: Trace, notes: dict[str, Notes], staging: Staging) -> None
         _need(
             _within(own.remarks, len(steps)) and _fit(own.changes, steps, tree), "a stage's notes"
         )
-    _need(_is_sifts(notes.get(Sift.name, Notes()), steps), "sift's notes")
+    for stage in built_in():
+        _need(stage.accepts(notes.get(stage.label, Notes()), steps), f"{stage.title}'s notes")
     carried = {each.label for each in staging.carried}
     _need(carried <= notes.keys() & set(staging.stages), "the list of stages")
     _need(bool(staging.stages) or trace.is_redacted, "no stage")
@@ -109,13 +109,6 @@ def _is_sound(step: Step, position: Position, trace: Trace, tree: Tree) -> bool:
         and (step.first_kept < 0 or _lies_before(step.first_kept, position, tree))
         and (not step.edits or _can_edit(step.edits, position, tree))
         and (not uses or _within((use.piece for use in uses), len(trace.pieces or ())))
-    )
-
-
-def _is_sifts(notes: Notes, steps: list[Step]) -> bool:
-    compressed = (each for each in notes.remarks.values() if each.label == ALREADY_COMPRESSED)
-    return all(at in notes.remarks and steps[at].tool for at in notes.changes.rewrites) and all(
-        {"original_tokens", "original_chars"} <= each.counts.keys() for each in compressed
     )
 
 

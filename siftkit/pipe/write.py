@@ -17,8 +17,7 @@ from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.session.usage import Cost, Usage, total_usage
-from siftkit.stages.mask import Mask
-from siftkit.stages.stage import Notes
+from siftkit.stages.stage import Notes, ReplayableStage
 
 LEAF_TYPE = "siftkit-leaf"
 _SUMMARY_FILLER = "This text stands in for a summary: siftkit calls no model. "
@@ -31,7 +30,7 @@ def staged_entries(
     run: Replay,
     staging: Staging,
     notes: dict[str, Notes],
-    editor: Mask | None,
+    editor: ReplayableStage | None,
     own: dict[int, list[Json]],
 ) -> Iterator[Json]:
     """`editor` is the stage that made the run's edits, if they are to be written. `own` has the
@@ -42,7 +41,7 @@ def staged_entries(
 
 
 class _Writer:
-    def __init__(self, session: Session, run: Replay, editor: Mask | None) -> None:
+    def __init__(self, session: Session, run: Replay, editor: ReplayableStage | None) -> None:
         self.session, self.run, self.editor = session, run, editor
         self.ledger = ledger = run.ledger
         self.ids = set(session.positions)

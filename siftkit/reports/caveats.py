@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.assumed_docs import ASSUMED_DOCS, known_prompts
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes, Rewrite
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.ledger.trace import Size
@@ -18,7 +19,6 @@ from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, mostly_unpriced, pricing_notes, spending
 from siftkit.scenario.choices import Scenario
 from siftkit.session.prompt import DOCS
-from siftkit.stages.slim import ASSUMED_DOCS, known_prompts
 
 if TYPE_CHECKING:  # a cached run needs no numpy
     from siftkit.engine.ledger.cost import Replay

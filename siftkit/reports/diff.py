@@ -19,14 +19,19 @@ from siftkit.measure.uses import sent_text
 from siftkit.reports import words
 from siftkit.reports.naming import fields_of
 from siftkit.reports.report import Report, Row
-from siftkit.scenario.choices import Choices, Scenario, switched_off, with_policy
+from siftkit.scenario.choices import (
+    DEFAULT_COMPRESSOR,
+    Choices,
+    Scenario,
+    switched_off,
+    with_policy,
+)
 from siftkit.scenario.measured import MeasuredSession
-from siftkit.scenario.prepare import inspections, need_text, with_uses
+from siftkit.scenario.prepare import inspect, need_text, with_uses
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
 from siftkit.stages.inspection import Inspection, Mapper
-from siftkit.stages.mask import Mask
-from siftkit.stages.stage import Phase, Remark
+from siftkit.stages.stage import Phase, Remark, placeholder_stage
 
 KEPT, CUT, NEW, NEEDED, GAP = " ", "-", "+", "!", "@"
 _CONTEXT_LINES = 2
@@ -59,7 +64,7 @@ def _scenario(choices: Choices) -> Scenario:
     """sift, unless the options name something else that hides text."""
     asked = Choices(choices.options).resolve({})
     names_another = asked.stages or not asked.settings.policy_class.keeps_recorded
-    own = switched_off() | {"sift": not names_another} | with_policy(choices.options)
+    own = switched_off() | {DEFAULT_COMPRESSOR: not names_another} | with_policy(choices.options)
     return choices.resolve({}).but(own)
 
 
@@ -144,7 +149,7 @@ def diff(
         history = _narrow_to_the_top(history, count, riskiest)
     chosen: dict[object, _Shown] = {}
     visitor = partial(_of_session, history, scenario, line, count, riskiest)
-    for number, found in enumerate(visit_sessions(history, visitor)):
+    for number, found in enumerate(visit_sessions(history, visitor, keep_images=False)):
         if number and line is not None:
             raise SettingError(
                 "--line needs one session; name its file, or give --last or --session"
@@ -192,12 +197,13 @@ def _of_session(
     mapper: Mapper,
 ) -> Iterator[list[_Shown]]:
     need_text(measured, "diff")
-    measured = with_uses(session, measured)
-    trace, stages, texts = measured.trace, scenario.stages, dict[Position, str]()
+    stages = scenario.stages
+    measured, looks = inspect(session, with_uses(session, measured), stages, stages, mapper)
+    trace, texts = measured.trace, dict[Position, str]()
     in_scope = SessionInScope(measured, scenario, history.scope.counted(trace))
     remarks: dict[Position, Remark] = {}
     edited: dict[Position, str] = {}
-    for stage, look in inspections(session, measured, stages, stages, mapper):
+    for stage, look in looks.items():
         edited |= look.edited_texts
         if stage.phase == Phase.RESULT:
             own = in_scope.simulation.own_changes(stages, stage).rewrites
@@ -210,7 +216,8 @@ def _of_session(
         at_line = (at for at, step in enumerate(trace.steps) if step.line == line)
         wanted = [at for at in at_line if trace.steps[at].tool or at in losses]
     pieces = Inspection(session, trace).piece_texts
-    placeholder = Mask.placeholder if scenario.stage(Mask.name) else ""
+    masking = placeholder_stage(stages)
+    placeholder = masking.placeholder if masking else ""
     named = fields_of(heading_of(session), trace.started, history.zone)
     shown = []
     for position in wanted:

@@ -7,13 +7,13 @@ import numpy as np
 from msgspec import Struct
 
 from siftkit.engine.ledger.arrays import Floats, Ints
+from siftkit.engine.ledger.assumed_docs import known_prompts
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes
 from siftkit.engine.ledger.cost import Replay
 from siftkit.engine.ledger.ledger import Ledger, Prompts
 from siftkit.engine.ledger.trace import Part, Position, Request
 from siftkit.history.job import SessionInScope
 from siftkit.reports.attribution import TokenRates, cached_share
-from siftkit.stages.slim import known_prompts
 
 
 class PromptPartCost(Struct, array_like=True, gc=False):

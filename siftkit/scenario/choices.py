@@ -20,8 +20,9 @@ STAGES, RAN = "stages", "ran"
 FROM_PI = "from_pi"  # and the sizes that came from Pi's settings
 AGENT, TODAY = "agent", "today"  # and the session's agent, with how that compacts today
 OUTSIDE_PI = "outside_pi"  # defaults may hold others for the sessions of any other agent
+DEFAULT_COMPRESSOR = "sift"  # for the reports that judge one stage on tool results
 ALL_THREE: Values = {
-    "sift": True,
+    DEFAULT_COMPRESSOR: True,
     "slim": True,
     "policy": DynamicPolicy.name,
     OUTSIDE_PI: {"slim": False, "policy": RecordedPolicy.name},

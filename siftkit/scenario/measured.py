@@ -15,7 +15,7 @@ from siftkit.pipe.staging import Staging
 from siftkit.session.model import Session
 from siftkit.settings.table import as_typed
 from siftkit.stages.carried import CarriedStage
-from siftkit.stages.stage import Notes, Phase, ReplayableStage, Stage, values_of
+from siftkit.stages.stage import Notes, Phase, ReplayableStage, Stage, takes_notes, values_of
 
 
 class MeasuredSession(Struct):
@@ -31,16 +31,12 @@ class MeasuredSession(Struct):
 
     def missing(self, stages: Sequence[Stage]) -> list[Stage]:
         """List the stages that have yet to look at the text."""
-        looking = (each for each in stages if type(each).inspect is not Stage.inspect)
+        looking = filter(takes_notes, stages)
         return [each for each in looking if notes_key(stages, each) not in self.notes]
 
     def notes_of(self, stages: Sequence[Stage], stage: Stage) -> Notes:
         key = notes_key(stages, stage)
-        return (
-            self.notes.get(key, Notes())
-            if type(stage).inspect is Stage.inspect
-            else self.notes[key]
-        )
+        return self.notes[key] if takes_notes(stage) else self.notes.get(key, Notes())
 
 
 def notes_key(stages: Sequence[Stage], stage: Stage) -> str:

@@ -1,6 +1,6 @@
 """Takes from a session's text the sizes, uses and notes that its scenarios need."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 
 from msgspec.structs import replace
@@ -39,9 +39,7 @@ def with_notes(
     session: Session, measured: MeasuredSession, stages: Sequence[Stage], mapper: Mapper = map
 ) -> MeasuredSession:
     """Return the measurements together with the notes of all these stages."""
-    noted = replace(measured, notes=dict(measured.notes))
-    inspect(session, noted, stages, mapper)
-    return noted
+    return inspect(session, measured, stages, measured.missing(stages), mapper)[0]
 
 
 def need_text(measured: MeasuredSession, reader: str) -> None:
@@ -51,23 +49,18 @@ def need_text(measured: MeasuredSession, reader: str) -> None:
 
 
 def inspect(
-    session: Session, measured: MeasuredSession, stages: Sequence[Stage], mapper: Mapper = map
-) -> None:
-    """Add to `measured.notes` those that are missing."""
-    if missing := measured.missing(stages):
-        for _ in inspections(session, measured, stages, missing, mapper):
-            pass
-
-
-def inspections(
     session: Session,
     measured: MeasuredSession,
     stages: Sequence[Stage],
     wanted: Iterable[Stage],
     mapper: Mapper = map,
-) -> Iterator[tuple[Stage, Inspection]]:
-    """Let the wanted stages look at the text, each as the stages before it would leave that."""
-    waiting, so_far = list(wanted), Changes()
+) -> tuple[MeasuredSession, dict[Stage, Inspection]]:
+    """Let the wanted stages look at the text, each as the stages before it would leave that.
+
+    Return the measurements together with the new notes, and what each wanted stage saw.
+    """
+    measured = replace(measured, notes=dict(measured.notes))
+    waiting, so_far, looks = list(wanted), Changes(), {}
     if waiting:
         need_text(measured, waiting[-1].title)
     ran = measured.staging.scenario_stages() if measured.staging else []
@@ -82,7 +75,7 @@ def inspections(
             measured.notes[notes_key(stages, stage)] = stage.inspect(look)
         if stage in waiting:
             waiting.remove(stage)
-            yield stage, look
+            looks[stage] = look
         if feeds_another:
             changes = stage.changes(
                 measured.notes_of(stages, stage), Ledger(measured.trace), so_far
@@ -91,6 +84,7 @@ def inspections(
             session.entries = session.entries[:]
             look.write_results(changes.rewrites)
             so_far += changes
+    return measured, looks
 
 
 def _check_text_is_there(ran: list[Stage], before: Sequence[Stage], stage: Stage) -> None:

@@ -11,12 +11,9 @@ from siftkit.scenario.prepare import with_notes, with_uses
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
 from siftkit.stages.inspection import Mapper
-from siftkit.stages.sift import Sift
-from siftkit.stages.slim import Slim
+from siftkit.stages.stage import built_in, takes_notes
 
 REDACT = "redact"
-# Their notes hold for any options, and have no word but siftkit's own.
-_NOTED = (Sift(), Slim())
 
 
 class Redaction(Struct, frozen=True):
@@ -34,6 +31,8 @@ class Redaction(Struct, frozen=True):
                 " other stages"
             )
         measured = with_uses(session, measured)
-        measured = with_notes(session, measured, _NOTED, mapper)
-        notes = {stage.label: measured.notes_of(_NOTED, stage) for stage in _NOTED}
+        # Their notes hold for any options, and have no word but siftkit's own.
+        stages = [each for each in built_in() if takes_notes(each)]
+        measured = with_notes(session, measured, stages, mapper)
+        notes = {stage.label: measured.notes_of(stages, stage) for stage in stages}
         return redacted_entries(session, measured.trace, notes, self.stand_ins)

@@ -16,9 +16,7 @@ from siftkit.engine.ledger.windows import DEFAULT_WINDOW
 from siftkit.scenario.choices import FROM_PI, Scenario
 from siftkit.scenario.measured import MeasuredSession
 from siftkit.settings.model import SIZES_BELOW_THE_WINDOW, Settings, check_fit
-from siftkit.stages.sift import Sift
-from siftkit.stages.slim import Slim
-from siftkit.stages.stage import Notes, Remark, Stage
+from siftkit.stages.stage import Notes, Remark, ReplayableStage, Stage
 
 
 class Simulation:
@@ -122,7 +120,11 @@ class Simulation:
     def remarks(self, stages: tuple[Stage, ...], stage: Stage) -> dict[Position, Remark]:
         """Say what became of each tool result in one of these stages."""
         notes = self.notes(stages, stage)
-        return stage.remarks(notes, self.ledger) if isinstance(stage, Sift) else notes.remarks
+        return (
+            stage.remarks(notes, self.ledger)
+            if isinstance(stage, ReplayableStage)
+            else notes.remarks
+        )
 
     def changes(self, stages: tuple[Stage, ...]) -> Changes:
         """Return what these stages change together."""
@@ -146,8 +148,10 @@ class Simulation:
     def _recovery(self, scenario: Scenario) -> Changes:
         """Return the user's own edits to get hidden text back, where no tool can read it again."""
         for stage in scenario.stages:
-            if isinstance(stage, Slim):
-                return stage.recovery(self.notes(scenario.stages, stage), self.ledger)
+            if isinstance(stage, ReplayableStage):
+                notes = self.notes(scenario.stages, stage)
+                if edits := stage.recovery(notes, self.ledger):
+                    return edits
         return Changes()
 
     def _ledger(self, settings: Settings) -> Ledger:

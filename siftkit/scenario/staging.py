@@ -20,7 +20,7 @@ from siftkit.scenario.choices import (
     switched_off,
 )
 from siftkit.scenario.measured import MeasuredSession, notes_key
-from siftkit.scenario.prepare import inspect, inspections, need_text, with_uses
+from siftkit.scenario.prepare import inspect, need_text, with_notes, with_uses
 from siftkit.scenario.simulation import Simulation
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
@@ -28,9 +28,15 @@ from siftkit.settings import table
 from siftkit.settings.model import Values
 from siftkit.stages.carried import CarriedStage
 from siftkit.stages.inspection import Inspection, Mapper
-from siftkit.stages.mask import Mask
-from siftkit.stages.slim import Slim
-from siftkit.stages.stage import Notes, Phase, ReplayableStage, Stage, registered, values_of
+from siftkit.stages.stage import (
+    Notes,
+    Phase,
+    ReplayableStage,
+    Stage,
+    placeholder_stage,
+    registered,
+    values_of,
+)
 
 COMPACT = "compact"
 _CARRIED_ON = ("window", "price", "cache_retention")
@@ -68,11 +74,11 @@ class PipeStep(Struct, frozen=True):
         stage = next(
             (each for each in scenario.stages if stage and each.label == stage.label), None
         )
-        simulation = Simulation(measured, scenario)
         added: dict[Position, list[Json]] = {}
         if stage and (stage not in earlier.scenario_stages()):
-            added = self._rewrite(session, simulation, stage, mapper).added
-        inspect(session, measured, scenario.stages, mapper)
+            measured, added = self._rewrite(session, measured, scenario, stage, mapper)
+        measured = with_notes(session, measured, scenario.stages, mapper)
+        simulation = Simulation(measured, scenario)
         run, notes = simulation.replay(scenario), dict(measured.notes)
         if stage and not isinstance(stage, ReplayableStage):
             changes = simulation.own_changes(scenario.stages, stage)
@@ -84,22 +90,29 @@ class PipeStep(Struct, frozen=True):
             # An edit fixes a message's size, so no stage on results may come after one.
             phase = Phase.REQUEST if changes.edits else stage.phase
             staging.carried = [*staging.carried, CarriedStage(ran_as=stage.label, ran_in=phase)]
-        editor = next((each for each in scenario.stages if isinstance(each, Mask)), None)
+        editor = placeholder_stage(scenario.stages)
         return staged_entries(session, run, staging, notes, editor, added)
 
     def _rewrite(
-        self, session: Session, simulation: Simulation, stage: Stage, mapper: Mapper
-    ) -> Inspection:
-        measured, stages = simulation.measured, simulation.scenario.stages
+        self,
+        session: Session,
+        measured: MeasuredSession,
+        scenario: Scenario,
+        stage: Stage,
+        mapper: Mapper,
+    ) -> tuple[MeasuredSession, dict[Position, list[Json]]]:
+        """Write the stage's changes into the session. Return its notes and the entries it adds."""
+        stages, ledger = scenario.stages, Simulation(measured, scenario).ledger
         look = Inspection(session, measured.trace)
         if getattr(stage, "stash", None):
             need_text(measured, "--stash")
         has_new_text = stage.phase == Phase.RESULT and not measured.trace.is_redacted
         if has_new_text or not measured.has(stages):
-            ((_, look),) = inspections(session, measured, stages, [stage], mapper)
+            measured, looks = inspect(session, measured, stages, [stage], mapper)
+            look = looks[stage]
         look.session = session
-        stage.rewrite(look, measured.notes_of(stages, stage), simulation.ledger)
-        return look
+        stage.rewrite(look, measured.notes_of(stages, stage), ledger)
+        return measured, look.added
 
     def _check_order(self, earlier: Staging) -> None:
         """Refuse a wrong order. Stages on requests follow the others, and the policy is last."""
@@ -140,8 +153,8 @@ class PipeStep(Struct, frozen=True):
                     f"{stage.title} has already run on this session with other settings, and its"
                     " originals are gone; run it once, on the original"
                 )
-            if isinstance(stage, Slim) and isinstance(before, Slim):  # dropped parts stay dropped
-                stage = Slim(sections=tuple(sorted({*before.sections, *stage.sections})))
+            if isinstance(before, type(stage)):
+                stage = stage.after(before)
         return stage if is_on else None, values_of(stage) | {self.name: is_on}
 
     def _first_run(self, stage: Stage, earlier: Staging) -> Stage:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes
-from siftkit.engine.ledger.trace import Position
+from siftkit.engine.ledger.trace import Position, Step
 from siftkit.errors import SettingError
 from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
@@ -103,6 +103,12 @@ class Sift(ReplayableStage, frozen=True, kw_only=True):
             for position, remark in notes.remarks.items()
             if remark.label != ONLY_RETRIEVES
         }
+
+    def accepts(self, notes: Notes, steps: list[Step]) -> bool:
+        compressed = (each for each in notes.remarks.values() if each.label == ALREADY_COMPRESSED)
+        return all(at in notes.remarks and steps[at].tool for at in notes.changes.rewrites) and all(
+            {"original_tokens", "original_chars"} <= each.counts.keys() for each in compressed
+        )
 
     def changes(self, notes: Notes, ledger: "Ledger", so_far: Changes) -> Changes:
         from siftkit.sift.retrieve_tool import DECLARATION, PROMPT_LINES

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
+
+from msgspec.structs import replace
 
 from siftkit.agents.pi.prompt import split_docs, tool_part
 from siftkit.agents.pi.records import blocks
 from siftkit.engine.ledger import trace as kinds
+from siftkit.engine.ledger.assumed_docs import known_prompts
 from siftkit.engine.ledger.changes import FROM_THE_START, Changes
-from siftkit.engine.ledger.trace import Edit, Part, Position, Size
+from siftkit.engine.ledger.trace import Edit, Position, Size
 from siftkit.session.content import Content
 from siftkit.session.json_fields import listed, mapping, string
 from siftkit.session.jsontext import Json, js_json
@@ -23,12 +26,9 @@ from siftkit.settings.table import option
 from siftkit.stages.stage import Notes, Phase, Remark, ReplayableStage, register
 
 if TYPE_CHECKING:
-    from siftkit.engine.ledger.ledger import Ledger, Prompts
+    from siftkit.engine.ledger.ledger import Ledger
     from siftkit.stages.inspection import Inspection
 
-# Pi 0.58.3's docs, for sessions from before Pi stored its prompt; and the current ones.
-ASSUMED_DOCS = Part(tokens=244, chars=975)
-CURRENT_DOCS = Part(tokens=305, chars=1218)
 WANTS_DOCS = Remark("wants-docs")
 _PI_BLOCK_TOKENS = 25  # what a /pi run adds around the docs
 _INSTALLED_DOCS = r"node_modules/[^/\s]+/pi-coding-agent/(?:README\.md|docs|examples)"
@@ -91,6 +91,10 @@ class Slim(ReplayableStage, frozen=True, kw_only=True):
                 edits[position] = (enlarged[step.parent],)
         return Changes(edits=edits)
 
+    def after(self, earlier: Self) -> Self:
+        """Keep dropping the parts that were dropped before."""
+        return replace(self, sections=tuple(sorted({*earlier.sections, *self.sections})))
+
     def rewrite(self, session: "Inspection", notes: Notes, ledger: "Ledger") -> None:
         names = part_names(ledger, self.sections)
         for _, message in session.system_messages():
@@ -105,22 +109,6 @@ def _reads_docs(reply: Content, paths: Collection[str]) -> bool:
             if is_installed or any(path in text for path in paths):
                 return True
     return False
-
-
-def was_on_without_prompt(ledger: "Ledger") -> bool:
-    """Say whether the real extension ran in a session that stores no system prompt."""
-    return len(ledger.prompts) == 1 and any(step.kind == kinds.PI_DOCS for step in ledger.steps)
-
-
-def known_prompts(ledger: "Ledger") -> "Prompts":
-    """Return the stored prompts, and assume Pi's docs section for requests before the first."""
-    unstored = (at for at in ledger.requests if ledger.prompt_before(at) == FROM_THE_START)
-    first = next(unstored, None)
-    if first is None or ledger.trace.is_relative or was_on_without_prompt(ledger):
-        return ledger.prompts
-    room = max(ledger.steps[first].overhead or 0.0, 0.0)  # no more than the bill has room for
-    docs = Part(min(ASSUMED_DOCS.tokens, room), ASSUMED_DOCS.chars)
-    return {**ledger.prompts, FROM_THE_START: {DOCS: docs}}
 
 
 def part_names(ledger: "Ledger", names: Collection[str]) -> set[str]:

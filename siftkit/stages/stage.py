@@ -2,16 +2,17 @@
 
 import os
 import pkgutil
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self, TypeVar, get_origin, get_type_hints
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from siftkit.engine.ledger.changes import Changes
-from siftkit.engine.ledger.trace import Position
+from siftkit.engine.ledger.trace import Position, Step
 from siftkit.external.limitations import Limitations
 from siftkit.settings.table import Setting
 from siftkit.settings.values import switch
@@ -96,6 +97,40 @@ class ReplayableStage(Stage, frozen=True, kw_only=True):
     One look at the text then serves every choice of options, and a pipe stores the options so
     that later commands can apply them again. Of any other stage, a pipe stores only the changes.
     """
+
+    placeholder: ClassVar[str] = ""  # the text that its editor leaves in place of a result
+
+    def remarks(self, notes: Notes, ledger: "Ledger") -> dict[Position, Remark]:
+        """Return its remarks as they apply under its options."""
+        return notes.remarks
+
+    def recovery(self, notes: Notes, ledger: "Ledger") -> Changes:
+        """Return the user's own edits to get hidden text back, where no tool can read it again."""
+        return Changes()
+
+    def after(self, earlier: Self) -> Self:
+        """Return the stage that has the effect of running this one after an earlier run."""
+        return self
+
+    def accepts(self, notes: Notes, steps: list[Step]) -> bool:
+        """Say whether notes that were read from a file are such as this stage takes."""
+        return True
+
+
+def built_in() -> list[ReplayableStage]:
+    """Return each of the built-in stages with its default options."""
+    return [kind() for kind in registered().values() if issubclass(kind, ReplayableStage)]
+
+
+def placeholder_stage(stages: Iterable[Stage]) -> ReplayableStage | None:
+    """Find the stage, if any, whose edits leave a placeholder."""
+    ours = (each for each in stages if isinstance(each, ReplayableStage))
+    return next((each for each in ours if each.placeholder), None)
+
+
+def takes_notes(stage: Stage) -> bool:
+    """Say whether a stage looks at a session's text at all."""
+    return type(stage).inspect is not Stage.inspect
 
 
 def is_cacheable(stage: Stage) -> bool:

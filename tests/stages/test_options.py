@@ -8,7 +8,7 @@ import pytest
 
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.history.reading import read_sessions
-from siftkit.scenario.prepare import inspect, prepare, with_uses
+from siftkit.scenario.prepare import prepare, with_notes, with_uses
 from siftkit.scenario.simulation import Simulation
 from siftkit.stages.sift import Sift
 from tests.build import Builder, source_code
@@ -32,7 +32,7 @@ def costs(path, *stacks):
         session, prepared = prepare(next(read_sessions(stream, path)), Catalogue(), None)
     prepared = with_uses(session, prepared)
     for stack in stacks:
-        inspect(session, prepared, stack)
+        prepared = with_notes(session, prepared, stack)
     model = Simulation(prepared, scenario())
     return [model.costs(scenario(stages=stack)).sum() for stack in stacks]
 

@@ -14,10 +14,11 @@ from siftkit.reports.check.windows import read_context, read_savings
 from siftkit.reports.savings.by_result import risky_edits
 from siftkit.reports.scenarios import scenario_of
 from siftkit.reports.spending import Spending, price_options, spending, unpriced_models
-from siftkit.scenario.choices import ALL_THREE, RAN, Scenario
+from siftkit.scenario.choices import ALL_THREE, DEFAULT_COMPRESSOR, RAN, Scenario
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings.budgets import Budgets
 from siftkit.settings.model import Values
+from siftkit.stages.stage import built_in
 
 _LEAST_REQUESTS_BETWEEN_COMPACTIONS = 2
 _MONEY = ("cost", "cache_miss_cost", "savings_percent")
@@ -65,7 +66,8 @@ class CheckJob(Job[BudgetReadings], frozen=True):
 
 
 def _sifted(own: Scenario) -> Scenario:
-    return own.only(own.but({"sift": True, "slim": False, "mask": False}).stages)
+    switches = {each.name: each.name == DEFAULT_COMPRESSOR for each in built_in()}
+    return own.only(own.but(switches).stages)
 
 
 def _own_steps(session: SessionInScope) -> list[Step]:

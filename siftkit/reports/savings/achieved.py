@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.arrays import Floats
+from siftkit.engine.ledger.assumed_docs import CURRENT_DOCS, was_on_without_prompt
 from siftkit.engine.ledger.changes import Changes, Rewrite
 from siftkit.engine.ledger.trace import Size
 from siftkit.engine.policies.pi import PiThreshold
@@ -19,7 +20,7 @@ from siftkit.stages.sift import (
     fixed_tokens,
     prompts_with_sift,
 )
-from siftkit.stages.slim import CURRENT_DOCS, Slim, was_on_without_prompt
+from siftkit.stages.slim import Slim
 from siftkit.stages.stage import Notes, Stage
 
 _FACTS_OF_THE_SESSION = ("window", "price", "tokenizer", "summary_tokens")
