@@ -13,7 +13,7 @@ from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.ledger.trace import Size
 from siftkit.history.job import SessionInScope
 from siftkit.notes import Note, Rank
-from siftkit.reports import ranges, words
+from siftkit.reports import outside_pi, ranges, words
 from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, mostly_unpriced, pricing_notes, spending
@@ -52,6 +52,7 @@ class Caveats(Struct, array_like=True):
     rests_on_a_guessed_window: bool = False
     lacks_uses: bool = False
     destroyed: DroppedHistory = field(default_factory=DroppedHistory)
+    borrowed: outside_pi.BorrowedFromPi | None = None
 
     @property
     def is_unsure(self) -> bool:
@@ -187,6 +188,7 @@ def caveats(
         for each, run in zip(scenarios, runs, strict=True)
     )
     found.rests_on_a_guessed_window = looks and any(ledger.windows[name].is_guess for name in used)
+    found.borrowed = outside_pi.BorrowedFromPi.of(session.trace.agent, scenarios)
     found.lacks_uses = session.trace.lacks_uses and bool(scenarios)
     if any(not each.recorded for run in runs for each in run.compactions):
         size = summary_size(ledger, settings.summary_tokens)
@@ -243,6 +245,7 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         _assumptions(every),
         *pricing_notes(summed(Spending(), (each.spent for each in every))),
     ]
+    lines += outside_pi.notes([each.borrowed for each in every if each.borrowed])
     lines += lacking_uses(sum(each.lacks_uses for each in every))
     if models := sorted({name for each in every for name in each.assumed_rates}):
         whole = (

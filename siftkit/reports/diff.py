@@ -30,6 +30,7 @@ from siftkit.scenario.measured import MeasuredSession
 from siftkit.scenario.prepare import inspect, need_text, with_uses
 from siftkit.session.jsontext import well_formed
 from siftkit.session.model import Session
+from siftkit.session.names import PI
 from siftkit.stages.inspection import Inspection, Mapper
 from siftkit.stages.stage import Phase, Remark, placeholder_stage
 
@@ -60,12 +61,12 @@ class _Shown(Struct):
     identity: object  # a fork repeats its parent's messages
 
 
-def _scenario(choices: Choices) -> Scenario:
+def _scenario(choices: Choices, agent: str = PI) -> Scenario:
     """sift, unless the options name something else that hides text."""
     asked = Choices(choices.options).resolve({})
     names_another = asked.stages or not asked.settings.policy_class.keeps_recorded
     own = switched_off() | {DEFAULT_COMPRESSOR: not names_another} | with_policy(choices.options)
-    return choices.resolve({}).but(own)
+    return choices.resolve({}, agent=agent).but(own)
 
 
 def _losses(session: SessionInScope, scenario: Scenario) -> dict[Position, _Loss]:
@@ -123,7 +124,8 @@ class _TopJob(Job[list[Rank]], frozen=True):
         return [_scenario(self.choices)]
 
     def run(self, session: SessionInScope) -> list[Rank]:
-        ranks = _ranks(session, _losses(session, _scenario(self.choices)), self.riskiest)
+        scenario = _scenario(self.choices, session.trace.agent)
+        ranks = _ranks(session, _losses(session, scenario), self.riskiest)
         return heapq.nlargest(self.count, ranks.values())
 
 
@@ -148,7 +150,7 @@ def diff(
     if line is None:
         history = _narrow_to_the_top(history, count, riskiest)
     chosen: dict[object, _Shown] = {}
-    visitor = partial(_of_session, history, scenario, line, count, riskiest)
+    visitor = partial(_of_session, history, line, count, riskiest)
     for number, found in enumerate(visit_sessions(history, visitor, keep_images=False)):
         if number and line is not None:
             raise SettingError(
@@ -188,7 +190,6 @@ def _verdict(scenario: Scenario, shown: list[_Shown], riskiest: bool) -> str:
 
 def _of_session(
     history: History,
-    scenario: Scenario,
     line: int | None,
     count: int,
     riskiest: bool,
@@ -197,6 +198,7 @@ def _of_session(
     mapper: Mapper,
 ) -> Iterator[list[_Shown]]:
     need_text(measured, "diff")
+    scenario = _scenario(history.choices, measured.trace.agent)
     stages = scenario.stages
     measured, looks = inspect(session, with_uses(session, measured), stages, stages, mapper)
     trace, texts = measured.trace, dict[Position, str]()
@@ -218,7 +220,7 @@ def _of_session(
     pieces = Inspection(session, trace).piece_texts
     masking = placeholder_stage(stages)
     placeholder = masking.placeholder if masking else ""
-    named = fields_of(heading_of(session), trace.started, history.zone)
+    named = {"agent": trace.agent} | fields_of(heading_of(session), trace.started, history.zone)
     shown = []
     for position in wanted:
         step, entry, remark = (

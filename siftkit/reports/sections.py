@@ -40,7 +40,7 @@ class SectionsJob(Job[SessionSections], frozen=True):
             saving = saving_of(session, no_docs)
             docs.saved_tokens, docs.saved_cost = saving.tokens, saving.before_loss
             docs.saved_cost_after_retrievals = saving.after_loss
-        return SessionSections(parts, caveats(session, no_docs))
+        return SessionSections(parts, caveats(session, *[no_docs] * (session.trace.agent == PI)))
 
 
 def sections(history: History) -> Report:

@@ -99,10 +99,9 @@ def _with_todays_policy(values: Values) -> Values:
     today: Values = values.get(TODAY, {})
     if policy == AUTO:  # a size turns compaction on, even if it is off today
         policy = own if values.get("compact_at") else today.get("policy", own)
-    if policy not in (own, RecordedPolicy.name):
-        return values | {"policy": policy}
-    given = {name: value for name, value in values.items() if value is not None}
-    return today | given | {"policy": policy}
+        values = {name: value for name, value in values.items() if value is not None}
+    sizes = today if policy in (own, RecordedPolicy.name) else {}
+    return sizes | values | {"policy": policy}
 
 
 def for_agent(values: Values, agent: str) -> Values:
@@ -142,7 +141,7 @@ class Choices(Struct, frozen=True):
         own: Values = {AGENT: agent, TODAY: today}
         if agent == PI:  # whose sizes hold under its extensions' policies too
             own |= self._of_pi() | {TODAY: {"policy": today.get("policy", PI)}}
-        values = for_agent(defaults, agent) | own | with_policy(self.ambient)
+        values = for_agent(defaults, agent) | own | with_policy(for_agent(self.ambient, agent))
         if staged is not None:
             values |= switched_off() | staged
             options = options | {STAGES: staged.get(STAGES, ()) + options.get(STAGES, ())}

@@ -13,6 +13,7 @@ from siftkit.measure.outline import outline
 from siftkit.pipe.read import unstage
 from siftkit.pipe.staging import Staging
 from siftkit.session.model import Session
+from siftkit.session.names import PI
 from siftkit.settings.table import as_typed
 from siftkit.stages.carried import CarriedStage
 from siftkit.stages.stage import Notes, Phase, ReplayableStage, Stage, takes_notes, values_of
@@ -80,7 +81,12 @@ def outline_session(
                 " give that option to the first stage"
             )
         if not session.staged:
-            apply_catalogue(trace, catalogue)
+            apply_catalogue(trace, _as_known_to(trace.agent, catalogue))
             return original, MeasuredSession(trace, notes)
         return original, MeasuredSession(trace, notes, staging)
-    return session, MeasuredSession(outline(session, catalogue))
+    return session, MeasuredSession(outline(session, _as_known_to(session.header.agent, catalogue)))
+
+
+def _as_known_to(agent: str, catalogue: Catalogue) -> Catalogue:
+    """Leave out the user's own models for other agents, as those come from Pi's folder."""
+    return catalogue if agent == PI else Catalogue()

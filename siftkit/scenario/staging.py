@@ -24,6 +24,7 @@ from siftkit.scenario.prepare import inspect, need_text, with_notes, with_uses
 from siftkit.scenario.simulation import Simulation
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Session
+from siftkit.session.names import PI
 from siftkit.settings import table
 from siftkit.settings.model import Values
 from siftkit.stages.carried import CarriedStage
@@ -140,8 +141,9 @@ class PipeStep(Struct, frozen=True):
             return self._first_run(self.what, earlier), {}
         chosen = replace(self.choices, ambient=ambient).resolve(switch, agent=agent)
         if self.what == COMPACT:
-            policy = (table.POLICY, *table.POLICY_SETTINGS)
-            return None, {each.name: getattr(chosen.settings, each.name) for each in policy}
+            names = [each.name for each in (table.POLICY, *table.POLICY_SETTINGS)]
+            names += table.FROM_AGENTS_ONLY * (agent != PI)
+            return None, {name: getattr(chosen.settings, name) for name in names}
         stage = stage_from(chosen.values, self.name)
         is_on = bool(chosen.values[self.name])
         if not isinstance(stage, ReplayableStage):

@@ -15,6 +15,7 @@ from siftkit.reports.savings.by_result import risky_edits
 from siftkit.reports.scenarios import scenario_of
 from siftkit.reports.spending import Spending, price_options, spending, unpriced_models
 from siftkit.scenario.choices import ALL_THREE, DEFAULT_COMPRESSOR, RAN, Scenario
+from siftkit.session.names import PI
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings.budgets import Budgets
 from siftkit.settings.model import Values
@@ -171,5 +172,6 @@ def _sections(session: SessionInScope, budgets: Budgets, readings: BudgetReading
             max(sizes, key=lambda each: each.value, default=BudgetReading(0, 0))
         ]
         if unstored:
-            why = "it does not store its system prompt, as Pi does since 0.86"
+            why = "it does not store its system prompt"
+            why += ", as Pi does since 0.86" * (session.trace.agent == PI)
             readings.doubt(why, f"section:{name}")
