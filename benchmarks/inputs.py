@@ -1,14 +1,16 @@
-"""The inputs of the benchmark. Generated ones are kept, until their generator changes."""
+"""These are the benchmark's inputs. Made-up ones are kept until their folder is deleted."""
 
-import hashlib
+import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.measure import output_of
 
 ROOT = Path(__file__).resolve().parents[1]
 REAL_SESSIONS = ROOT.parent / "shared" / "sessions" / "real"
-SHAPE_COUNTS = {
+_SHAPE_COUNTS = {
     "compactions": 100,
     "branches": 400,
     "changed-branches": 600,
@@ -16,57 +18,54 @@ SHAPE_COUNTS = {
     "models": 200,
     "sections": 200,
 }
-DESCRIPTIONS = {
-    "small": "a session of 0.2 MB",
-    "real": "12 real sessions, 9.3 MB",
-    "compacted": "a real session of 2.4 MB",
-    "49mb": "a history of 49 MB",
-    "100mb": "a history of 100 MB",
-    "1gb": "a history of 1 GB",
-    "large": "a session of 30 MB",
-    "5k": "a session of 5,000 requests",
-    "50k": "a session of 50,000 requests, 103 MB",
-    "images": "a session of images, 1 GB",
-}
-_GENERATED = {
-    "49mb": ("history", 49),
-    "100mb": ("history", 100),
-    "1gb": ("history", 1000),
-    "large": ("large", 30),
-    "5k": ("long", 5_000),
-    "50k": ("long", 50_000),
-    "images": ("images", 1000),
-    **{shape: (shape, count) for shape, count in SHAPE_COUNTS.items()},
-    **{f"10x{shape}": (shape, 10 * count) for shape, count in SHAPE_COUNTS.items()},
+
+
+class MadeUp(NamedTuple):
+    """A made-up input is written by `python -m benchmarks.MAKER PATH SIZE`."""
+
+    description: str
+    maker: str
+    size: int
+
+    @property
+    def is_folder(self) -> bool:
+        return self.maker.endswith("history")
+
+
+MADE_UP = {
+    "1gb": MadeUp("1 GB of Pi sessions", "histories history", 1000),
+    "pi": MadeUp("100 MB of Pi sessions", "histories history", 100),
+    "claude": MadeUp("100 MB of Claude Code sessions", "claude_history", 100),
+    "codex": MadeUp("100 MB of Codex sessions", "codex_history", 100),
+    "new": MadeUp("a session of 1 MB", "histories large", 1),
+    "large": MadeUp("one session of 100 MB", "histories large", 100),
+    "images": MadeUp("one session of images, 1 GB", "histories images", 1000),
+    "5k": MadeUp("a session of 5,000 requests", "histories long", 5_000),
+    "50k": MadeUp("a session of 50,000 requests", "histories long", 50_000),
+    **{
+        prefix + shape: MadeUp(f"{times * count:,} {shape}", f"histories {shape}", times * count)
+        for shape, count in _SHAPE_COUNTS.items()
+        for prefix, times in (("", 1), ("10x", 10))
+    },
 }
 
 
 def prepare(name: str, scratch: Path, real: Path) -> Path:
-    """The input's file or folder. Real sessions may be absent."""
-    if name in _GENERATED:
-        return _generated(scratch / "inputs" / name, *_GENERATED[name])
-    return {
-        "small": ROOT / "sample_sessions" / "debugging.jsonl",
-        "real": real,
-        "compacted": real / "opus-two-compactions.jsonl",
-    }[name]
+    """Return the input's file or folder, making it if need be. Real sessions may be absent."""
+    if name in MADE_UP:
+        return _made(scratch / "inputs" / name, MADE_UP[name])
+    return {"small": ROOT / "sample_sessions" / "debugging.jsonl", "real": real}[name]
 
 
-def _generated(folder: Path, kind: str, size: int) -> Path:
-    path = folder / ("sessions" if kind == "history" else "session.jsonl")
-    stamp, version = folder / "generator", f"{kind} {size} {_generator_digest()}"
+def _made(folder: Path, wanted: MadeUp) -> Path:
+    path = folder / ("sessions" if wanted.is_folder else "session.jsonl")
+    stamp, version = folder / "finished", f"{wanted.maker} {wanted.size}"
     if not stamp.is_file() or stamp.read_text() != version:
-        print(f"generating {path}", file=sys.stderr)
+        print(f"making {path}", file=sys.stderr)
         if folder.exists():
             shutil.rmtree(folder)
         # Not in this process, whose peak memory every measured command would inherit.
-        command = [sys.executable, "-m", "benchmarks.histories", kind, str(path), str(size)]
-        subprocess.run(command, cwd=ROOT, check=True)
+        maker = [sys.executable, "-m", *f"benchmarks.{wanted.maker}".split()]
+        output_of([*maker, str(path), str(wanted.size)], os.environ, ROOT)
         stamp.write_text(version)
     return path
-
-
-def _generator_digest() -> str:
-    sources = [ROOT / "benchmarks" / name for name in ("histories.py", "shapes.py")]
-    sources += sorted(ROOT.glob("tools/madeup/*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

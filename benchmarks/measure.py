@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-# Noise matters little in a long run, so repeats stop after this much time.
-ENOUGH_SECONDS = 4
+MOST_RUNS = 5
 # Listing a process tree takes milliseconds, so looking more often would slow the command.
 _SAMPLE_SECONDS = 0.1
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -71,12 +70,12 @@ def repeat(
     command: Sequence[str],
     environment: Mapping[str, str],
     folder: Path,
-    times: int,
+    enough_seconds: float,
     before_each: Callable[[], None] = lambda: None,
 ) -> Figure:
     """The least time and the most memory: other load only adds time, and samples miss peaks."""
     figures: list[Figure] = []
-    while len(figures) < times and sum(each.seconds for each in figures) < ENOUGH_SECONDS:
+    while len(figures) < MOST_RUNS and sum(each.seconds for each in figures) < enough_seconds:
         before_each()
         figures.append(measure(command, environment, folder))
     return Figure(min(each.seconds for each in figures), max(each.peak_bytes for each in figures))

@@ -1,36 +1,45 @@
-"""Times siftkit against its goals and against release 0.1.0, and prints Markdown tables.
+"""This times siftkit beside ccusage and a bare parse, and prints Markdown tables.
 
-  python -m benchmarks.run --write             the usual parts; goals and peers go into the manual
-  python -m benchmarks.run --only first again  some parts
-  python -m benchmarks.run --match compare     the goals whose row holds that text
+  python -m benchmarks.run --prepare   make the inputs (2.5 GB) and install ccusage, only
+  python -m benchmarks.run --write     measure for a few minutes, and update docs/performance.md
+  python -m benchmarks.run --growth    run the long checks of growth and memory instead
 
-The parts are first, again, growth and memory (goals), and commands (the time of each). Two more
-run only when named: slow, the remaining goals on 1 GB; and peers, which needs npm and Node 22.
-The inputs take 2.4 GB of disk. Release 0.1.0 is taken from this repository's git history.
+ccusage needs npm and Node 22. The status is 1 if something was not measured or is over its limit.
 """
 
 import argparse
 import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks import inputs, tables
+from benchmarks import inputs, peers, tables
 from benchmarks.bench import Bench
-from benchmarks.goals import GOALS, Goal
+from benchmarks.growth import GROWTH, MEMORY_LIMITS
+from benchmarks.jobs import JOBS
 
 PAGE = inputs.ROOT / "docs" / "performance.md"
 _FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
-_USUAL = ["first", "again", "growth", "memory", "commands"]
-
-
-def chosen_goals(parts: Sequence[str], text: str = "") -> list[Goal]:
-    return [goal for part in GOALS if part in parts for goal in GOALS[part] if text in goal.what]
+# Noise matters little in a long run, so no run is repeated after this much time.
+_ENOUGH_SECONDS, _ENOUGH_SECONDS_FOR_EACH_JOB = 3.0, 0.4
 
 
 def with_figures(page: str, figures: str) -> str:
     return _FIGURES.sub(lambda _: figures, page)
+
+
+def _figures(bench: Bench) -> Iterator[str]:
+    yield tables.conditions()
+    yield tables.history_table(bench)
+    yield tables.format_table(bench)
+    yield tables.job_table(JOBS, Bench(bench.scratch, bench.real, _ENOUGH_SECONDS_FOR_EACH_JOB))
+    yield tables.large_session_table(bench)
+
+
+def _checks(bench: Bench) -> Iterator[str]:
+    yield tables.growth_table(GROWTH, bench)
+    yield tables.memory_table(MEMORY_LIMITS, bench)
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -39,11 +48,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parts = [*GOALS, "commands", "peers"]
-    parser.add_argument("--only", nargs="+", choices=parts, default=_USUAL, metavar="PART")
-    parser.add_argument("--match", default="", metavar="TEXT")
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
-    parser.add_argument("--repeats", type=int, default=5, help="best of this many (default: 5)")
+    modes = parser.add_mutually_exclusive_group()
+    for mode in ("--prepare", "--write", "--growth"):
+        modes.add_argument(mode, action="store_true")
     parser.add_argument(
         "--real", type=Path, default=inputs.REAL_SESSIONS, help="a folder of real sessions"
     )
@@ -51,35 +58,28 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "--scratch",
         type=Path,
         default=Path(tempfile.gettempdir()) / "siftkit-benchmarks",
-        help="where inputs and other tools are kept between runs (default: %(default)s)",
+        help="where inputs and ccusage are kept between runs (default: %(default)s)",
     )
-    options = parser.parse_args(arguments)
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    return options
+    return parser.parse_args(arguments)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The status is 1 if something could not be measured. A missed goal is only reported."""
     options = _parse(arguments)
-    bench = Bench(options.scratch.resolve(), options.real.resolve(), options.repeats)
-    blocks, page = [], []
-
-    def show(block: str, on_page: bool = True) -> None:
-        blocks.append(block)
-        page.extend([block] * on_page)
+    bench = Bench(options.scratch.resolve(), options.real.resolve(), _ENOUGH_SECONDS)
+    if options.prepare:
+        peers.install(bench)
+        for name in ("1gb", "new", "large", "images", *tables.FORMATS):
+            bench.path(name)
+        return 0
+    bench.compile()
+    blocks = []
+    for block in _checks(bench) if options.growth else _figures(bench):
         print(block, flush=True)
-
-    show(tables.conditions(options.repeats))
-    if goals := chosen_goals(options.only, options.match):
-        show(tables.goal_table(goals, bench))
-    if "commands" in options.only and not options.match:
-        show(tables.command_table(bench), on_page=False)
-    if "peers" in options.only:
-        show(tables.peer_table(bench))
+        blocks.append(block)
+    text = "\n".join(blocks)
     if options.write:
-        PAGE.write_text(with_figures(PAGE.read_text(), "\n".join(page)))
-    return int(any(tables.NOT_MEASURED in each for each in blocks))
+        PAGE.write_text(with_figures(PAGE.read_text(), text))
+    return int(tables.NOT_MEASURED in text or tables.OVER in text)
 
 
 if __name__ == "__main__":

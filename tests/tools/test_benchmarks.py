@@ -1,44 +1,59 @@
 """The benchmark's bookkeeping. Nothing here depends on how long anything takes."""
 
 import os
+import re
 import sys
 
 import pytest
 
-from benchmarks import jobs, tables
+from benchmarks import tables
 from benchmarks.bench import Bench
-from benchmarks.goals import GOALS, Goal
-from benchmarks.measure import Failed, measure
-from benchmarks.run import PAGE, chosen_goals, with_figures
+from benchmarks.growth import GROWTH, MEMORY_LIMITS, Growth, MemoryLimit
+from benchmarks.inputs import MADE_UP
+from benchmarks.jobs import JOBS, Job
+from benchmarks.measure import Failed, Figure, measure
+from benchmarks.run import PAGE, with_figures
 from benchmarks.shapes import SHAPES, write_shape
 from siftkit.cli.main import COMMANDS
 from tests.cli import run
 
 
+class FixedBench:
+    def __init__(self, figures):
+        self.figures = figures
+
+    def first_run(self, job, name):
+        return self.figures[name]
+
+
 def test_every_command_is_timed():
-    assert set(COMMANDS) <= {*jobs.COMMANDS, *jobs.STAGES}
+    assert set(COMMANDS) <= {job.command for job in JOBS}
 
 
-def test_goals_are_chosen_by_part_and_text():
-    assert chosen_goals(["memory", "commands"]) == GOALS["memory"]
-    assert [goal.limit for goal in chosen_goals(["first"], "compare")] == [0.6, 0.6]
+def test_every_check_names_an_input():
+    names = {name for each in GROWTH for name in (each.small, each.large)}
+    assert names | {each.input_name for each in MEMORY_LIMITS} <= MADE_UP.keys()
 
 
-@pytest.mark.parametrize(
-    ("seconds", "cells"),
-    [(0.75, ["1.50", "0.75 / 0.50", "met"]), (1, ["2.00", "1.00 / 0.50", "**missed**"])],
-)
-def test_a_goal_is_judged_by_its_ratio(seconds, cells):
-    goal = Goal("stats", 1.8, "floors", lambda _: (seconds, 0.5))
-    row = tables.goal_table([goal], None).splitlines()[-1]
-    assert [cell.strip() for cell in row.split("|")[3:6]] == cells
+@pytest.mark.parametrize(("seconds", "is_over"), [(6.0, False), (6.5, True)])
+def test_growth_is_judged_by_its_ratio(seconds, is_over):
+    bench = FixedBench({"5k": Figure(0.5, 0), "50k": Figure(seconds, 0)})
+    table = tables.growth_table([Growth("stats", "5k", "50k")], bench)
+    assert f"{seconds:.2f} / 0.50 s" in table
+    assert (tables.OVER in table) == is_over
 
 
-def test_a_goal_without_its_input_is_neither_met_nor_missed(tmp_path):
-    bench = Bench(tmp_path, tmp_path / "absent", 1)
-    table = tables.goal_table(chosen_goals(["first"], "`tune`, 12 real"), bench)
-    assert "not measured: there is no" in table
-    assert "met " not in table
+@pytest.mark.parametrize(("megabytes", "is_over"), [(500, False), (501, True)])
+def test_memory_is_judged_by_its_peak(megabytes, is_over):
+    bench = FixedBench({"1gb": Figure(1.0, megabytes * 1_000_000)})
+    table = tables.memory_table([MemoryLimit("tune", "1gb", 500)], bench)
+    assert (tables.OVER in table) == is_over
+
+
+@pytest.mark.skipif(not hasattr(os, "wait4"), reason="the benchmark needs Unix")
+def test_a_job_without_its_input_has_no_figure(tmp_path):
+    table = tables.job_table([Job("stats", before="")], Bench(tmp_path, tmp_path / "absent", 1e-9))
+    assert re.search(r"\| \d+\.\d\d / not measured: there is no", table)
 
 
 def test_only_the_figures_of_the_page_are_replaced():
