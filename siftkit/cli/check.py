@@ -28,8 +28,8 @@ def check(**given: Any) -> None:
 
     Budgets come from the options, or from [check] in siftkit.toml, and hold for each session.
     The status is 1 if one fails, and 2 if there is nothing to check or a budget cannot be
-    judged. The DP_* and SIFT_* variables and your Pi folder are ignored, so the verdict is the
-    same on every machine.
+    judged. The DP_* and SIFT_* variables and every agent's settings are ignored, so the verdict
+    is the same on every machine.
 
     \b
     Examples:

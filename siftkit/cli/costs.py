@@ -30,9 +30,9 @@ from siftkit.settings import table
 def savings(**given: Any) -> None:
     """Show what the extensions would have saved.
 
-    On recorded sessions it applies sift, docs-slim and DP compaction, in that order. On a pipe
-    of stages it reports the stages that ran. Each saving is given before and after loss: the
-    re-reading of hidden text that the model went on to use.
+    On recorded sessions it applies sift, docs-slim and DP compaction, in that order; on other
+    agents' than Pi's, only sift. On a pipe of stages it reports the stages that ran. Each saving
+    is given before and after loss: the re-reading of hidden text that the model went on to use.
 
     \b
     Examples:
@@ -61,8 +61,9 @@ def savings(**given: Any) -> None:
 def replay(**given: Any) -> None:
     """Show a compaction policy's decision at every turn, and why.
 
-    Each decision changes the context that the next one sees. The policy is dp unless --policy
-    names another. A turn is a reply that ends a run, or a compaction inside a run.
+    Each decision changes the context that the next one sees. Unless --policy names another, the
+    policy is dp on Pi's sessions, and auto (the agent's own) on others. A turn is a reply that
+    ends a run, or a compaction inside a run.
 
     \b
     Examples:
@@ -143,8 +144,9 @@ def compare(**given: Any) -> None:
     """Compare scenarios over the same sessions.
 
     The scenarios are recorded, none (never compact), pi (Pi's threshold), dp, mask, sift, slim,
-    all (sift, slim and dp), and those under [scenarios.NAME] in siftkit.toml. Costs are after
-    loss. It reports; tune advises.
+    all (sift, slim and dp), and those under [scenarios.NAME] in siftkit.toml. Other agents'
+    sessions have auto (their own compaction) instead of pi, dp and slim. Costs are after loss. It
+    reports; tune advises.
 
     \b
     Examples:

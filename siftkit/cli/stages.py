@@ -78,8 +78,8 @@ def mask(**given: Any) -> None:
 def compact(**given: Any) -> None:
     """Replace the recorded compactions by a policy's (a stage).
 
-    The policy is dp unless --policy names another. Summaries are filler text of the assumed
-    size. It is the last stage.
+    Unless --policy names another, the policy is dp on Pi's sessions, and auto (the agent's own) on
+    others. Summaries are filler text of the assumed size. It is the last stage.
 
     \b
     Examples:

@@ -18,6 +18,7 @@ from siftkit.reports.attribution import (
 from siftkit.reports.report import Column, Report, Row, Table, ratio, summed, summed_by
 from siftkit.reports.spending import Spending, known, of_the_bill, spending, unknowns
 from siftkit.reports.stats.totals import notes_on, verdict_on
+from siftkit.session.names import PI
 
 _RESULTS, _OUTPUT, _OTHER = "results: ", "(model output)", "(other requests)"
 _NAMES = {
@@ -31,6 +32,7 @@ _NAMES = {
     "reply": "replies",
     "thinking": "thinking",
 }
+_NAMES_OUTSIDE_PI = _NAMES | {"extension": "added by the agent"}
 _ON_THE_PROMPT = Note(
     "The system prompt's row also holds tool declarations and any growth that no message explains.",
     "the system prompt's row includes tools and unexplained growth",
@@ -52,8 +54,9 @@ class ContextJob(Job[SessionContext], frozen=True):
     def run(self, session: SessionInScope) -> SessionContext:
         rates, spent = TokenRates(session), spending(session)[""]
         ledger, steps = rates.ledger, session.trace.steps
+        names = _NAMES if session.trace.agent == PI else _NAMES_OUTSIDE_PI
         shares = summed_by(
-            (_NAMES[each.kind] + steps[each.position].tool, each.share) for each in carried(rates)
+            (names[each.kind] + steps[each.position].tool, each.share) for each in carried(rates)
         )
         prompts, outputs, cost = (
             float((rates.counted * each).sum())

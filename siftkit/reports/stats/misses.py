@@ -18,7 +18,7 @@ from siftkit.reports.stats.totals import notes_on
 _WHAT_HELPS = {
     EXPIRED: "Pauses under 5 minutes, or a smaller context before a long one",
     "new-turn": "A system prompt that stays the same from turn to turn",
-    HISTORY_CHANGED: "An extension that prunes the history less often",
+    HISTORY_CHANGED: "Pruning or rewriting the history less often",
     "prompt-change": "Fewer changes of tools, prompt or earlier messages",
     "model-switch": "Switching model while the context is small",
     "thinking-change": "Setting the thinking level at the start",
