@@ -68,9 +68,10 @@ def _read(timeline: Timeline, request: Requests, contexts: Contexts, held: Amoun
     tail = np.where(
         avoided, rows.tail_if_avoided[request], rows.tail[request] + contexts.added_tail
     )
-    recorded = np.where(
-        (front >= 0) & ~avoided, np.minimum(front, stable), stable + np.maximum(held - tail, 0)
+    in_front = np.maximum(
+        np.minimum(front, stable), (rows.tail[request] > 0) * (stable + held - tail)
     )
+    recorded = np.where((front >= 0) & ~avoided, in_front, stable + np.maximum(held - tail, 0))
     read: Floats = np.minimum(recorded, head + contexts.readable)
     return read
 

@@ -48,6 +48,7 @@ class _Path:
         self.whole = 0.0
         self.head = head
         self.kept: Depth = 0  # in the recorded context
+        self.lone_summary = 0.0  # its tokens, if the last compaction kept no message beside it
         self.resize: Resize | None = None
         self.previous: Step | None = None  # the last request; the rest is all since that
         self.sent: Depth = 0
@@ -195,6 +196,7 @@ class Timeline:
         span = slice(path.kept, cut)
         self.summarised[position] = sum(path.in_summary[span]), sum(path.summary_change[span])
         self.kept_before[position], path.kept = path.kept, cut
+        path.lone_summary = step.summary if step.first_kept == kinds.NOTHING_KEPT else 0.0
         self._sum_afresh(path)
         if step.kind == kinds.RESET:  # no scenario avoids it
             path.previous = None
@@ -216,6 +218,9 @@ class Timeline:
             read = usage.request.cache_read
             share = 1.0 if read >= overhead else read / overhead
             tail, front = 0.0, max(read + path.head * share, 0.0) if read else 0.0
+            if path.lone_summary and read > overhead and path.missed_at is None:
+                # The cache ended inside the summary, so all that the summary replaced was cached.
+                tail = sum(sizes[path.kept :]) + max(overhead + path.lone_summary - read, 0.0)
         else:
             partly = min(step.overreach, sizes[reach - 1] + 0.25) if reach else step.overreach
             tail, front = sum(sizes[reach:]) - unsent + partly, _REACHES_MESSAGES
