@@ -28,7 +28,7 @@ from siftkit.stages.stage import Notes
 
 # The fields of the stored records whose strings may stay. One that is added later stays out.
 OWN_WORDS = frozenset(
-    {"agent", "kind", "stop", "thinking_level", "label", "route", "message", "tokenizer"}
+    {"agent", "kind", "stop", "thinking_level", "label", "route", "message", "tokenizer", "traits"}
 )
 NAMES = frozenset({"model", "asked_for", "tool"})
 MARKS = frozenset({"identity", "stamp", "link", "parent_link"})  # to bill each request once
@@ -116,7 +116,8 @@ def _unlink_paths(session: Session, trace: Trace, stand_ins: Mapping[str, str]) 
         link = link_to(path)
         return link if has_impersonal_link(path) else stand_ins.get(link, "")
 
-    trace.link = safe_link(os.path.abspath(session.file))
+    goes_by_id = trace.link == link_to(session.header.id)
+    trace.link = safe_link(session.header.id if goes_by_id else os.path.abspath(session.file))
     trace.parent_link = safe_link(session.header.parent_path)
     links = {"": ""}
     for step, entry in zip(trace.steps, session.entries, strict=True):

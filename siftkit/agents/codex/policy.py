@@ -10,14 +10,13 @@ from siftkit.agents.codex import rules
 from siftkit.engine.compaction.checkpoint import RUN_END, RUN_START, Checkpoint
 from siftkit.engine.compaction.parameters import Parameters
 from siftkit.engine.compaction.policy import Decision, Policy, WrittenSummary, register
+from siftkit.engine.compaction.summaries import SummarySize, written_tokens
 from siftkit.engine.ledger import trace as kinds
-from siftkit.engine.ledger.changes import SUMMARY_WRAPPER_TOKENS
 from siftkit.engine.ledger.trace import Depth, Position, Request
 
 if TYPE_CHECKING:
     from siftkit.engine.compaction.branch import Branch
     from siftkit.engine.compaction.context import Context
-    from siftkit.engine.compaction.summaries import SummarySize
     from siftkit.engine.ledger.ledger import Ledger
 
 _BELOW = Decision("below-threshold")
@@ -51,7 +50,11 @@ class CodexLimit(Policy):
     @classmethod
     def thresholds(cls, ledger: Ledger, parameters: Parameters, model: str) -> dict[str, float]:
         latest = int(rules.LIMIT_SHARE * window_of(ledger, parameters, model))
-        return {"Codex compacts at": min(parameters.compact_at or latest, latest)}
+        return {
+            "Codex compacts at": min(
+                parameters.compact_at or parameters.growth_limit or latest, latest
+            )
+        }
 
     def __init__(self, branch: Branch, parameters: Parameters) -> None:
         super().__init__(branch, parameters)
@@ -67,8 +70,11 @@ class CodexLimit(Policy):
             return _BELOW
         window, share = self._windows[point.model], self.parameters.run_end_share
         limit = float(int(rules.LIMIT_SHARE * window))
-        if own := self.parameters.compact_at:
-            limit = min(limit, own + self._not_counted(context))
+        if self.parameters.compact_at:
+            limit = min(limit, self.parameters.compact_at)
+        elif self.parameters.growth_limit and context.request is not None:
+            start = self.branch.timeline.rows.head.item(context.request) + context.summary
+            limit = min(limit, start + self.parameters.growth_limit)
         if point.kind == RUN_END:
             if not share:
                 return _BELOW
@@ -77,11 +83,6 @@ class CodexLimit(Policy):
         if self.context_tokens(last, context) < limit:
             return _BELOW
         return Decision("threshold", min(last + 1, len(self.branch.steps) - 1))
-
-    def _not_counted(self, context: Context) -> float:
-        if not self.parameters.counts_only_growth or context.request is None:
-            return 0.0
-        return float(self.branch.timeline.rows.head[context.request]) + context.summary
 
     def _last_counted(self, point: Checkpoint, context: Context) -> Depth:
         """Find the last step that Codex counts. A turn's new prompt comes after the check."""
@@ -134,8 +135,7 @@ class CodexLimit(Policy):
         step = ledger.steps[position]
         usage = step.usage if step.usage and step.usage.tokens else None
         billed = ledger.prices.charge(step.model, usage)[0] if usage else 0.0
-        written = max(round(step.summary - step.put_back - SUMMARY_WRAPPER_TOKENS), 0)
-        output = usage.output if usage else written
+        output = round(written_tokens(step))
         if request is None:
             return WrittenSummary(step.summary, usage.prompt if usage else 0, output, billed)
         asked = self._summary_request(request, position, context)

@@ -1,9 +1,11 @@
 """This reads the threads in a Codex file, and tells their own lines from inherited ones."""
 
+import re
 from collections.abc import Iterator
 
 from siftkit.agents.codex.ancestry import bases_of, inherited_lines, time_in
 from siftkit.agents.codex.lines import (
+    AGENT,
     LINE_DECODER,
     THREAD_START,
     LineFields,
@@ -13,29 +15,31 @@ from siftkit.agents.codex.lines import (
 from siftkit.agents.codex.thread import Thread
 from siftkit.errors import NotASession
 from siftkit.session.containers import Transcript, decode_whole
+from siftkit.session.entry import Header
 from siftkit.session.json_fields import epoch_seconds
 from siftkit.session.jsontext import Json
 from siftkit.session.model import Problem, Session
 
 _COPYING_SECONDS = 2  # a fork writes all its copies at once
+_SMALL_LINE = 20_000  # bytes; an image in a shorter one is not worth looking for
+_IMAGE_DATA = re.compile(rb'("image_url": ?"data:)[^"\\]*')
 
 
 def read_sessions(transcript: Transcript) -> Iterator[Session]:
     """Yield every thread in the transcript, each as soon as it ends."""
     thread: Thread | None = None
     copies: _Copies | None = None
-    early: list[Problem] = []
+    damage_before = Session(transcript.label, Header(AGENT, ""))  # before any thread has begun
     previous: bytes | Json = b""
     for line, fields, whole in transcript.records(LINE_DECODER):
         if isinstance(fields, str):
-            if thread:
-                thread.session.report(Problem(line, fields))
-            else:
-                early[1:] = [Problem(line, fields)]  # the first and the last are enough
+            (thread.session if thread else damage_before).report(Problem(line, fields))
             continue
         if whole == previous:
             continue
         previous = whole
+        if not transcript.keeps_images and len(whole) > _SMALL_LINE and type(whole) is bytes:
+            whole = _IMAGE_DATA.sub(rb"\1", whole)
         if thread and thread.is_copying:
             thread.is_copying = copies is not None and copies.include(fields)
         if fields.type == THREAD_START and not (thread and thread.is_copying):
@@ -52,8 +56,8 @@ def read_sessions(transcript: Transcript) -> Iterator[Session]:
             thread = Thread(transcript.label, line, {"timestamp": fields.timestamp})
             thread.session.header.starts_midway = True
             thread.add(line, fields, whole)
-        if early and thread:
-            thread.session.problems[:0], early = early, []
+        if damage_before.problems and thread:
+            thread.session.problems[:0], damage_before.problems = damage_before.problems, []
     if thread is None:
         raise NotASession("it seems to be from Codex, but no line of it is whole")
     yield thread.finish()

@@ -2,7 +2,10 @@
 
 import os
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
+
+from msgspec import field
 
 from siftkit.agents.agent import Environ, SettingsEdit, Setup
 from siftkit.errors import InputError
@@ -25,6 +28,16 @@ class CodexSetup(Setup, frozen=True, kw_only=True):
     file: str = f"~/{OWN_FOLDER}/{CONFIG_FILE}"
     project_file: str = ""  # that of the project here, if it sets the limit and so beats the user's
     profile_files: tuple[str, ...] = ()  # these set the limit too, for runs with their --profile
+    counts_only_growth: bool = False
+    trust_levels: dict[str, object] = field(default_factory=dict)  # by project folder
+
+    def overriding_file(self, edit: SettingsEdit, project: Path) -> str:
+        for file in reversed(_project_files(project, self.trust_levels, Path(self.file))):
+            if str(file) == edit.file:
+                break
+            if _sets_any(file, edit.keys):
+                return str(file)
+        return ""
 
 
 def home_folder(environ: Environ) -> Path:
@@ -36,7 +49,9 @@ def read_setup(environ: Environ) -> CodexSetup:
     """Read the user's settings, and over them those of the project here if Codex trusts it."""
     home = home_folder(environ)
     settings, project_file = _read_config(home / CONFIG_FILE), ""
-    for file in _project_files(settings, home):
+    projects = mapping(settings.get("projects"))
+    trust_levels = {folder: mapping(own).get("trust_level") for folder, own in projects.items()}
+    for file in _project_files(Path.cwd(), trust_levels, home / CONFIG_FILE):
         own = _read_config(file)
         settings |= own
         if LIMIT in own or _SCOPE in own:
@@ -46,7 +61,9 @@ def read_setup(environ: Environ) -> CodexSetup:
         file=str(home / CONFIG_FILE),
         sizes=_sizes(settings),
         project_file=project_file,
-        profile_files=tuple(str(each) for each in profiles if _sets_the_limit(each)),
+        profile_files=tuple(str(each) for each in profiles if _sets_any(each, [LIMIT])),
+        counts_only_growth=settings.get(_SCOPE) == _ONLY_GROWTH,
+        trust_levels=trust_levels,
     )
 
 
@@ -55,13 +72,15 @@ def limit_edit(size: int, setup: CodexSetup) -> SettingsEdit:
 
     Codex itself keeps the limit below each model's window, so one value serves all models.
     """
-    today = setup.sizes.get("compact_at") or size
+    today = setup.sizes.get("compact_at") or setup.sizes.get("growth_limit") or size
     keys: Json = {LIMIT: min(size, today)}
-    if setup.sizes.get("counts_only_growth"):
+    if setup.counts_only_growth:
         keys[_SCOPE] = _WHOLE_CONTEXT
     elif today <= size and "compact_at" in setup.sizes:
         keys = {}
-    return SettingsEdit(setup.project_file or setup.file, keys)
+    if setup.project_file:  # which beats the profiles too
+        return SettingsEdit(setup.project_file, keys)
+    return SettingsEdit(setup.file, keys, overridden_by=" or ".join(setup.profile_files))
 
 
 def _read_config(path: Path) -> Json:
@@ -81,24 +100,24 @@ def _read_config(path: Path) -> Json:
     return settings
 
 
-def _sets_the_limit(profile: Path) -> bool:
+def _sets_any(file: Path, keys: Iterable[str]) -> bool:
     try:
-        return LIMIT in _read_config(profile)
-    except InputError:  # Codex reads it only when that profile is chosen
+        return not _read_config(file).keys().isdisjoint(keys)
+    except InputError:  # it matters only to runs with that profile, or in that project
         return False
 
 
-def _project_files(user: Json, home: Path) -> list[Path]:
-    """List the trusted settings from the project's root down to here. The nearest wins."""
-    here = Path.cwd().resolve()
+def _project_files(start: Path, trust_levels: dict[str, object], user_file: Path) -> list[Path]:
+    """List the trusted settings from a project's root down to a folder. The last one wins."""
+    here = Path(os.path.realpath(start))
     folders = [here, *here.parents]
-    root = next((at for at, each in enumerate(folders) if (each / ".git").exists()), 0)
-    folders, projects = folders[: root + 1], mapping(user.get("projects"))
+    root = next((at for at, each in enumerate(folders) if os.path.exists(each / ".git")), 0)
+    folders = folders[: root + 1]
     files = []
     for at, folder in enumerate(folders):
-        levels = (mapping(projects.get(str(each))).get("trust_level") for each in folders[at:])
+        levels = (trust_levels.get(str(each)) for each in folders[at:])
         is_trusted = next(filter(None, levels), None) == "trusted"
-        if is_trusted and folder / OWN_FOLDER != home.resolve():
+        if is_trusted and folder / OWN_FOLDER != user_file.parent.resolve():
             files.append(folder / OWN_FOLDER / CONFIG_FILE)
     return files[::-1]
 
@@ -106,11 +125,10 @@ def _project_files(user: Json, home: Path) -> list[Path]:
 def _sizes(settings: Json) -> Values:
     sizes: Values = {}
     if LIMIT in settings:
-        sizes["compact_at"] = max(settings[LIMIT], 1)  # 0 does not turn compaction off
+        name = "growth_limit" if settings.get(_SCOPE) == _ONLY_GROWTH else "compact_at"
+        sizes[name] = max(settings[LIMIT], 1)  # 0 does not turn compaction off
     if settings.get(_WINDOW, 0) > 0:
         sizes["agent_window"] = settings[_WINDOW]
-    if settings.get(_SCOPE) == _ONLY_GROWTH:
-        sizes["counts_only_growth"] = True
     if settings.get(_RUN_END_PERCENT, 0) > 0:
         sizes["run_end_share"] = settings[_RUN_END_PERCENT] / 100
     return sizes

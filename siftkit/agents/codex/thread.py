@@ -41,6 +41,7 @@ class Thread:
         self._thinking_level = ""
         self._traits = set() if rules.compacts_remotely(self._provider) else {rules.LOCAL_SUMMARIES}
         self._tools_by_call: dict[str, str] = {}
+        self._called: set[str] = set()
         self._turns: list[Entry] = []  # the prompts on the active branch
         # The line that is being read.
         self._line, self._stamp = line, first.get("timestamp")
@@ -76,8 +77,7 @@ class Thread:
 
     def finish(self) -> Session:
         header = self.session.header
-        called = set(self._tools_by_call.values())
-        header.tools = BUILT_IN_TOOLS.union(filter(is_named_like_an_mcp_tool, called))
+        header.tools = BUILT_IN_TOOLS.union(filter(is_named_like_an_mcp_tool, self._called))
         header.traits = frozenset(self._traits)
         return self.session
 
@@ -108,7 +108,9 @@ class Thread:
             result.tool = self._tools_by_call.get(result.call_id, "")
         elif kind in _CALLS:
             self._extend_reply().stop = "toolUse"
-            self._tools_by_call[string(item.call_id)] = tool_name(item.name, item.namespace, kind)
+            name = tool_name(item.name, item.namespace, kind)
+            self._tools_by_call[string(item.call_id)] = name
+            self._called.add(name)
         elif kind in _OTHER_REPLY_ITEMS or item.role == "assistant":
             self._extend_reply()
         elif kind == "configuration_update":

@@ -19,11 +19,12 @@ class Parameters(Struct, frozen=True, kw_only=True):
     model_reserve_tokens: ByModel = ()
     model_keep_recent_tokens: ByModel = ()
     summary_tokens: int | None = None
+    usual_summary_tokens: int | None = None  # in the other sessions of the history
     max_compactions: int | None = None
     cut_at: str = "any"
     # Only an agent's own settings give these:
     agent_window: int | None = None  # that it takes every model to have
-    counts_only_growth: bool = False  # `compact_at` leaves out what a context starts with
+    growth_limit: int | None = None  # without `compact_at`, it compacts after this much growth
     run_end_share: float | None = None  # of the window, at which it compacts when a run ends too
     dp_p_input: float = 3.0
     dp_p_cache: float = 0.3

@@ -35,7 +35,9 @@ def run_policy(
 ) -> Replay:
     """Replay a session under the policy that the parameters name."""
     policy = policies()[parameters.policy](branch, parameters).planned(charge)
-    summary = summary_size(branch.ledger, parameters.summary_tokens)
+    summary = summary_size(
+        branch.ledger, parameters.summary_tokens, parameters.usual_summary_tokens
+    )
     return replay(policy, summary, changes, editors, charge, observer)
 
 
