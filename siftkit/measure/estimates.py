@@ -86,8 +86,9 @@ def estimate_sizes(trace: Trace, counts: TextCounts) -> dict[int, float]:
         elif step.kind == kinds.COMPACTION:
             _, content = counts.compactions.get(position, (None, Content()))
             text = sizes[counted.text]
-            step.summary = round(text + content.stated_tokens + SUMMARY_WRAPPER_TOKENS, 2)
-            step.put_back = round(text * content.put_back_share, 2)
+            unseen = content.stated_tokens + content.put_back_tokens
+            step.summary = round(text + unseen + SUMMARY_WRAPPER_TOKENS, 2)
+            step.put_back = round(text * content.put_back_share + content.put_back_tokens, 2)
         elif position in counts.docs_blocks:
             step.size = Size(round(counts.docs_blocks[position] * counter.ratio, 2))
         elif counted.chars or step.kind == kinds.RESULT:

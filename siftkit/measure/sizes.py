@@ -11,6 +11,7 @@ from siftkit.engine.ledger.counter import IMAGE_TOKENS, counter_of
 from siftkit.engine.ledger.trace import Edit, Size, Step, Trace
 from siftkit.measure import estimates
 from siftkit.measure.counts import TextCounts
+from siftkit.session.entry import Cut
 from siftkit.session.model import Session, Tree
 from siftkit.session.usage import Usage
 
@@ -51,7 +52,7 @@ class _BranchContext:
         self.deferred = 0.0  # a change in those messages that is still too small to spread
         self.previous: Step | None = None
         self.compaction: Step | None = None  # since the last request
-        self.is_summary_open = False  # the next prompt is to give that compaction's size
+        self.cut = Cut()  # of that compaction
         self.prompt_change: float | None = None  # system text stored since the last request
         self.docs_block: int | None = None
         self.edited = False  # since the last request
@@ -151,7 +152,7 @@ class _Measurer:
         path.kept, path.held, path.summary = depth, sum(path.sizes[depth:]), step.summary
         path.shrunk, path.deferred, path.compaction = 0.0, 0.0, step
         cut, _ = self.counts.compactions.get(position, (None, None))
-        path.is_summary_open = cut is not None and cut.sized_by_next_prompt
+        path.cut = cut or Cut()
 
     def _likeliest_cut(self, path: _BranchContext, position: int, compaction: Step) -> int:
         """An event stream does not say what was kept, but the size of the next prompt does."""
@@ -195,7 +196,7 @@ class _Measurer:
         residual = usage.prompt - path.overhead - path.summary - path.held
         if path.compaction and path.compaction.predicted_prompt is None and previous:
             path.compaction.predicted_prompt = round(usage.prompt - residual, 2)
-            if path.is_summary_open:
+            if path.cut.sized_by_next_prompt:
                 residual -= _size_by_prompt(path, path.compaction, residual)
             elif previous.model == step.model:
                 residual -= _size_placeholder(path, path.compaction, residual)
@@ -309,8 +310,12 @@ class _Measurer:
 
 def _size_by_prompt(path: _BranchContext, compaction: Step, residual: float) -> float:
     """Let a summary take up what the next prompt leaves unexplained, and return what it gained."""
-    least = compaction.put_back + SUMMARY_WRAPPER_TOKENS
-    gained = round(max(residual, least - compaction.summary), 2)
+    if path.cut.rest_is_put_back:
+        gained = round(max(residual, -compaction.put_back), 2)
+        compaction.put_back = round(compaction.put_back + gained, 2)
+    else:
+        least = compaction.put_back + SUMMARY_WRAPPER_TOKENS
+        gained = round(max(residual, least - compaction.summary), 2)
     path.summary = compaction.summary = round(compaction.summary + gained, 2)
     return gained
 

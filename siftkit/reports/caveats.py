@@ -51,6 +51,7 @@ class Caveats(Struct, array_like=True):
     overflow_lines: list[int] = []
     rests_on_a_guessed_window: bool = False
     lacks_uses: bool = False
+    is_not_replayed: bool = False  # it starts in mid-conversation
     destroyed: DroppedHistory = field(default_factory=DroppedHistory)
     borrowed: outside_pi.BorrowedFromPi | None = None
 
@@ -189,9 +190,10 @@ def caveats(
     )
     found.rests_on_a_guessed_window = looks and any(ledger.windows[name].is_guess for name in used)
     found.borrowed = outside_pi.BorrowedFromPi.of(session.trace.agent, scenarios)
+    found.is_not_replayed = session.trace.starts_midway and bool(scenarios)
     found.lacks_uses = session.trace.lacks_uses and bool(scenarios)
     if any(not each.recorded for run in runs for each in run.compactions):
-        size = summary_size(ledger, settings.summary_tokens)
+        size = summary_size(ledger, settings.summary_tokens, settings.usual_summary_tokens)
         found.summary = size.output, size.source
         found.assumed_rates = [
             name
@@ -247,6 +249,7 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
     ]
     lines += outside_pi.notes([each.borrowed for each in every if each.borrowed])
     lines += lacking_uses(sum(each.lacks_uses for each in every))
+    lines += not_replayed([file for file, each in found if each.is_not_replayed])
     if models := sorted({name for each in every for name in each.assumed_rates}):
         whole = (
             f"The input price of {words.some(models)} is assumed from its other prices; --price"
@@ -271,6 +274,17 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         )
         lines.append(Note(whole, _UNCERTAIN, Rank.FIGURES, hidden))
     return lines
+
+
+def not_replayed(files: list[str]) -> list[str]:
+    """Say which sessions keep their recorded compactions under every policy."""
+    verb = "starts" if len(files) == 1 else "start"
+    said = (
+        f"{words.counted(len(files), 'session')} {verb} in the middle of a conversation: billed,"
+        " but not replayed"
+    )
+    whole = f"{said} with other compactions ({words.some(files)})."
+    return [Note(whole, f"{said}.", Rank.MISSING)] if files else []
 
 
 def lacking_uses(count: int) -> list[str]:

@@ -11,12 +11,13 @@ from msgspec.structs import asdict, replace
 from siftkit.engine.ledger.bill import END_OF_NAME, TOOLS_AND_SUMMARIES, GivenPrice, model_label
 from siftkit.engine.ledger.misses import cache_misses
 from siftkit.engine.ledger.prices import RATE_NAMES
-from siftkit.engine.ledger.trace import Position, Step
+from siftkit.engine.ledger.trace import COMPACTION, Position, Step
 from siftkit.history.bill_job import BilledSession
 from siftkit.history.calendar import Zone
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.report import Row, Table
+from siftkit.session.names import PI
 from siftkit.settings import values
 
 Key = TypeVar("Key", bound=Hashable)
@@ -29,7 +30,14 @@ GROUPS: dict[str, Callable[[Step, Zone], str]] = {
     "month": lambda step, zone: zone.month(step.time),
 }
 _EXAMPLE_RATES = values.price(values.PRICE_EXAMPLE).rates
-_ONLY_FOR_NOTES = ("summed_replies", "overcharge", "priced", "unpriced")
+_ONLY_FOR_NOTES = (
+    "summed_replies",
+    "overcharge",
+    "priced",
+    "unpriced",
+    "partial_replies",
+    "unbilled_summaries",
+)
 
 
 class Unpriced(Struct, array_like=True, gc=False):
@@ -59,6 +67,12 @@ class Spending(Struct, array_like=True, gc=False):
     overcharge: float = 0.0  # for cached tokens that were recorded as input too
     priced: dict[str, int] = {}  # requests, by model
     unpriced: dict[str, Unpriced] = {}  # by model
+    partial_replies: int = 0  # whose output was counted before they had ended
+    unbilled_summaries: int = 0  # for which the agent paid, but kept no usage
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return bool(self.partial_replies or self.unbilled_summaries)
 
     @property
     def prompt_tokens(self) -> int:
@@ -95,10 +109,13 @@ def spending_by(session: BilledSession, group_of: Callable[[Position], Key]) -> 
         usage = step.usage
         if counted and not (usage and usage.output) and step.lacks_usage:
             groups[group_of(position)].replies_without_usage += 1
+        if counted and not usage and step.kind == COMPACTION and trace.agent != PI:
+            groups[group_of(position)].unbilled_summaries += 1
         if counted and usage:
             sums = groups[group_of(position)]
             cost, basis = prices.charge(step.model, usage)
             sums.requests += 1
+            sums.partial_replies += usage.is_partial
             sums.input_tokens += usage.input
             sums.output_tokens += usage.output
             sums.cache_read_tokens += usage.cache_read
@@ -202,6 +219,15 @@ def _example(rates: set[str]) -> str:
     return ",".join(f"{at}={getattr(_EXAMPLE_RATES, at):g}" for at in RATE_NAMES if at in rates)
 
 
+def _lower_bound_note(total: Spending) -> Note:
+    replies = words.counted(total.partial_replies, "reply", "replies")
+    summaries = words.counted(total.unbilled_summaries, "summary", "summaries")
+    lacking = [f"the final output count of {replies}"] * bool(total.partial_replies)
+    lacking += [f"the usage of {summaries}"] * bool(total.unbilled_summaries)
+    text = f"The bill is a lower bound, as the files lack {' and '.join(lacking)}."
+    return Note(text, rank=Rank.MISSING)
+
+
 def pricing_notes(total: Spending) -> list[str]:
     notes: list[str] = []
     if count := total.list_priced_tokens:
@@ -218,6 +244,8 @@ def pricing_notes(total: Spending) -> list[str]:
         )
         brief = f"{{n}} tokens of {words.some(models, 2)} are unpriced; {how}"
         notes.append(Note(text, brief, Rank.MISSING, count, paste))
+    if total.is_lower_bound:
+        notes.append(_lower_bound_note(total))
     if total.overcharge > 0:
         text = (
             f"The recorded {words.dollars(total.cost)} is probably"

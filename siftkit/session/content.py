@@ -73,6 +73,7 @@ class Content(Struct, gc=False):
     json_chars: int | None = None  # of the whole content, where that may be any JSON
     stated_tokens: float = 0.0  # the size of text that the entry reports but does not hold
     put_back_share: float = 0.0  # of a compaction's text: messages that it keeps beside its summary
+    put_back_tokens: float = 0.0  # the likely size of what it puts back without recording it
 
     @property
     def texts(self) -> list[str]:

@@ -63,6 +63,7 @@ class Cut(Struct, gc=False):
     by_extension: bool = False
     may_be_unknown: bool = False  # if no entry has that id, the next prompt shows what was kept
     sized_by_next_prompt: bool = False  # the entry's text is only a part of what it leaves
+    rest_is_put_back: bool = False  # and the other part is no summary, but files and notes
 
 
 class Entry(Struct, gc=False):

@@ -1,9 +1,19 @@
 """The quick looks at a file by which a history is narrowed and named without being read."""
 
+import re
 from mmap import mmap
 
 from siftkit.session.containers import Transcript
 from siftkit.session.entry import Header
+from siftkit.session.json_fields import epoch_seconds
+
+_TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
+
+
+def iso_times_in(data: bytes) -> list[float]:
+    """List the times that stand as text under the key "timestamp" in a stretch of JSON."""
+    stamps = (stamp.decode(errors="replace") for stamp in _TIMESTAMP.findall(data))
+    return list(filter(None, map(epoch_seconds, stamps)))
 
 
 class Peek:

@@ -46,6 +46,7 @@ class Usage(Struct, rename="camel", omit_defaults=True, gc=False):
     last_output: Count = 0
     repeated_input: Count = 0  # tokens of `input` that are counted as cached too
     price_factor: float = 1.0  # times the list price, as for priority or fast service
+    is_partial: bool = False  # it was recorded before the reply ended, so `output` may be too low
 
     @property
     def prompt(self) -> int:

@@ -26,6 +26,9 @@ class Parameters(Struct, frozen=True, kw_only=True):
     agent_window: int | None = None  # that it takes every model to have
     growth_limit: int | None = None  # without `compact_at`, it compacts after this much growth
     run_end_share: float | None = None  # of the window, at which it compacts when a run ends too
+    model_compact_at: ByModel = ()  # under "" for all other models; 0 is a model's default
+    output_reserve: int | None = None  # the part of a window that it leaves for a reply
+    limit_share: float | None = None  # of the rest of the window, at which it compacts sooner
     dp_p_input: float = 3.0
     dp_p_cache: float = 0.3
     dp_p_out: float = 15.0

@@ -33,8 +33,13 @@ def run_policy(
     charge: Charge | None = None,
     observer: Observer | None = None,
 ) -> Replay:
-    """Replay a session under the policy that the parameters name."""
-    policy = policies()[parameters.policy](branch, parameters).planned(charge)
+    """Replay a session under the policy that the parameters name.
+
+    One that starts in mid-conversation keeps its recorded compactions, since its unseen messages
+    would be taken for a system prompt that no summary can shorten.
+    """
+    name = Parameters().policy if branch.ledger.trace.starts_midway else parameters.policy
+    policy = policies()[name](branch, parameters).planned(charge)
     summary = summary_size(
         branch.ledger, parameters.summary_tokens, parameters.usual_summary_tokens
     )

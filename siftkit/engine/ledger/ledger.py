@@ -189,6 +189,13 @@ class Ledger:
         in_time = step.time - sooner - previous.time <= self.lifetime(step.model)
         return in_time and bool(self.caches[self.request_at[position]])
 
+    def is_still_cached(self, request: Request, next_reply: Position | None) -> bool:
+        """Say whether a request's prompt is in the cache when the next reply is asked for."""
+        if next_reply is None or next_reply not in self.request_at:
+            return bool(self.caches[request])
+        was_found = self.read[self.request_at[next_reply]] > self.prompt[request] / 2
+        return bool(was_found) or self.is_warm(self.steps[self.requests[request]], next_reply)
+
     @cached_property
     def compactions(self) -> list[Position]:
         return [at for at, step in enumerate(self.steps) if step.kind == kinds.COMPACTION]

@@ -171,7 +171,7 @@ def verdict_on(total: Spending, sessions: list[SessionResult[Any]], with_parts: 
     unknown = words.counted(total.replies_without_usage, "reply", "replies")
     if total.replies_without_usage and not total.cost:
         return f"The cost of {subject} is unknown: no usage is recorded for {unknown}."
-    sentence = f"{subject} cost {words.dollars(total.cost)}"
+    sentence = f"{subject} cost {'at least ' * total.is_lower_bound}{words.dollars(total.cost)}"
     if total.repriced_tokens:
         sentence += " at the prices given"
     if total.replies_without_usage:

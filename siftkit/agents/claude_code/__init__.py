@@ -1,0 +1,1 @@
+"""This folder holds all that siftkit knows of Claude Code."""
