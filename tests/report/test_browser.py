@@ -152,7 +152,7 @@ def test_marks_have_their_dollars_and_causes_beside_them(browser, pages, width):
     browser.open(pages["samples"], width)
     written = [each["text"] for _, labels in browser.run(LABELS) for each in labels]
     assert {"$0.60 expired", "$0.72 model switch", "$0.56 thinking change"} <= set(written)
-    assert any(re.fullmatch(r"\$[\d.]+ Pi's threshold", text) for text in written)
+    assert any(re.fullmatch(r"\$[\d.]+ at the threshold", text) for text in written)
 
 
 @pytest.mark.parametrize(("name", "width"), [("samples", 1040), ("samples", 320), ("odd", 1040)])
@@ -184,7 +184,7 @@ def test_the_policy_stops_any_other_script(browser, pages, tmp_path):
     extra = b"<script>document.title = 'ran'</script></body>"
     (tmp_path / "page.html").write_bytes(pages["unpriced"].read_bytes().replace(b"</body>", extra))
     browser.open(tmp_path / "page.html")
-    assert browser.driver.title == "siftkit report: 1 Pi session"
+    assert browser.driver.title == "siftkit report: 1 session"
     assert "Content Security Policy" in "".join(browser.console())
 
 

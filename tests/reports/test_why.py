@@ -7,6 +7,7 @@ import pytest
 
 import siftkit
 from siftkit.reports.stats.why import causes_table
+from siftkit.reports.words import dollars
 from tests.build import PRICE, RATES, Builder, usage
 from tests.cli import document, pipe, rows, run, spawn
 from tests.generate import session_tree
@@ -96,7 +97,7 @@ def test_summaries_hold_their_request_and_the_miss_after_them():
         "output": 0.03,
         "carrying old context": 0.006,
     }
-    assert "`stats --misses` gives $0.069, as it includes misses just after" in said(path, "--why")
+    assert "`stats --misses` gives $0.069, as it also counts the caching" in said(path, "--why")
 
 
 def test_a_summary_without_usage_is_named():
@@ -110,6 +111,21 @@ def test_a_subagent_without_a_file():
     session.reply(calls=[("Agent", {})], usage=usage(0, 0, 120_000))
     session.result("Found.", usage=usage(1_000_000), details={"agentId": "a"})
     assert split(session.write())["subagents"] == 3
+
+
+def test_all_that_a_subagents_file_cost_is_the_subagents():
+    parent = plain_session()
+    child = Builder("child", start=parent.now)
+    child.user()
+    for size in (100_000, 120_000):
+        child.reply(usage=usage(0, 1000, 0, size))
+    parent.reply(calls=[("Agent", {})], usage=usage(0, 0, 120_000))
+    parent.now = child.now
+    parent.result("Found.", usage=usage(0, 2000, 0, 220_000), details={"agentId": "a"})
+    both = parent.write("parent.jsonl"), child.write("child.jsonl")
+    assert split(*both) == split(both[0])
+    assert split(*both)["subagents"] == 0.855
+    assert "`stats` gives $0.34 for cache misses, as it includes the sub" in said(*both, "--why")
 
 
 def test_narrowing_does_not_make_old_context_new():
@@ -164,7 +180,9 @@ def assert_adds_up(*arguments, **options):
     if not bill["subagent_cost"]:
         assert costs["cache misses"] == pytest.approx(bill["missed_cost"], abs=1e-8)
     misses = document("stats", "--misses", *arguments, **options)["total"]["cost"]
-    assert abs(misses - costs["cache misses"]) < 0.01 or "`stats --misses` gives" in why["verdict"]
+    assert (
+        abs(misses - costs["cache misses"]) < 0.01 or f"` gives {dollars(misses)}" in why["verdict"]
+    )
     if bill["cost"]:
         *parts, total = printed_rows(*arguments, **options)
         assert float(re.sub("[$,]", "", total[1])) == pytest.approx(bill["cost"], abs=0.00501)

@@ -11,7 +11,7 @@ from siftkit.reports.stats.why import causes_table, differences
 
 _REASONS = {
     "recorded": "",
-    "threshold": "Pi's threshold",
+    "threshold": "at the threshold",
     "benefit": "DP's choice",
     "forced": "DP's limit",
     "optimal": "the best schedule",

@@ -38,25 +38,19 @@ class WhyJob(BillJob[SessionCauses], frozen=True):
 
 def why(history: History) -> Report:
     sessions = history.survey(WhyJob())
-    subagent_misses = sum(map(_hand_to_subagents, sessions))
+    for each in sessions:
+        if each.parent is not None:  # a subagent's own file does not say that it is one
+            each.result.causes.costs = {SUBAGENTS: each.result.spent.cost}
     causes = summed(Causes(), (each.result.causes for each in sessions))
     spent = summed(Spending(), (each.result.spent for each in sessions))
     table = causes_table(causes.costs, spent.cost)
     said = [verdict_on(spent, sessions, with_parts=False), largest_cause(table)]
-    said += differences(causes, spent, subagent_misses)
+    said += differences(causes, spent)
     total = {"cost": spent.cost, "unpriced_tokens": spent.unpriced_tokens}
     verdict = " ".join(filter(None, said))
     return Report(
         _rows(causes.costs, spent.cost), [table], total, verdict, notes_on(spent, sessions)
     )
-
-
-def _hand_to_subagents(session: SessionResult[SessionCauses]) -> float:
-    """Give all that a subagent's own file cost to one cause, and return what its misses cost."""
-    if session.parent is None:
-        return 0.0
-    session.result.causes.costs = {SUBAGENTS: session.result.spent.cost}
-    return session.result.causes.every_miss_cost
 
 
 def _rows(costs: dict[str, float], bill: float) -> list[Row]:
@@ -116,19 +110,20 @@ def largest_cause(table: Table) -> str:
     return f"The largest cause is {name}: {row['cost']}, or {share} of the bill."
 
 
-def differences(causes: Causes, spent: Spending, subagent_misses: float = 0.0) -> list[str]:
+def differences(causes: Causes, spent: Spending) -> list[str]:
     """Say why another view gives another figure, and what the bill leaves out."""
-    said, own_misses = [], causes.costs.get(MISSES, 0.0)
-    places = {
-        "just after a summary (counted here under summaries)": (
-            causes.every_miss_cost - subagent_misses - own_misses
-        ),
-        "in subagents (counted here under subagents)": subagent_misses,
-    }
-    reasons = [place for place, cost in places.items() if cost > NOTICEABLE_DOLLARS]
-    if reasons and (whole := words.dollars(causes.every_miss_cost)) != words.dollars(own_misses):
+    said = []
+    here, in_stats, in_misses = map(
+        words.dollars, (causes.costs.get(MISSES, 0.0), spent.missed_cost, causes.every_miss_cost)
+    )
+    if in_stats != here:
         said.append(
-            f"`stats --misses` gives {whole}, as it includes misses {words.listed(reasons)}."
+            f"`stats` gives {in_stats} for cache misses, as it includes the subagents' own."
+        )
+    if in_misses != in_stats:
+        said.append(
+            f"`stats --misses` gives {in_misses}, as it also counts the caching after a summary as"
+            " a miss."
         )
     if (whole := words.dollars(causes.whole_tier_cost)) != words.dollars(causes.costs.get(TIER, 0)):
         said.append(
