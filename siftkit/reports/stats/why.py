@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from siftkit.history.bill_job import BilledSession, BillJob
-from siftkit.history.history import History, SessionResult
+from siftkit.history.history import History
 from siftkit.reports import words
 from siftkit.reports.causes import MEANINGS, MISSES, SUBAGENTS, TIER, Causes, causes_of
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Column, Report, Row, Table, ratio, summed
