@@ -30,6 +30,7 @@ def read_sessions(transcript: Transcript) -> Iterator[Session]:
     thread: Thread | None = None
     copies: _Copies | None = None
     damage_before = Session(transcript.label, Header(AGENT, ""))  # before any thread has begun
+    first: Json = {}  # the line that began the thread
     previous: bytes | Json = b""
     for line, fields, whole in transcript.records(LINE_DECODER):
         if isinstance(fields, str):
@@ -38,14 +39,15 @@ def read_sessions(transcript: Transcript) -> Iterator[Session]:
         if whole == previous:
             continue
         previous = whole
-        if not transcript.keeps_images and len(whole) > _SMALL_LINE and type(whole) is bytes:
-            whole = _IMAGE_DATA.sub(rb"\1", whole)
+        if len(whole) > _SMALL_LINE and not transcript.keeps_images and fields.type != "event_msg":
+            whole = _without_image_data(whole)
         if thread and thread.is_copying:
             thread.is_copying = copies is not None and copies.include(fields)
         if fields.type == THREAD_START and not (thread and thread.is_copying):
-            first = decode_whole(whole, line)
-            if thread and _is_resumed(thread.session, first):
+            record = decode_whole(whole, line)
+            if thread and _is_resumed(first, record):
                 continue
+            first = record
             if thread:
                 yield thread.finish()
             thread, copies = _started(transcript.label, line, first), _Copies(first)
@@ -63,10 +65,17 @@ def read_sessions(transcript: Transcript) -> Iterator[Session]:
     yield thread.finish()
 
 
-def _is_resumed(session: Session, first: Json) -> bool:
-    """Say whether a thread's first line only stands again, as when its settings were changed."""
-    meta = payload_of(first)
-    return meta.get("id") == session.header.id and not meta.get("history_base")
+def _without_image_data(line: bytes | Json) -> bytes | Json:
+    if isinstance(line, bytes) and b";base64," in line:
+        return _IMAGE_DATA.sub(rb"\1", line)
+    return line
+
+
+def _is_resumed(first: Json, again: Json) -> bool:
+    """Say whether a thread goes on after its first line is written anew. A copy starts over."""
+    meta = payload_of(again)
+    is_same_thread = meta.get("id") == payload_of(first).get("id")
+    return is_same_thread and again != first and not meta.get("history_base")
 
 
 def _started(file: str, line: int, first: Json) -> Thread:

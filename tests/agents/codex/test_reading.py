@@ -167,7 +167,8 @@ SAVED_AS = {
 def test_a_file_gives_the_same_figures_however_it_was_saved(form):
     data, command = SAMPLE.read_bytes(), ("replay", "--policy", "auto", "--strict")
     changed, clean = (total(*command, stdin=each) for each in (SAVED_AS[form](data), data))
-    assert [changed[name] for name in ("bill", "cost")] == [clean["bill"], clean["cost"]]
+    for name in ("bill", "cost", "compactions", "replies_without_usage"):
+        assert changed[name] == clean[name]
 
 
 def test_a_packed_copy_beside_its_file_is_not_billed_again():
