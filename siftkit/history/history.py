@@ -3,7 +3,8 @@
 1. `History` finds the files.
 2. Each file is measured, and the job runs on its sessions as if they were alone (`one_file.py`).
 3. It is settled who pays for the requests that several sessions hold (`deduplication.py`).
-4. The job runs again on the few files in which something is billed elsewhere.
+4. The job runs again on the few files in which something is billed elsewhere, and on those whose
+   simulated summaries are to be as large as other sessions' real ones (`usual_summaries.py`).
 
 Running the job in step 2 means that only its small results stay in memory. `cached_work.py` puts
 the cache round steps 2 and 4, and `scheduling.py` spreads them over the cores.
@@ -35,6 +36,7 @@ from siftkit.history.one_file import ConfiguredJob, SessionRecord
 from siftkit.history.reading import describe
 from siftkit.history.scheduling import Scheduler
 from siftkit.history.scope import Scope
+from siftkit.history.usual_summaries import with_usual_summaries
 from siftkit.history.workers import Workers
 from siftkit.scenario.choices import Choices
 from siftkit.session.find import Source, find_sources
@@ -136,11 +138,25 @@ class History:
             wanted = {key: record for key, record in records.items() if record.in_scope}
             if not wanted:
                 raise self.log.nothing_found(self.paths, self.scope)
-            sharing = [source for source in _files(wanted) if source in settlement.elsewhere]
-            wanted |= first.again(sharing, settlement, wanted)
+            informed = self.but(choices=with_usual_summaries(self.choices, wanted.values()))
+            outdated = _files(
+                key
+                for key, record in wanted.items()
+                if key[0] in settlement.elsewhere or informed._resizes_summaries(first.job, record)
+            )
+            second = _JobRun(informed, job, workers, for_more_jobs)
+            wanted |= second.again(outdated, settlement, wanted)
             results = self._results(job, wanted, settlement)
-            first.save()
-            yield MeasuredHistory(self, results, wanted, settlement, workers)
+            second.missed_cache |= first.missed_cache
+            second.save()
+            yield MeasuredHistory(informed, results, wanted, settlement, workers)
+
+    def _resizes_summaries(self, first: ConfiguredJob, record: SessionRecord) -> bool:
+        """Say whether the first run may have simulated summaries of another size than the usual."""
+        agent = record.agent
+        if record.summaries or self.choices.today.get(agent) == first.choices.today.get(agent):
+            return False
+        return record.original is not None or first.compacts(agent)
 
     def settlement(self, workers: Workers) -> Settlement:
         """Settle who pays for what, without running a job."""
@@ -249,11 +265,11 @@ class _JobRun:
         self.workers = workers
         self._scheduler = Scheduler(workers, history.progress, job.needs_sizes, job.is_slow)
         self._known, self._hashes = history._known, history._hashes
-        self._job = ConfiguredJob(job, history.choices, history.catalogue, history.scope)
-        self._cache = JobCache.of(self._job, history._cache)
+        self.job = ConfiguredJob(job, history.choices, history.catalogue, history.scope)
+        self._cache = JobCache.of(self.job, history._cache)
         # What other people's code found is never cached, and must not be asked for twice.
-        self._keep = not self._job.is_cacheable or keep_measurements
-        self._missed_cache = False
+        self._keep = not self.job.is_cacheable or keep_measurements
+        self.missed_cache = False
 
     def on(
         self, sources: list[Source], settlement: Settlement | None = None, may_skip: bool = False
@@ -265,7 +281,7 @@ class _JobRun:
         outcomes = {task.source: task.cached_result() for task in tasks}
         if waiting := [task for task in tasks if not outcomes[task.source]]:
             outcomes.update(self._scheduler.fastest(waiting))
-            self._missed_cache = True
+            self.missed_cache = True
         records: Records = {}
         failures = {}
         for source, outcome in outcomes.items():
@@ -289,7 +305,7 @@ class _JobRun:
         """Store the files' hashes, and keep the cache within its size."""
         if self._cache and self._hashes:
             self._hashes.save(each.version for each in self._known.values() if each.version)
-            if self._missed_cache:
+            if self.missed_cache:
                 self._cache.cache.trim()
 
     def _task(
@@ -297,10 +313,10 @@ class _JobRun:
     ) -> FileTask:
         known = self._known.get(source, KnownFile())
         if source.size is None:  # a stream can be neither hashed nor read again
-            return FileTask(source, self._job, None, known, elsewhere, True, may_skip)
+            return FileTask(source, self.job, None, known, elsewhere, True, may_skip)
         if self._cache and self._hashes and not (known.version or known.measurements):
             known = KnownFile(self._hashes.version_of(source.path))
-        return FileTask(source, self._job, self._cache, known, elsewhere, self._keep, may_skip)
+        return FileTask(source, self.job, self._cache, known, elsewhere, self._keep, may_skip)
 
 
 def _files(sessions: Iterable[SessionKey]) -> list[Source]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, msgpack
 
+from siftkit.engine.compaction.summaries import written_tokens
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.history.bill_job import BillJob, NoJob
 from siftkit.history.deduplication import BilledElsewhere, Claims, claims_of, own_spend
@@ -47,6 +48,11 @@ class ConfiguredJob(Struct, frozen=True, dict=True):
         if session.staging:
             return self._stages_of(self.scenario(session.trace.agent, session.staging))
         return self._usual_stages(session.trace.agent)
+
+    def compacts(self, agent: str) -> bool:
+        """Say whether the job simulates compactions in an agent's sessions."""
+        scenarios = self.job.scenarios(self.scenario(agent))
+        return any(each.settings.policy_class.compacts for each in scenarios)
 
     def tokenizer(self, session: Session) -> str | None:
         """Name the tokenizer to measure with. Only an option binds a staged session to one."""
@@ -94,6 +100,7 @@ class SessionRecord(Struct, array_like=True):
     names: set[str]  # of its tools and sections
     result: Raw  # encoded, as only the job knows its type
     agent: str
+    summaries: list[float]  # the output tokens of its own, if the job measured them
 
 
 def measure_sessions(
@@ -152,4 +159,5 @@ def run_job(
         names_in(session.trace) if job.needs_sizes else set(),
         Raw(msgpack.encode(result)),
         session.trace.agent,
+        [written_tokens(step) for step in session.trace.steps if step.summary and not step.is_copy],
     )
