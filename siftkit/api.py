@@ -18,8 +18,8 @@ from siftkit.history.default_folders import default_sessions
 from siftkit.history.history import History
 from siftkit.history.opening import AgentFiles, open_history
 from siftkit.history.scope import NARROWING
-from siftkit.render.notebook import Report as Report
-from siftkit.reports.report import Report as PlainReport
+from siftkit.render.notebook import PrintableReport
+from siftkit.reports.report import Report as Report
 from siftkit.scenario.choices import STAGES, all_settings
 from siftkit.scenario.config import parse_scenario
 from siftkit.session.names import PI
@@ -65,13 +65,11 @@ def _checked(name: str, value: object, parser: values.Parser) -> Any:
     return Setting(name, parser, "", "").parse(value, name)
 
 
-def _report(
-    make: Callable[[History], PlainReport], inputs: Inputs, options: dict[str, Any]
-) -> Report:
+def _report(make: Callable[[History], Report], inputs: Inputs, options: dict[str, Any]) -> Report:
     warnings: list[str] = []
     report = make(_history(inputs, options, warnings))
     report.notes[:0] = warnings
-    return Report.of(report)
+    return PrintableReport.of(report)
 
 
 def _scenarios(own: Scenarios | None) -> dict[str, Values]:

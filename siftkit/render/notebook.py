@@ -1,25 +1,24 @@
 """A report as the API returns it, which shows itself at a prompt and in a notebook."""
 
 from html import escape as html_escape
+from typing import Self
 
 from msgspec.structs import asdict
 
 from siftkit.render import escape
 from siftkit.render.text import as_table, tabulated
-from siftkit.reports import report, words
+from siftkit.reports import words
+from siftkit.reports.report import Report
 from siftkit.reports.top_rows import with_top_rows
 
 _VERDICT_SHOWN = 120
 
 
-class Report(report.Report):
-    """Holds a command's result, and prints as its tables and verdict.
-
-    `rows` are what `jsonl` and `csv` give.
-    """
+class PrintableReport(Report):
+    """This report prints as its tables and verdict."""
 
     @classmethod
-    def of(cls, plain: report.Report) -> "Report":
+    def of(cls, plain: Report) -> Self:
         return cls(**asdict(plain))
 
     def __repr__(self) -> str:
