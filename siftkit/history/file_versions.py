@@ -3,8 +3,6 @@
 import os
 import time
 from collections.abc import Iterable
-from hashlib import file_digest
-from typing import Any, cast
 
 from blake3 import blake3
 from msgspec import Struct, msgpack
@@ -57,8 +55,11 @@ def version_of(path: str) -> FileVersion:
 
 
 def digest_of(path: str) -> bytes:
+    hasher = blake3()  # not through hashlib, which would load OpenSSL at every start
     with open(path, "rb", buffering=0) as file:
-        return bytes(file_digest(file, cast(Any, blake3)).digest())
+        while data := file.read(2**18):
+            hasher.update(data)
+    return hasher.digest()
 
 
 def _hash(path: str) -> FileHash:

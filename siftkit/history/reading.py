@@ -49,7 +49,7 @@ def sessions_in(
     source: Source, on_read: OnRead = None, keep_images: bool = False
 ) -> Iterator[Session]:
     with opened(source, on_read) as stream:
-        yield from read_sessions(stream, source.label, keep_images)
+        yield from read_sessions(stream, source.label, keep_images=keep_images)
 
 
 def read_sessions(

@@ -4,18 +4,22 @@ Each has a pipe of its own. The standard pools share one, and hang if a worker i
 killed while it writes, which `| head` and Ctrl-C both bring about.
 """
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from multiprocessing import Pipe, Process, get_context, get_start_method, parent_process
-from multiprocessing.connection import Connection, wait
 from threading import Thread
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from siftkit.errors import SiftkitError
+
+if TYPE_CHECKING:  # most runs start no worker, and need not wait for this package to load
+    from multiprocessing import Process
+    from multiprocessing.connection import Connection
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,6 +39,8 @@ def _end_with_parent() -> None:
 
     A worker holds the pipes whose closing stops other people's tools, so it must not linger.
     """
+    from multiprocessing import parent_process
+
     if parent := parent_process():
         parent.join()
         os._exit(1)
@@ -75,6 +81,8 @@ class Workers:
             self._start_one()
 
     def _start_one(self) -> Connection:
+        from multiprocessing import Pipe, get_context, get_start_method
+
         # Python 3.14's default, a fork server, would have each worker import everything again.
         usual = "fork" if sys.platform == "linux" else None
         context: Any = get_context(get_start_method(allow_none=True) or usual)
@@ -98,6 +106,8 @@ class Workers:
         self, function: Callable[[Item], Result], batches: Iterable[list[Item]], ahead: int
     ) -> Iterator[Result]:
         """Yield the results in order. At most `ahead` batches wait, which bounds the memory."""
+        from multiprocessing.connection import wait
+
         waiting = enumerate(batches)
         busy: dict[Any, int] = {}
         done: dict[int, list[Result]] = {}

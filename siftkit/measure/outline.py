@@ -67,7 +67,7 @@ def _identify(step: Step, entry: Entry, responses: set[tuple[str, int]]) -> None
 def _hashed(text: str) -> str:
     """Ids are compared together with token counts, and may be anything that a writer likes."""
     data = text.encode(errors="replace")
-    return f"{crc32(data):08x}{crc32(data[::-1]):08x}"
+    return (crc32(data) << 32 | crc32(data[::-1])).to_bytes(8).hex()
 
 
 def _note_others_spend(step: Step, entry: Entry, models: ModelsInUse) -> None:

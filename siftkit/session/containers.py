@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 import orjson
@@ -12,9 +12,11 @@ from msgspec.json import Decoder
 
 from siftkit.errors import InputError, NotASession, UnrelatedFile
 from siftkit.session import limits
-from siftkit.session.decompress import Decompressed
 from siftkit.session.jsontext import Json, allow_deepest_nesting, dumps
 from siftkit.session.recover import decode_at, recover
+
+if TYPE_CHECKING:
+    from siftkit.session.decompress import Decompressed
 
 Fields = TypeVar("Fields")
 # A record is a line's number, the fields that a reader asked for, and the whole object, which
@@ -46,7 +48,9 @@ class Transcript:
         self._unpacked: Decompressed | None = None
         for method, magic in _PACKINGS.items():
             if self.start.startswith(magic):
-                self._unpacked = Decompressed(_rejoined(self.start, stream), method)
+                from siftkit.session import decompress
+
+                self._unpacked = decompress.Decompressed(_rejoined(self.start, stream), method)
                 stream = io.BufferedReader(self._unpacked)
                 self.start = stream.read(_SNIFF_BYTES)
                 if self._unpacked.cut_short and b"\n" not in self.start:
@@ -112,7 +116,7 @@ def fields_of(whole: Json, decoder: Decoder[Fields]) -> Fields:
 
 
 def _noting_a_cut(
-    found: Iterator[Record[Fields]], unpacked: Decompressed
+    found: Iterator[Record[Fields]], unpacked: "Decompressed"
 ) -> Iterator[Record[Fields]]:
     last = 0
     for record in found:

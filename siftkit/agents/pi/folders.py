@@ -7,7 +7,6 @@ from glob import escape, glob
 from pathlib import Path
 
 import orjson
-import rapidjson
 
 from siftkit.agents.agent import Environ
 from siftkit.errors import InputError
@@ -70,6 +69,8 @@ def read_pi_file(path: Path) -> Json:
 
 
 def _with_comments(path: Path, text: str) -> Json:
+    import rapidjson
+
     mode = rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS
     try:
         return mapping(rapidjson.loads(text, parse_mode=mode))
