@@ -220,7 +220,7 @@ def test_a_narrowed_history_adds_up(narrowing):
         *shared_files("cases/*-usage"),
         *(SHARED / "cases" / name for name in ("cached-twice", "side-calls", "fork-elsewhere")),
         SHARED / "sessions/recorded",
-        *shared_files("sessions/agents/codex/small"),
+        *shared_files("sessions/agents/*/small"),
     ],
 )
 def test_shared_sessions_add_up(path):
