@@ -1,8 +1,6 @@
 """This module puts Codex behind the `Agent` interface."""
 
-import os
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from siftkit.agents.agent import Environ, SettingsEdit, Setup
@@ -12,6 +10,7 @@ from siftkit.agents.codex.lines import AGENT, starts_like_codex
 from siftkit.agents.codex.peek import CodexPeek
 from siftkit.agents.codex.policy import CodexLimit
 from siftkit.agents.codex.reader import read_sessions
+from siftkit.agents.own_files import is_own_file
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.session.containers import Transcript
 from siftkit.session.model import Session
@@ -52,16 +51,7 @@ class Codex:
         return read_sessions(transcript)
 
     def owns(self, path: str, environ: Environ) -> bool:
-        home = config.home_folder(environ)
-        names = {Path(os.path.abspath(path)), Path(os.path.realpath(path))}
-        is_inside = any(
-            (each.parent.name.casefold() == config.OWN_FOLDER or _is_same(each.parent, home))
-            and any(fnmatchcase(each.name.casefold(), own) for own in _OWN_NAMES)
-            for name in names
-            for each in (name, *name.parents)
-        )
-        linked = (home / name for name in (config.CONFIG_FILE, "auth.json", "AGENTS.md"))
-        return is_inside or any(_is_same(Path(path), each) for each in linked)
+        return is_own_file(path, config.home_folder(environ), config.OWN_FOLDER, _OWN_NAMES)
 
     def catalogue(self, environ: Environ) -> tuple[Catalogue, list[str]]:
         return Catalogue(), []
@@ -75,7 +65,3 @@ class Codex:
     def settings_for(self, size: int, setup: Setup) -> SettingsEdit:
         assert isinstance(setup, config.CodexSetup)
         return config.limit_edit(size, setup)
-
-
-def _is_same(one: Path, other: Path) -> bool:
-    return os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other)

@@ -1,6 +1,5 @@
 """These are the quick looks at a file of Codex's."""
 
-import re
 from mmap import mmap
 
 import orjson
@@ -9,11 +8,10 @@ from siftkit.agents.codex.ancestry import bases_of, first_line, header_of
 from siftkit.agents.codex.lines import THREAD_START
 from siftkit.session.containers import Transcript
 from siftkit.session.entry import Header
-from siftkit.session.json_fields import epoch_seconds, mapping
-from siftkit.session.peek import Peek
+from siftkit.session.json_fields import mapping
+from siftkit.session.peek import Peek, iso_times_in
 
 _PLAIN_START = b'"type":"%b"' % THREAD_START.encode()
-_TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
 
 
 class CodexPeek(Peek):
@@ -29,8 +27,7 @@ class CodexPeek(Peek):
         return header_of(record) if record.get("type") == THREAD_START else None
 
     def times(self, data: bytes) -> list[float]:
-        stamps = (stamp.decode(errors="replace") for stamp in _TIMESTAMP.findall(data))
-        return list(filter(None, map(epoch_seconds, stamps)))
+        return iso_times_in(data)
 
     def holds_one_session(self, data: mmap) -> bool:
         return data.find(_PLAIN_START, data.find(b"\n") + 1) < 0

@@ -167,15 +167,9 @@ class CodexLimit(Policy):
 
     def _is_cached(self, previous: Request, next_reply: Position | None) -> bool:
         """Say whether a summary request would find the previous request in the cache."""
-        ledger = self.branch.ledger
         if rules.LOCAL_SUMMARIES in self._traits and rules.TOOLS_IN_MESSAGES not in self._traits:
             return False  # it drops the tools, which stand at the very start
-        if next_reply is None or next_reply not in ledger.request_at:
-            return bool(ledger.caches[previous])
-        was_found = ledger.read[ledger.request_at[next_reply]] > ledger.prompt[previous] / 2
-        return bool(was_found) or ledger.is_warm(
-            ledger.steps[ledger.requests[previous]], next_reply
-        )
+        return self.branch.ledger.is_still_cached(previous, next_reply)
 
     def _cost(self, terms: Request, asked: _SummaryRequest, output: int, is_cached: bool) -> float:
         ledger = self.branch.ledger
