@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tools.madeup.agent import Agent, Setting
+from tools.madeup.claude_code import ClaudeCodeAgent
 from tools.madeup.codex import CodexAgent
 from tools.madeup.languages import PYTHON, TYPESCRIPT
 
@@ -164,11 +165,23 @@ def _write_codex_sample(path: Path) -> None:
         turn("Do labels show the same weight?", "label", "search read edit check test")
 
 
+def _write_claude_code_sample(path: Path) -> None:
+    setting = Setting("late labels", _on(12, 18, 9), *_PARCEL_API, "anthropic", "claude-opus-5-5")
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        agent = ClaudeCodeAgent(file, setting, limit=16_000)
+        agent.turn("Labels are printed late. Find out why.", "label", "search read skim read")
+        agent.turn("Print them when the order is paid.", "label", "edit edit fail edit test")
+        agent.turn("Does the invoice wait too?", "invoice", "search read edit check test")
+    agent.write_side_calls(path)
+
+
 def write_samples(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (setting, play) in SAMPLES.items():
         with (folder / name).open("wb") as file:
             play(Agent(file, setting))
+    _write_claude_code_sample(folder / "claude-code" / "late-labels.jsonl")
     _write_codex_sample(folder / "codex" / "parcel-weights.jsonl")
 
 

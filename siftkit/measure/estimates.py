@@ -28,7 +28,7 @@ def learn_counters(trace: Trace, counts: TextCounts) -> None:
     for position, step in enumerate(trace.steps):
         if step.is_request and step.usage and not step.usage.last_prompt:
             counted = counts.messages[position]
-            if not (counted.thinks or step.failed):
+            if not (counted.thinks or step.failed or step.usage.is_partial):
                 sample = _visible(counts, counted), counted.call_count, step.usage.output
                 replies[step.model].append(sample)
             if growth := _growth_before(step, trace.steps, counts):
@@ -59,7 +59,9 @@ def _growth_before(request: Step, steps: list[Step], counts: TextCounts) -> Grow
         return None
     if previous.failed or previous.model != request.model:
         return None
-    output = previous.usage.request.output
+    output: float = previous.usage.request.output
+    if previous.usage.is_partial:
+        output = max(output, _visible(counts, counted) + counts.tokens[counted.thinking])
     # Thinking is sent again by some providers and dropped by others.
     doubt = 0.3 * max(0.0, output - _visible(counts, counted)) if counted.thinks else 0.0
     tokens = request.usage.request.prompt - previous.usage.request.prompt - output

@@ -32,6 +32,9 @@ def measure(session: Session, trace: Trace, tokenizer: str | None) -> None:
     estimates.learn_counters(trace, counts)
     _Measurer(trace, counts, estimates.estimate_sizes(trace, counts)).run()
     trace.tokenizer = tokenizer
+    if trace.starts_midway:  # its fixed prompt is unknown, so nothing could be predicted
+        for step in trace.steps:
+            step.predicted_prompt = None
 
 
 class _BranchContext:
@@ -231,10 +234,15 @@ class _Measurer:
             self._resize(position, own_text * factor + per_image * pictures[position])
 
     def _size_reply(self, position: int, room: float, others: float) -> float:
-        """A reply takes its output tokens, unless the growth shows that thinking was dropped."""
+        """A reply takes its output tokens, unless the growth shows that thinking was dropped.
+
+        If its output was counted too early, it takes all the growth that others leave.
+        """
         step = self.steps[position]
         tokens = step.size.tokens
-        if room < tokens - (0.15 * others + _SLACK_PER_MESSAGE / 2):
+        if step.usage and step.usage.is_partial and room > tokens:
+            tokens = room
+        elif room < tokens - (0.15 * others + _SLACK_PER_MESSAGE / 2):
             tokens = max(room, self.least[position])
             if step.thinking_share and tokens:
                 visible = (1 - step.thinking_share) * step.size.tokens

@@ -63,6 +63,7 @@ class Conversation:
         self._advice: dict[str, tuple[tuple[str, Usage], ...]] = {}
         self._tools_by_call: dict[str, str] = {}
         self._model_name, self._model = "", model_named("")
+        self._recorded: object = None  # the latest usage, which every line of a reply repeats
         self._latest_prompt = ROOT
         self._compaction: ClaudeEntry | None = None  # until the next request
         self._snapshots = 0
@@ -147,7 +148,9 @@ class Conversation:
             reply.model, reply.response_id, reply.stop = self._model, key, "stop"
         elif is_new:
             reply.lines.append(self._whole)
-        self._take_usage(reply, message)
+        if (recorded := (key, message.usage, message.stop_reason)) != self._recorded:
+            self._recorded = recorded
+            self._take_usage(reply, message)
         if message.stop_reason == "max_tokens":
             reply.stop = "length"
         if type(message.content) is list:

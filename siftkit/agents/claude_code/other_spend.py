@@ -111,9 +111,8 @@ def add_unrecorded_spend(
             covered = [each for each in covered if each.time >= total.started]
         for model, rest in _rest(total, earlier, covered).items():
             if absent or not _give_to_summaries(rest, model, covered):
-                _add(conversation, total, model, rest, absent)
-        for (link, model), usage in _by_subagent(covered).items():
-            _add(conversation, total, model, usage, link)
+                time = covered[-1].time if covered else 0.0
+                _add(conversation, model, rest, time, absent, str(total.started))
         since = max(since, total.ended)
 
 
@@ -151,19 +150,23 @@ def _give_to_summaries(rest: Usage, model: str, requests: list[Request]) -> bool
     return True
 
 
-def _by_subagent(requests: list[Request]) -> dict[tuple[str, str], Usage]:
-    usages = defaultdict[tuple[str, str], list[Usage]](list)
-    for request in requests:
-        if request.subagent and request.entry.usage:
-            usages[request.subagent, request.model].append(request.entry.usage)
-    return {key: total_usage(own) for key, own in usages.items()}
+def add_subagents_spend(conversation: Conversation, requests: list[Request]) -> None:
+    """Report what the subagents spent, so that a session read alone still has its whole bill."""
+    own = {each.response_id for each in conversation.session.entries}
+    groups = defaultdict[tuple[str, str], list[Request]](list)
+    for request in {each.key: each for each in requests if each.key not in own}.values():
+        groups[request.subagent, request.model].append(request)
+    for (link, model), group in groups.items():
+        usage = total_usage(each.entry.usage for each in group if each.entry.usage)
+        if usage.tokens:
+            _add(conversation, model, usage, group[0].time, link, group[0].key)
 
 
 def _add(
-    conversation: Conversation, total: RunningTotal, model: str, usage: Usage, link: str
+    conversation: Conversation, model: str, usage: Usage, time: float, link: str, key: str
 ) -> None:
     """Add spend. That of a subagent is left out again if the subagent's own file is read too."""
-    key = f"{conversation.session_id} {total.started} {model} {link}"
-    entry = conversation.add_request(model_named(model), usage, 0.0, key)
+    key = f"{conversation.session_id} {model} {key}"
+    entry = conversation.add_request(model_named(model), usage, time, key)
     if link:
         entry.kind, entry.children = kinds.METADATA, (ChildSpend(usage, link),)

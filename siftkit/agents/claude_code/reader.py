@@ -9,6 +9,7 @@ from siftkit.agents.claude_code.other_spend import (
     Request,
     RunningTotal,
     add_side_calls,
+    add_subagents_spend,
     add_unrecorded_spend,
     requests_in,
 )
@@ -115,7 +116,8 @@ class _Family:
 
     def _note_time(self, time: float, line: LineFields) -> None:
         self._started = self._started or time
-        if time and line.is_sidechain is not True and line.session_id == self.id:
+        is_own_message = line.uuid and line.is_sidechain is not True and line.session_id == self.id
+        if time and is_own_message:
             for total in self._open_totals:
                 total.ended = time
             self._open_totals = []
@@ -146,11 +148,13 @@ class _Family:
         if main and self._titles:
             header = main.session.header
             header.name, header.name_line = self._titles[max(self._titles)]  # the user's own wins
-        if main and self._totals:
-            inline = (each for each in sessions if each.header.is_subagent)
-            requests = [request for session in inline for request in requests_in(session)]
-            requests += _requests_of_subagents(self._file)
-            add_unrecorded_spend(main, self._totals, requests)
+        if main:
+            beside = list(_requests_of_subagents(self._file))
+            if self._totals:
+                inline = (each for each in sessions if each.header.is_subagent)
+                requests = [request for session in inline for request in requests_in(session)]
+                add_unrecorded_spend(main, self._totals, requests + beside)
+            add_subagents_spend(main, beside)
         return sessions
 
     def _read_calls(self) -> None:
