@@ -22,7 +22,6 @@ from siftkit.render.notebook import PrintableReport
 from siftkit.reports.report import Report as Report
 from siftkit.scenario.choices import STAGES, all_settings
 from siftkit.scenario.config import parse_scenario
-from siftkit.session.names import PI
 from siftkit.settings import values
 from siftkit.settings.budgets import BUDGETS, Budgets
 from siftkit.settings.model import Values
@@ -144,9 +143,7 @@ def tune(
 
     least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
     share = None if tolerance is None else _checked("tolerance", tolerance, values.share)
-    return _report(
-        lambda history: tune(history, history.setups[PI], {}, least, share), inputs, options
-    )
+    return _report(lambda history: tune(history, None, {}, least, share), inputs, options)
 
 
 def diff(
@@ -173,7 +170,7 @@ def report(
     from siftkit.reports.page.report import page
 
     history = _history(inputs, options, [])
-    return as_html(page(history, _scenarios(scenarios), history.setups[PI], {}, full_paths))
+    return as_html(page(history, _scenarios(scenarios), {}, full_paths))
 
 
 def check(

@@ -20,11 +20,13 @@ class ObjectionReason(Enum):
 
     DROPS_PROMPTS = auto()  # prompts
     OVERRUNS = auto()  # tokens in the largest prompt
+    ABORTS = auto()  # sessions
     OVERFLOWS = auto()  # more requests than before
     TOO_MANY = auto()  # compactions in one session
     TOO_OFTEN = auto()  # requests for each compaction
     TOO_CLOSE = auto()  # the share of gaps that are short
     SAVES_TOO_LITTLE = auto()  # dollars saved, as for all that follow
+    WITHIN_ERROR = auto()
     LOSES_ON_OLDER = auto()
     LOSES_ON_NEWER = auto()
     LOSES_WITHOUT_BEST_TWO = auto()
@@ -51,6 +53,8 @@ def failed_test(gain: Gain, least: float = -_ROUNDING) -> Objection | None:
     """Object if the saving is below `least`, or is a loss when it is looked at another way."""
     if gain.cautious < least:
         return Objection(ObjectionReason.SAVES_TOO_LITTLE, gain.cautious)
+    if gain.error and gain.cautious <= gain.error:
+        return Objection(ObjectionReason.WITHIN_ERROR, gain.cautious)
     tests = {
         ObjectionReason.LOSES_ON_OLDER: gain.on_older,
         ObjectionReason.LOSES_ON_NEWER: gain.on_newer,
@@ -64,12 +68,14 @@ def failed_test(gain: Gain, least: float = -_ROUNDING) -> Objection | None:
 
 
 def harm(trials: Trials, state: Values) -> Objection | None:
-    """Object if the state drops the user's prompts, or lets the context run far past its size."""
+    """Object if the state drops prompts, lets the context run far past its size or aborts."""
     for sessions in _conducts(trials, state):
         if dropped := sum(each.dropped_prompts for each in sessions):
             return Objection(ObjectionReason.DROPS_PROMPTS, dropped)
         if largest := max(each.overrun_to for each in sessions):
             return Objection(ObjectionReason.OVERRUNS, largest)
+        if aborted := sum(each.aborts for each in sessions):
+            return Objection(ObjectionReason.ABORTS, aborted)
     return None
 
 

@@ -1,14 +1,15 @@
 """One job replays a session under many states, and keeps the few numbers that advice needs."""
 
 from itertools import pairwise
+from math import inf
 from operator import ge
 
 import numpy as np
 from msgspec import Struct
 
+from siftkit.engine.compaction.policy import policy_of
 from siftkit.engine.ledger.cost import Replay
 from siftkit.engine.ledger.loss import CAUTIOUS, CAUTIOUS_DOUBLED, DOUBLED, FULL
-from siftkit.engine.policies.pi import threshold_of
 from siftkit.history.job import Job, SessionInScope
 from siftkit.scenario.choices import Scenario
 from siftkit.settings.model import Values
@@ -28,6 +29,7 @@ class CompactionRecord(Struct, array_like=True, gc=False):
     overflows: int
     dropped_prompts: int
     overrun_to: int  # the largest prompt, if cancelled compactions let it grow too far
+    aborts: bool  # the agent would give up, as the summaries come too close together
 
 
 class SessionOutcome(Struct, array_like=True, gc=False):
@@ -43,22 +45,24 @@ class SessionOutcome(Struct, array_like=True, gc=False):
 
 
 class OutcomesJob(Job[list[SessionOutcome]], frozen=True):
-    """This job gives a session's outcome in each of the states."""
+    """This job gives a session's outcome in each of the states, if it is that agent's."""
 
+    agent: str
     states: list[Values]
     result = list[SessionOutcome]
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
-        return [own.but(state) for state in self.states]
+        return [own.but(state) for state in self.states if own.agent == self.agent]
 
     def run(self, session: SessionInScope) -> list[SessionOutcome]:
         """Replay the smaller sizes first, as one that is never reached stands for all larger."""
         simulation, scenarios = session.simulation, self.scenarios(session.scenario)
         sizes = [_thresholds(session, each) for each in scenarios]
-        known: dict[object, list[tuple[list[int], bool, SessionOutcome]]] = {}
+        known: dict[object, list[tuple[list[float], bool, SessionOutcome]]] = {}
         outcomes: dict[int, SessionOutcome] = {}
         for index in sorted(range(len(scenarios)), key=sizes.__getitem__):
-            alike = known.setdefault(simulation.key(scenarios[index].but(_SIZES)), [])
+            sizeless = simulation.key(scenarios[index].but(_SIZES))
+            alike = known.setdefault((sizeless, scenarios[index].settings.policy), [])
             for other, is_reached, outcome in alike:
                 if other == sizes[index] or (not is_reached and all(map(ge, sizes[index], other))):
                     outcomes[index] = outcome
@@ -69,13 +73,16 @@ class OutcomesJob(Job[list[SessionOutcome]], frozen=True):
         return [outcomes[index] for index in range(len(scenarios))]
 
 
-def _thresholds(session: SessionInScope, scenario: Scenario) -> list[int]:
+def _thresholds(session: SessionInScope, scenario: Scenario) -> list[float]:
+    """List the size at which the session's own agent would compact on each of its models."""
     ledger = session.simulation.branch(scenario.only()).ledger
-    return [threshold_of(ledger, scenario.settings, model) for model in ledger.model_names]
+    policy, settings = policy_of(session.trace.agent), scenario.settings
+    by_model = (policy.thresholds(ledger, settings, model) for model in ledger.model_names)
+    return [min(each.values(), default=inf) for each in by_model]
 
 
 def _outcome(
-    session: SessionInScope, scenario: Scenario, thresholds: list[int]
+    session: SessionInScope, scenario: Scenario, thresholds: list[float]
 ) -> tuple[SessionOutcome, bool]:
     """Give the outcome, and say whether the context ever reached a threshold."""
     simulation = session.simulation
@@ -106,7 +113,7 @@ def _outcome(
     )
 
 
-def _conduct(session: SessionInScope, run: Replay, thresholds: list[int]) -> CompactionRecord:
+def _conduct(session: SessionInScope, run: Replay, thresholds: list[float]) -> CompactionRecord:
     ledger = run.ledger
     made = [each for each in run.compactions if session.counted[each.billed_to]]
     depths = [ledger.tree.depths[each.after] for each in made if ledger.tree.is_active(each.after)]
@@ -125,4 +132,5 @@ def _conduct(session: SessionInScope, run: Replay, thresholds: list[int]) -> Com
         int((run.overflows & counted).sum()),
         sum(each.dropped_prompts for each in made),
         overrun_to,
+        policy_of(session.trace.agent).aborts_run(gaps),
     )

@@ -22,7 +22,7 @@ _RECORDED_COMPACTIONS: Values = {"policy": "recorded", "compact_at": None}
 
 
 class AdviceLimits(Struct, frozen=True):
-    """These are the bounds that the user can put on the advice."""
+    """These are the bounds that the user and the agent put on the advice."""
 
     least_size: int = LEAST_SIZE
     tolerance: float = TOLERANCE
@@ -66,7 +66,8 @@ class Search(Struct):
     def sizes(self, state: Values) -> list[int]:
         """List the sizes to try, from the smallest."""
         least, present = self.limits.least_size, state["compact_at"] or float("inf")
-        return [size for size in sorted({least, *_SIZES}) if least <= size < present]
+        lower = (size for size in sorted({least, *_SIZES}) if least <= size < present)
+        return list(filter(self.levers.can_set, lower))
 
     def choose_size(self, state: Values) -> SizeChoice:
         """Choose the largest size that costs little more than the cheapest safe one."""
@@ -81,6 +82,11 @@ class Search(Struct):
             each for each in trials[at_size(state, cheapest)] if each.with_rereads.compactions
         )
         bound = costs[cheapest] + self.limits.tolerance * sum(e.cautious_cost for e in compacted)
+        # One size for all models is simpler, and is what earlier advice promised for the rest.
+        in_use = self.levers.size_in_use(state)
+        is_near = in_use in costs and min(costs[in_use], trials.cost(state)) <= bound
+        if in_use and is_near and not self.size_objection(state, in_use):
+            return SizeChoice(in_use, cheapest)
         if trials.cost(state) <= bound:
             return SizeChoice(None, cheapest)
         near = (size for size, cost in costs.items() if cost <= bound)

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from siftkit.advice.outcomes import OutcomesJob, SessionOutcome
+from siftkit.advice.replay_error import ReplayError
 from siftkit.history.history import MeasuredHistory
 from siftkit.settings.model import Values
 
@@ -36,14 +37,21 @@ class Gain(Struct, frozen=True):
     if_loss_doubled: float
     lost_in_tiny_sessions: float  # which must not tip a test
     by_session: list[float]
+    error: float  # by how many dollars the replay may be off, in the sessions that it changes
 
 
 class Trials:
     """This runs states over some sessions of a history, and remembers the outcomes."""
 
     def __init__(
-        self, measured: MeasuredHistory[Any], sessions: list[RecordedSession], today: Values
+        self,
+        measured: MeasuredHistory[Any],
+        agent: str,
+        sessions: list[RecordedSession],
+        today: Values,
+        error: ReplayError,
     ) -> None:
+        self._agent, self.error = agent, error
         self._measured, self.sessions, self.today = measured, sessions, today
         costs = [each.cost for each in sessions]
         self.bill = sum(costs)
@@ -72,10 +80,10 @@ class Trials:
         """Replay those states that are new, in one pass over the sessions."""
         new = {key: state for state in states if (key := _key(state)) not in self._outcomes}
         if new:
-            results = self._measured.run(OutcomesJob(list(new.values())))
+            results = self._measured.run(OutcomesJob(self._agent, list(new.values())))
             for number, key in enumerate(new):
-                every = self._of_history[key] = [each[number] for each in results]
-                self._outcomes[key] = [every[each.index] for each in self.sessions]
+                self._of_history[key] = [each[number] for each in results if each]
+                self._outcomes[key] = [results[each.index][number] for each in self.sessions]
 
     def __contains__(self, state: Values) -> bool:
         return _key(state) in self._outcomes
@@ -85,7 +93,7 @@ class Trials:
         return self._outcomes[_key(state)]
 
     def of_whole_history(self, state: Values) -> list[SessionOutcome]:
-        """Give the outcomes of every session that was read, as `replay` would count them."""
+        """Give the outcomes of all the agent's sessions, as `replay` would count them."""
         self.run([state])
         return self._of_history[_key(state)]
 
@@ -122,6 +130,7 @@ class Trials:
             _saved(cap, was.cost_if_loss_doubled, now.cost_if_loss_doubled)
             for cap, was, now in rows
         )
+        changed_cost = sum(min(cap, was.cost) for cap, was, now in rows if was.cost != now.cost)
         return Gain(
             sum(saved),
             sum(usual),
@@ -131,6 +140,7 @@ class Trials:
             sum(doubled),
             -sum(min(saved[at], 0.0) for at in self._tiny),
             saved,
+            self.error.share * changed_cost,
         )
 
 

@@ -36,7 +36,6 @@ def report(**given: Any) -> None:
         content = page(
             history,
             run.config.scenarios,
-            run.setup,
             run.environ,
             given["full_paths"],
         )

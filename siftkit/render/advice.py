@@ -16,7 +16,8 @@ from siftkit.agents.pi.edits import MODEL_OVERRIDES_SINCE
 from siftkit.render import escape, text
 from siftkit.reports import ranges, words
 from siftkit.reports.report import Report, Row
-from siftkit.reports.tune.phrases import pasted
+from siftkit.reports.tune.report import as_report
+from siftkit.reports.tune.snippets import is_toml, pasted
 from siftkit.reports.tune.verdict import RELATIVES
 
 _MOST_LINES = 24  # besides the settings
@@ -28,7 +29,7 @@ class CodeSnippet(str):
 
 
 class SettingsSnippet(CodeSnippet):
-    """This is JSON to copy. It takes as many lines as there are models."""
+    """This is JSON or TOML to copy. It takes as many lines as there are models."""
 
 
 class Detail(str):
@@ -55,8 +56,13 @@ class Paragraph(Struct):
 _LIST_PRICES = Aside("On a subscription, these dollars are list prices.")
 
 
+def answers(report: Report) -> list[Report]:
+    """Split the report into one for each agent."""
+    return list(map(as_report, report.extra["agents"]))
+
+
 def blocks(report: Report) -> list[Paragraph]:
-    """Give the whole advice, in the order in which it is read."""
+    """Give one agent's advice, in the order in which it is read."""
     extra = report.extra
     rows = [*filter(None, [extra["safeguard"]]), *extra["steps"]]
     rows.sort(key=lambda row: (not row["fault"], row is extra["safeguard"]))
@@ -64,20 +70,23 @@ def blocks(report: Report) -> list[Paragraph]:
     for at, block in enumerate(steps):
         if block.kind == "warning":
             block.title = f"{'Then' if at else 'First'}, {block.title[0].lower()}{block.title[1:]}"
-    with_settings = [at for at, row in enumerate(rows) if row["pi_settings"]]
+    with_settings = [at for at, row in enumerate(rows) if row["settings"]]
     has_size = any(row["name"] == SIZE for row in rows)
     if uncovered and extra["settings"] and extra["compact_at"] and not has_size:
-        uncovered[0].lines += _paste(extra, "For the models that Pi does list, merge")
+        uncovered[0].lines += _paste(extra, "For the models that Pi does list, ")
     elif with_settings:
-        steps[with_settings[-1]].lines += _paste(extra, "Merge")
+        steps[with_settings[-1]].lines += _paste(extra)
     # Where little is covered, the entry for models.json leads; only a fault comes before it.
     leads = uncovered and extra["uncovered"]["saved_cost_cautious"] > _size_saving(rows)
     place = sum(bool(row["fault"]) for row in rows) if leads else len(steps)
+    since = extra["since_change"]
     return [
-        Paragraph("opening", "", extra["opening"]),
+        *([Paragraph("opening", "", list(since["lines"]))] if since else []),
+        Paragraph("opening", "", list(extra["opening"])),
         *steps[:place],
         *uncovered,
         *steps[place:],
+        *_keep(extra),
         *_relatives(extra),
         *_lists(extra),
         Paragraph("note", "", [_LIST_PRICES] * bool(extra["bill"])),
@@ -95,7 +104,7 @@ def _span(row: Row) -> str:
 def _step(step: Row, extra: Row) -> Paragraph:
     lines = [step["fault"], *_price_of_repair(step, extra)] if step["fault"] else _case_for(step)
     if step["name"] == SIZE:
-        lines += _cheapest(extra["cheapest"], "At {size} you would save {saved} more")
+        lines += _cheapest(extra["cheapest"])
         if extra["is_relative"]:
             lines.append(f"Set this in {RELATIVES} itself, as Pi's settings do not apply there.")
     for command in step["shell"]:
@@ -118,31 +127,54 @@ def _case_for(step: Row) -> list[str]:
     paid = "for any dearer cache writes" if step["name"] == RETENTION else paid
     lines = [f"It saves {_span(step)}, after paying {paid}."]
     if (rest := step["saved_without_best_two"]) is not None:
-        saved = words.dollars(max(rest, 0.0))
-        lines.append(Detail(f"Without the two sessions that gain most, it saves {saved}."))
+        lines.append(Detail(_spread(rest, step["sessions_helped"])))
     lines.append((str if summarises else Detail)(f"{step['drawback']}."))
     return lines + ["A summary can forget things. That is not in the price."] * summarises
 
 
-def _cheapest(row: Row | None, start: str) -> list[str]:
+def _spread(without_best_two: float, sessions_helped: int) -> str:
+    """Say whether a saving rests on a few sessions."""
+    if without_best_two >= 0.005:
+        rest = words.dollars(without_best_two)
+        return f"Even without the two sessions that it helps most, it saves {rest}."
+    return f"All of that comes from {'one' if sessions_helped == 1 else 'two'} of your sessions."
+
+
+def _cheapest(row: Row | None) -> list[str]:
     if not row or row["saved_more"] < 0.005:
         return []
-    said = start.format(size=f"{row['compact_at']:,}", saved=words.dollars(row["saved_more"]))
+    said = f"At {row['compact_at']:,} you would save {words.dollars(row['saved_more'])} more"
     if (more := row["more_compactions"]) > 0:
         return [f"{said}, for {words.counted(more, 'more summary', 'more summaries')}."]
-    return [f"{said}, with no more summaries."]
+    return [f"{said}, but the summaries would come sooner."]
 
 
-def _paste(extra: Row, verb: str) -> list[str]:
-    lines = []
+def _paste(extra: Row, start: str = "") -> list[str]:
+    lines: list[str] = []
     if version := extra["outdated_pi"]:
         lines.append(f"Update Pi first: you ran {version}, and this needs {MODEL_OVERRIDES_SINCE}.")
     file = _from_home(extra["settings_file"])
+    how = f"merge this into {file}"
+    if is_toml(file):  # under a table, the key would belong to that table
+        how = f"put this in {file}, above every [table]"
+    said = start + "run `siftkit tune --write`, or " * extra["can_write"] + how
     return [
         *lines,
-        NamesFile(f"{verb} this into {file}:"),
-        SettingsSnippet(pasted(extra["settings"])),
+        NamesFile(f"{said[0].upper()}{said[1:]}:"),
+        SettingsSnippet(pasted(extra["settings"], file)),
+        *_overrides(extra),
     ]
+
+
+def _overrides(extra: Row) -> list[str]:
+    """Say where the settings will have no effect, as something else decides there."""
+    files, lines = [each["file"] for each in extra["overriding_projects"]], list[str]()
+    if (other := extra["overridden_by"]) and other not in files:
+        lines.append(f"This has no effect until you also change or remove {_from_home(other)}.")
+    if files:
+        named = words.some(list(map(_from_home, files)), most=2)
+        lines.append(f"A project's own settings beat that file, so also put it in {named}.")
+    return list(map(NamesFile, lines))
 
 
 def _from_home(file: str) -> str:
@@ -155,22 +187,47 @@ def _uncovered(extra: Row) -> list[Paragraph]:
         return []
     names = extra["uncovered_models"]
     them = "them" if names[1:] else "it"
-    said = f"Pi does not list {words.some(names)}."
+    said = f"Pi does not list {words.some(names)}, so a size cannot be set for {them} yet."
     lines = [Aside(said) if row["models_json"] else said]
     if crowded := row["may_have_too_large_a_reserve"]:
         which = them if crowded == names else words.some(crowded)
-        lines.append(f"Your reserve may be too large for {which}.")
+        lines.append(f"Your reserveTokens may be too large for {which}.")
     if row["saved_cost_cautious"] >= LEAST_DOLLARS:
         size, more = f"{row['compact_at']:,}", " more" * bool(extra["steps"])
-        lines.append(f"Compacting {them} at {size} tokens would then save {_span(row)}{more}.")
+        lines.append(f"Compacting {them} at {size} tokens would save {_span(row)}{more}.")
     file = _from_home(extra["models_file"])
     if row["models_json"]:
-        check = "window and exact id" if row["has_shortened_ids"] else "window"
-        lines.append(NamesFile(f"Check each {check}, add this to {file}, and run tune again:"))
+        lines.append(NamesFile(f"Add this to the models in {file}, and run tune again:"))
         lines.append(SettingsSnippet(pasted(row["models_json"])))
+        if by_hand := row["to_add_by_hand"]:
+            lines += _by_hand(row, f"Add {words.some(by_hand, most=1)} too")
     else:
-        lines.append(NamesFile(f"Give {them} a contextWindow in {file}, and run tune again."))
+        lines += _by_hand(row, f"Add {them} to {file}", ", and run tune again")
     return [Paragraph("step", f"Add {words.counted(len(names), 'model')} to Pi's list", lines)]
+
+
+def _by_hand(row: Row, start: str, end: str = "") -> list[str]:
+    """Say what an entry needs that siftkit cannot know."""
+    lines: list[str] = [
+        NamesFile(f"{start}, with the real contextWindow, maxTokens, input and cost{end}.")
+    ]
+    if row["has_own_providers"]:
+        lines.append(Detail("A provider that is not built into Pi also needs its api and baseUrl."))
+    if row["has_shortened_ids"]:
+        lines.append("Use the whole id that you give to Pi: siftkit has shortened it here.")
+    return lines
+
+
+def _keep(extra: Row) -> list[Paragraph]:
+    if not (row := extra["too_large_a_keep"]):
+        return []
+    kept, usual, size = (f"{row[name]:,}" for name in ("kept_tokens", "usual_tokens", "compact_at"))
+    lines = [
+        f"You keep the last {kept} tokens word for word, so a summary frees little.",
+        f"With Pi's usual {usual}, compacting at {size} tokens would save {_span(row)}.",
+        "Lower keepRecentTokens in Pi's settings, and run tune again.",
+    ]
+    return [Paragraph("step", "Keep less beside each summary", lines)]
 
 
 def _relatives(extra: Row) -> list[Paragraph]:
@@ -182,24 +239,53 @@ def _relatives(extra: Row) -> list[Paragraph]:
 
 
 def _lists(extra: Row) -> list[Paragraph]:
-    refused = [f"{row['title']}: {_refusal(row)}" for row in extra["not_worth_it"]]
-    if not extra["compact_at"]:
-        refused[:0] = _cheapest(extra["cheapest"], "compacting at {size}: would save only {saved}")
+    refused = _refused_sizes(extra) + [
+        row["title"] + f" ({row['purpose']})" * bool(row["purpose"]) + f": {_refusal(row)}"
+        for row in extra["not_worth_it"]
+    ]
     waste = [f"{words.dollars(row['cost'])}: {row['title']}" for row in extra["up_to_you"]]
-    lists = {
-        "Not advised:": [each.rstrip(".") for each in refused],
-        "No setting fixes these:": waste,
-    }
+    lists = {"Not advised:": refused, "No setting fixes these costs:": waste}
     return [
         Paragraph("list", title, lines) for title, lines in lists.items() if lines and extra["bill"]
+    ]
+
+
+def _refused_sizes(extra: Row) -> list[str]:
+    if row := extra["refused_size"]:
+        return [f"compacting at {row['compact_at']:,}: would have {row['why_not']}"]
+    if extra["compact_at"] or not (row := extra["cheapest"]) or row["saved_more"] < 0.005:
+        return []
+    return [
+        f"compacting at {row['compact_at']:,}: would save {words.dollars(row['saved_more'])}, but"
+        f" you are already within {100 * extra['tolerance']:g}% of that cost (--tolerance)"
     ]
 
 
 def _refusal(row: Row) -> str:
     if row["is_unsafe"]:
         return f"would have {row['why_not']}"
-    said = f"would have {ranges.saves(row['saved_least'], row['saved_most'])}"
-    return said if row["saves_too_little"] else f"{said}, but {row['why_not']}"
+    least, most = row["saved_least"], row["saved_most"]
+    if max(abs(least), abs(most)) < 0.005:
+        return "makes no difference"
+    if most < 0.005:
+        said = f"adds {ranges.span(max(-most, 0.0), -least)} to the cost"
+    elif least <= -0.005:
+        said = f"might save {words.dollars(most)}, but might cost you {words.dollars(-least)}"
+    else:
+        said = f"saves {'only ' * row['saves_too_little']}{ranges.span(max(least, 0.0), most)}"
+        return said if row["saves_too_little"] else f"{said}, but would have {row['why_not']}"
+    return said
+
+
+def _replay_error(error: Row) -> str:
+    share, count = words.percent(error["share"]), error["sessions"]
+    found = f"No session shows the replay's own error, so it is taken to be {share}."
+    if count:
+        found = (
+            f"Replayed at the size that really ran, {words.counted(count, 'session')} came out"
+            f" {share} off the real cost."
+        )
+    return f"{found} A change must save more than that in the sessions that it changes."
 
 
 def _tests(extra: Row) -> list[Paragraph]:
@@ -220,6 +306,8 @@ def _tests(extra: Row) -> list[Paragraph]:
             ],
         )
     ]
+    if error := extra["replay_error"]:
+        found[0].lines.append(_replay_error(error))
     if extra["uncovered"]:
         found[0].lines.append("The table's other sizes are for every model, listed or not.")
     for step in extra["steps"]:
@@ -246,8 +334,10 @@ def _checks(extra: Row) -> list[str]:
             " session tune starts from the bill or from today's settings, whichever costs less,"
             " and counts only what the steps change."
         )
-    lines.append("In a week, what this says the old settings would have added is what you saved:")
-    return [*lines, _command(extra["follow_up_command"])]
+    elif abs(extra["baseline_cost"] - extra["bill"]) >= 0.005:
+        bill, baseline = words.dollars(extra["bill"]), words.dollars(extra["baseline_cost"])
+        lines.append(f"Its percentage is of the bill, {bill}, and the one above is of {baseline}.")
+    return lines
 
 
 def _command(command: str) -> CodeSnippet:
@@ -261,15 +351,20 @@ def _command(command: str) -> CodeSnippet:
 
 
 def as_text(report: Report, in_full: bool = False) -> str:
-    """Lay the advice out for a terminal. Unless it is `in_full`, it fits on a small screen."""
-    shown = blocks(report)
-    if in_full and report.extra["bill"]:
-        table = text.as_table(Report([], report.tables)).rstrip("\n")
-        whole = "\n\n".join([_joined(shown), table, _joined(_tests(report.extra))])
-    else:
-        shown[-1].lines += [_HINT] * bool(report.extra["bill"])
-        whole = _fitted(shown)
-    return escape.no_commands(whole + "\n")
+    """Lay the advice out for a terminal. Unless it is `in_full`, each answer fits on a screen."""
+    every = answers(report)
+    has_bill = any(each["bill"] for each in report.extra["agents"])
+    shown = [[block for block in blocks(each) if block.kind != "note"] for each in every]
+    shown[-1].append(Paragraph("note", "", [_LIST_PRICES, *[_HINT] * (not in_full)] * has_bill))
+    parts = map(_in_full, every, shown) if in_full else map(_fitted, shown)
+    return escape.no_commands("\n\n\n".join(parts) + "\n")
+
+
+def _in_full(answer: Report, shown: list[Paragraph]) -> str:
+    if not answer.extra["bill"]:
+        return _joined(shown)
+    table = text.as_table(Report([], answer.tables)).rstrip("\n")
+    return "\n\n".join([_joined(shown), table, _joined(_tests(answer.extra))])
 
 
 def _joined(shown: list[Paragraph], gap: str = "\n\n") -> str:
@@ -319,9 +414,11 @@ def _as_text(block: Paragraph) -> str:
 
 def as_markdown(report: Report, in_full: bool = False) -> str:
     """Lay the advice out as Markdown, with the table of sizes. `in_full` adds the tests."""
-    table = text.as_markdown(Report([], report.tables)).rstrip("\n")
-    tests = _tests(report.extra) if in_full else []
-    parts = [*map(_as_markdown, blocks(report)), table, *map(_as_markdown, tests)]
+    parts = []
+    for answer in answers(report):
+        table = text.as_markdown(Report([], answer.tables)).rstrip("\n")
+        tests = _tests(answer.extra) if in_full else []
+        parts += [*map(_as_markdown, blocks(answer)), table, *map(_as_markdown, tests)]
     return escape.no_commands("\n\n".join(filter(None, parts)) + "\n")
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from shlex import join, quote
 
+from msgspec.structs import replace
+
 from siftkit.advice.pi import extensions, stage_packages
 from siftkit.agents.pi.setup import InstalledExtension, PiSetup
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
@@ -53,10 +55,10 @@ def variables(before: Values, after: Values, environ: Mapping[str, str]) -> dict
     return found
 
 
-def replay_options(state: Values, choices: Choices) -> list[str]:
+def replay_options(state: Values, choices: Choices, agent: str) -> list[str]:
     """Give the options that make `siftkit replay` simulate this state."""
     wanted = choices.options | state
-    plain = Choices(ambient=choices.ambient, pi=choices.pi).resolve({})
+    plain = replace(choices, options={}).resolve({}, agent=agent)
     options = ["--policy", state["policy"]]
     for setting in all_settings():
         name, value = setting.name, wanted.get(setting.name)
@@ -71,13 +73,11 @@ def replay_options(state: Values, choices: Choices) -> list[str]:
     return options
 
 
-def options_for_later(now: Values, final: Values, choices: Choices) -> list[str]:
+def options_for_later(now: Values, final: Values, choices: Choices, agent: str) -> list[str]:
     """Give the options that replay today's settings on sessions that were run with the advice."""
     # Giving the ordinary reserve also sets aside the advised ones, which Pi will have by then.
-    old: Values = {
-        "reserve_tokens": now["reserve_tokens"],
-        "model_reserve_tokens": now["model_reserve_tokens"] or None,
-    }
+    reserves = "reserve_tokens", "model_reserve_tokens"
+    old: Values = {name: None if now[name] == () else now[name] for name in reserves if name in now}
     if final["cache_retention"] != now["cache_retention"]:
         old["cache_retention"] = SHORT if final["cache_retention"] == LONG else LONG
-    return replay_options(now | old, Choices(choices.options | old, choices.ambient, choices.pi))
+    return replay_options(now | old, replace(choices, options=choices.options | old), agent)

@@ -70,6 +70,8 @@ def state_of_relatives(choices: Choices) -> Values:
 
 def every_stage(own: Scenario) -> list[Scenario]:
     """Give each stage that can be installed, alone and with no tool left out."""
+    if own.agent != Pi.name:
+        return []
     kinds = [kind for kind in registered().values() if kind.name in stage_packages.PACKAGES]
     carried = tuple(each for each in own.stages if each.name not in registered())
     return [own.only((*carried, kind())) for kind in kinds]
@@ -102,6 +104,12 @@ class PiLevers(Levers):
             return super().size_change(state, size)
         reserves = {each.key: each.window - size for each in lowered}
         return Change(SIZE, _with_reserves(state, reserves), size=size)
+
+    def size_in_use(self, state: Values) -> int | None:
+        own = dict(state["model_reserve_tokens"])
+        lowered = (each for each in self.models.listed if own.get(each.key, 0) > DEFAULT_RESERVE)
+        sizes = {size_of(state, each) for each in lowered}
+        return sizes.pop() if len(sizes) == 1 else None
 
     def with_sizes_scaled(self, state: Values, factor: float) -> Values:
         models: list[SizedModel] = [*self.models.unlisted, *self.models.listed]

@@ -8,7 +8,6 @@ from siftkit.agents.agent import ListedModel
 from siftkit.engine.ledger.catalogue import Catalogue, model_key
 from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.trace import NO_MODEL, Tier
-from siftkit.session.jsontext import Json
 
 
 class UsedModel(Struct, array_like=True):
@@ -18,7 +17,7 @@ class UsedModel(Struct, array_like=True):
     window: int
     is_shortened: bool
     thinks: bool
-    rates: Tier | None
+    rates: tuple[Tier, ...]
 
 
 class UsedModels(Struct, frozen=True):
@@ -42,7 +41,7 @@ class UsedModels(Struct, frozen=True):
             found = _listed(catalogue, key, key != default)
             listed |= {name: each for name, each in found.items() if name == default}
             if default not in found and key not in unlisted:
-                unlisted[key] = UsedModel(default, 0, False, False, None)
+                unlisted[key] = UsedModel(default, 0, False, False, ())
         return cls(
             [listed[name] for name in sorted(listed)], [unlisted[key] for key in sorted(unlisted)]
         )
@@ -71,24 +70,8 @@ def used_models(ledger: Ledger, numbers: Iterable[int]) -> list[UsedModel]:
             ledger.window_of(name),
             ledger.facts(name).is_shortened,
             name in thinking,
-            next(iter(ledger.facts(name).tiers), None),
+            ledger.facts(name).tiers,
         )
         for name in (ledger.model_names[number] for number in sorted(set(numbers)))
         if name != NO_MODEL
     ]
-
-
-def models_json_entries(models: Iterable[UsedModel]) -> Json:
-    """Give what `models.json` needs so that Pi lists these models, as their sessions show them."""
-    providers: Json = {}
-    for model in models:
-        provider, _, model_id = model.key.partition("/")
-        entry: Json = {"id": model_id, "contextWindow": model.window}
-        if model.thinks:  # else Pi would stop asking it to think
-            entry["reasoning"] = True
-        if rates := model.rates:  # else Pi would record its use as free
-            prices = rates.input, rates.output, rates.cache_read, rates.cache_write
-            names = "input", "output", "cacheRead", "cacheWrite"
-            entry["cost"] = {name: round(p, 4) for name, p in zip(names, prices, strict=True)}
-        providers.setdefault(provider, {"models": []})["models"].append(entry)
-    return {"providers": providers} if providers else {}

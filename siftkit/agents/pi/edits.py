@@ -4,8 +4,7 @@ import re
 from typing import Protocol
 
 from siftkit.agents.agent import SettingsEdit
-from siftkit.agents.pi.setup import PiSetup
-from siftkit.session.json_fields import mapping
+from siftkit.agents.pi.setup import PiSetup, share_a_value
 from siftkit.session.jsontext import Json
 from siftkit.settings.model import Values
 
@@ -46,17 +45,9 @@ def settings_edit(before: Values, after: Values, setup: PiSetup) -> SettingsEdit
     }
     if overrides:
         compaction["modelOverrides"] = overrides
-    is_overridden = _share_a_value(compaction, setup.project_compaction)
+    is_overridden = share_a_value(compaction, setup.project_compaction)
     file = setup.project_file if is_overridden else setup.file
     return SettingsEdit(file, {"compaction": compaction} if compaction else {})
-
-
-def _share_a_value(ours: Json, theirs: Json) -> bool:
-    return any(
-        _share_a_value(value, mapping(theirs[key])) if isinstance(value, dict) else True
-        for key, value in ours.items()
-        if key in theirs
-    )
 
 
 def is_too_old(setup: PiSetup, edit: SettingsEdit) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from siftkit.agents.agent import Environ, Setup
+from siftkit.agents.agent import Environ, SettingsEdit, Setup
 from siftkit.agents.pi.folders import agent_folder, merged_settings, read_pi_file
 from siftkit.engine.compaction.parameters import ByModel
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
@@ -45,12 +45,31 @@ class PiSetup(Setup, frozen=True, kw_only=True):
     def models_file(self) -> str:
         return os.path.join(os.path.dirname(self.file), "models.json")
 
+    def overriding_file(self, edit: SettingsEdit, project: Path) -> str:
+        file, agent = project / ".pi" / "settings.json", Path(self.file).parent
+        if self.file == PiSetup().file or os.path.realpath(file) == os.path.realpath(edit.file):
+            return ""
+        with suppress(InputError):  # Pi ignores such a file too
+            if share_a_value(edit.keys, read_pi_file(file)):
+                is_trusted = _is_trusted(agent, read_pi_file(Path(self.file)), project)
+                return str(file) if is_trusted else ""
+        return ""
+
+
+def share_a_value(ours: Json, theirs: Json) -> bool:
+    """Say whether two sets of settings both give a value to some key, at any depth."""
+    return any(
+        share_a_value(value, mapping(theirs[key])) if isinstance(value, dict) else True
+        for key, value in ours.items()
+        if key in theirs
+    )
+
 
 def read_setup(environ: Environ) -> PiSetup:
     """Read the user's settings, and those of the project here if Pi trusts it."""
     agent, here = agent_folder(environ), Path(".pi")
     user = read_pi_file(agent / "settings.json")
-    is_trusted = here.is_dir() and _is_trusted(agent, user)
+    is_trusted = here.is_dir() and _is_trusted(agent, user, Path.cwd())
     project = read_pi_file(here / "settings.json") if is_trusted else {}
     merged = merged_settings(user, project)
     compaction = mapping(merged.get("compaction"))
@@ -72,9 +91,9 @@ def read_setup(environ: Environ) -> PiSetup:
     )
 
 
-def _is_trusted(agent: Path, settings: Json) -> bool:
+def _is_trusted(agent: Path, settings: Json, project: Path) -> bool:
     """Go by the nearest saved decision. With none Pi asks, and the user is taken to agree."""
-    decisions, here = read_pi_file(agent / "trust.json"), Path.cwd().resolve()
+    decisions, here = read_pi_file(agent / "trust.json"), project.resolve()
     for folder in (here, *here.parents):
         if isinstance(decision := decisions.get(str(folder)), bool):
             return decision

@@ -48,14 +48,14 @@ def as_html(page: PageContent) -> str:
     environment.tests["shortened"] = lambda text: shown(text) != escape.visible(text)
     style = _asset("page.css")
     drawn = list(map(charts.context_chart, page.contexts))
+    answers = advice.answers(page.advice) if page.advice else []
     own_script = _asset("labels.js") + _asset("page.js")
     scripts = [_SOURCE_MAP.sub("", _asset("vendor/chart.umd.min.js")), own_script]
     return environment.get_template("page.html.j2").render(
         page=page,
-        blocks=advice.blocks(page.advice) if page.advice else [],
+        answers=[(each.extra, advice.blocks(each), pace_chart(each)) for each in answers],
         charts=charts,
         drawn=drawn,
-        pace=pace_chart(page.advice) if page.advice else None,
         lay_out=lay_out,
         words=words,
         version=VERSION,

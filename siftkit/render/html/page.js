@@ -143,9 +143,9 @@ function drawAll() {
   Chart.defaults.color = colour("muted");
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   for (const canvas of document.querySelectorAll("canvas")) {
-    const { number } = canvas.dataset;
+    const { number, answer } = canvas.dataset;
     Chart.getChart(canvas)?.destroy();
-    new Chart(canvas, number ? contextChart(data.contexts[number]) : paceChart(data.pace));
+    new Chart(canvas, number ? contextChart(data.contexts[number]) : paceChart(data.paces[answer]));
   }
 }
 
@@ -174,7 +174,7 @@ function enableCopying(box) {
 
 document.documentElement.classList.add("scripted");
 document.querySelectorAll(".code").forEach(enableCopying);
-document.querySelector("#pace details")?.removeAttribute("open");
+for (const each of document.querySelectorAll(".pace details")) each.removeAttribute("open");
 addEventListener("beforeprint", () => drawForPaper(true));
 addEventListener("afterprint", () => drawForPaper(false));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);

@@ -32,12 +32,12 @@ class ContextSizesJob(Job[ContextSizes | None], frozen=True):
     """Gives the context sizes of the sessions that started at the given moments."""
 
     started: list[float]
-    state: Values  # on top of the user's own scenario
+    states: dict[str, Values]  # by agent, on top of the user's own scenario
     result = ContextSizes | None
     defaults = SavingsJob.defaults
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
-        return [own.but(self.state)]
+        return [own.but(self.states.get(own.agent, {}))]
 
     def run(self, session: SessionInScope) -> ContextSizes | None:
         if session.trace.started not in self.started:

@@ -5,6 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from siftkit.advice.pi.levers import every_stage
+from siftkit.advice.today import States
 from siftkit.engine.ledger.loss import FULL
 from siftkit.history.job import Job, SessionInScope
 from siftkit.reports.caveats import caveats
@@ -34,7 +35,7 @@ class PageJob(Job[SessionFigures], frozen=True):
     """Runs the jobs of `savings`, `sections`, `compare` and `tune` on one session."""
 
     chosen: dict[str, Values]
-    now: Values | None  # None if there can be no advice
+    now: States | None  # None if there can be no advice
     result = SessionFigures
     defaults = SavingsJob.defaults  # the other parts set every stage themselves
 

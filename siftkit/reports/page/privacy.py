@@ -13,19 +13,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from siftkit.agents.known import AGENTS
 from siftkit.history.history import SessionResult
 from siftkit.reports.naming import session_fields
-from siftkit.reports.report import Report
+from siftkit.reports.report import Report, Row
 from siftkit.reports.savings.job import SessionSavings
 from siftkit.scenario.choices import all_settings
 from siftkit.session.names import model_name, name_of
 from siftkit.settings.model import Values
 from siftkit.settings.table import as_typed
 
-_PI_FOLDER = "~/.pi/agent"  # it is the same for everyone, so it may be shown
+_USUAL_FOLDERS = "|".join(  # they are the same for everyone, so they may be shown
+    re.escape(Path(each.setup(None).file).parent.as_posix()) for each in AGENTS.values()
+)
 # The folders of an absolute path inside a name that the user chose, such as a scenario's.
 _FOLDERS = re.compile(
-    r"(?<![\w.<~])(?!~/\.pi/agent/\w+\.json)(?:~|[A-Za-z]:)?[/\\](?:[^/\\<>]+[/\\]+)+"
+    rf"(?<![\w.<~])(?!(?:{_USUAL_FOLDERS})/\w+\.(?:json|toml))"
+    r"(?:~|[A-Za-z]:)?[/\\](?:[^/\\<>]+[/\\]+)+"
 )
 _GENERATED_ID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"  # any other may be a title
 _PLAIN_VALUE = r"(?!.*\d{9})[\w.,=+-]{1,200}"
@@ -63,16 +67,28 @@ def without_commands(savings: SessionSavings) -> SessionSavings:
 
 
 def with_files_described(advice: Report) -> Report:
-    """Say which of Pi's files the advice means, without a path that names a user or a project."""
-    files = {key: advice.extra[key] for key in ("settings_file", "models_file")}
-    described = {key: _described(Path(file)) for key, file in files.items() if file}
-    return replace(advice, extra=advice.extra | described)
+    """Say which files the advice means, without a path that names a user or a project."""
+    answers = list(map(_without_paths, advice.extra["agents"]))
+    return replace(advice, extra=advice.extra | {"agents": answers})
 
 
-def _described(file: Path) -> str:
-    if file.parent == Path(_PI_FOLDER).expanduser():
-        return f"{_PI_FOLDER}/{file.name}"
-    return f"the project's .pi/{file.name}" if file.parent.name == ".pi" else f"Pi's {file.name}"
+def _without_paths(answer: Row) -> Row:
+    def described(name: str) -> str:
+        file, usual = Path(name), Path(AGENTS[answer["agent"]].setup(None).file).parent
+        if not file.suffix:  # it is a variable
+            return name
+        if file.parent == usual.expanduser():  # which is the same for everyone
+            return f"{usual.as_posix()}/{file.name}"
+        if file.parent.name in (part for part in usual.parts if part.startswith(".")):
+            return f"the project's {file.parent.name}/{file.name}"
+        return f"{answer['agent_title']}'s {file.name}"
+
+    files = {key: answer[key] for key in ("settings_file", "models_file", "overridden_by")}
+    projects = {described(each["file"]) for each in answer["overriding_projects"]}
+    return answer | {
+        **{key: described(file) for key, file in files.items() if file},
+        "overriding_projects": [{"file": each} for each in sorted(projects)],
+    }
 
 
 def short_names(advice: Report) -> dict[str, str]:

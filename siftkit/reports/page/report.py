@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from siftkit.advice.pi import levers
-from siftkit.agents.agent import Setup
+from siftkit.advice.today import States, current_states
 from siftkit.errors import SettingError
 from siftkit.history.history import History, MeasuredHistory, SessionResult
 from siftkit.history.scope import NARROWING
@@ -62,7 +61,6 @@ class PageContent(Struct):
 def page(
     history: History,
     own_scenarios: dict[str, Values],
-    setup: Setup,
     environ: Mapping[str, str],
     full_paths: bool = False,
 ) -> PageContent:
@@ -72,19 +70,18 @@ def page(
     others = {name: value for name, value in options.items() if name not in switches}
     now, why_no_advice = None, ""
     try:
-        now = levers.current_state(replace(history.choices, options=others), setup, environ)
+        now = current_states(replace(history.choices, options=others), history.setups, environ)
     except SettingError as error:
         why_no_advice = str(error)
     with history.measure(PageJob(scenarios.choose((), own_scenarios), now)) as measured:
-        return _page(measured, now, why_no_advice, others != options, setup, environ, full_paths)
+        return _page(measured, now, why_no_advice, others != options, environ, full_paths)
 
 
 def _page(
     measured: MeasuredHistory[SessionFigures],
-    now: Values | None,
+    now: States | None,
     why_no_advice: str,
     has_switches: bool,
-    setup: Setup,
     environ: Mapping[str, str],
     full_paths: bool,
 ) -> PageContent:
@@ -95,7 +92,7 @@ def _page(
     bill = caveats.Bill.of([each.result.sources.caveats for each in sessions])
     if now and bill.cost:
         profiles = [_with(each, own) for each in sessions if (own := each.result.profile)]
-        advice = advise(measured, profiles, now, setup, environ)
+        advice = advise(measured, profiles, now, environ)
     elif now:
         unpriced = "nothing here has a price; `--price` gives one"
         why_no_advice = unpriced if bill.unpriced_tokens else "no reply records its usage"
@@ -125,7 +122,7 @@ def _page(
         privacy.short_names(told) if told and not full_paths else {},
         why_no_advice,
         tables.dearest([sessions[at] for at in dearest], saved),
-        _contexts(measured, sessions, dearest, drawn.state if drawn else {}),
+        _contexts(measured, sessions, dearest, drawn.states if drawn else {}),
         bool(drawn),
         words.listed(list(titles.values())),
         _sources(sessions, savings_report(part(lambda each: each.sources), "source")),
@@ -172,9 +169,9 @@ def _sources(sessions: Sessions, report: Report) -> Report:
 
 
 def _contexts(
-    measured: MeasuredHistory[Any], sessions: Sessions, wanted: list[int], state: Values
+    measured: MeasuredHistory[Any], sessions: Sessions, wanted: list[int], states: States
 ) -> list[ContextSizes]:
-    found = measured.run(ContextSizesJob([sessions[at].started for at in wanted], state))
+    found = measured.run(ContextSizesJob([sessions[at].started for at in wanted], states))
     return [sizes for at in wanted if (sizes := found[at])]
 
 

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from siftkit.advice.pi.levers import every_stage
 from siftkit.advice.pi.models import UsedModel, used_models
+from siftkit.advice.replay_error import ReplayCheck, check_replay
+from siftkit.advice.today import States
 from siftkit.engine.ledger.misses import every_miss
 from siftkit.engine.ledger.trace import COMPACTION
 from siftkit.history.job import Job, SessionInScope
@@ -14,6 +16,7 @@ from siftkit.reports.caveats import Caveats, caveats
 from siftkit.reports.savings.by_result import by_result
 from siftkit.reports.savings.saving import Saving
 from siftkit.scenario.choices import Scenario
+from siftkit.session.names import PI
 from siftkit.session.prompt import TOOL_PREFIX
 from siftkit.settings.model import Values
 from siftkit.stages.stage import Phase
@@ -33,16 +36,17 @@ class SessionProfile(Struct, array_like=True):
     tools: dict[str, Saving]  # of the first stage that works on results
     declared: list[str]
     called: list[str]
+    check: ReplayCheck | None
 
 
 class ProfileJob(Job[SessionProfile], frozen=True):
     """This job profiles a session, and lets every stage that may be advised see its text."""
 
-    now: Values
+    now: States
     result = SessionProfile
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
-        return [*every_stage(own), own.but(self.now)]
+        return [*every_stage(own), own.but(self.now[own.agent])]
 
     def run(self, session: SessionInScope) -> SessionProfile:
         simulation, steps = session.simulation, session.trace.steps
@@ -67,19 +71,23 @@ class ProfileJob(Job[SessionProfile], frozen=True):
             by_result(session, on_results, "tool") if on_results else {},
             sorted(name.removeprefix(TOOL_PREFIX) for name in tools),
             sorted({step.tool for step in steps} - {""}),
+            None if now.agent == PI else check_replay(session, now),
         )
 
 
 class WasteJob(Job[dict[str, float]], frozen=True):
     """This job gives what a dearer price tier and each cause of misses would cost in a state."""
 
+    agent: str
     state: Values
     result = dict[str, float]
 
     def scenarios(self, own: Scenario) -> list[Scenario]:
-        return [own.but(self.state)]
+        return [own.but(self.state)] if own.agent == self.agent else []
 
     def run(self, session: SessionInScope) -> dict[str, float]:
+        if session.scenario.agent != self.agent:
+            return {}
         run = session.simulation.replay(session.scenario.but(self.state))
         ledger, priced = run.ledger, run.priced
         buckets = slice(None), priced.plain, ledger.output, priced.read, priced.write

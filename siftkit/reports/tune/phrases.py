@@ -1,18 +1,22 @@
 """These are the names of changes and states, and the words for an objection."""
 
-import json
-
 from siftkit.advice.changes import SIZE, Change
 from siftkit.advice.objections import Objection, ObjectionReason
 from siftkit.advice.outcomes import LEAST_GAP
 from siftkit.advice.pi import levers, stage_packages
 from siftkit.reports import words
 from siftkit.scenario.choices import stage_from
-from siftkit.session.jsontext import Json
 from siftkit.settings.model import Values
+from siftkit.stages.sift import Sift
+from siftkit.stages.slim import Slim
 from siftkit.stages.stage import registered
 
-_POLICIES = {"pi": "Pi", "dp+pi": "Pi + DP", "dp": "DP alone", "none": "no compaction"}
+_POLICIES = {"dp+pi": "Pi + DP", "dp": "DP alone", "none": "no compaction"}
+_PURPOSES = {
+    levers.DP: "an extension that picks when to summarise",
+    Sift.name: "an extension that shortens tool output",
+    Slim.name: "an extension that shortens Pi's own prompt",
+}
 _LOSSES = {
     ObjectionReason.LOSES_ON_OLDER: "on your older sessions",
     ObjectionReason.LOSES_ON_NEWER: "on your newer sessions",
@@ -34,6 +38,11 @@ def subject(change: Change, before: Values) -> str:
     return stage.title + f" without {words.some(left_out)}" * bool(left_out)
 
 
+def purpose(change: Change) -> str:
+    """Say in a few words what an extension does, for a reader who has never met it."""
+    return _PURPOSES.get(change.lever, "")
+
+
 def is_removal(change: Change) -> bool:
     """Say whether a change takes an extension away."""
     turns_off = change.values.get(change.lever) is False
@@ -52,10 +61,10 @@ def title(change: Change, before: Values) -> str:
     return f"{verb} {subject(change, before)}"
 
 
-def described(state: Values, size: int | None = None) -> str:
+def described(state: Values, agent: str, size: int | None = None) -> str:
     """Name a state in a few words, for a table."""
     size = size or state["compact_at"]
-    said = _POLICIES[state["policy"]] + (f" at {size / 1000:g}k" if size else "")
+    said = _POLICIES.get(state["policy"], agent) + (f" at {size / 1000:g}k" if size else "")
     more = [kind().label for name, kind in registered().items() if state[name]]
     return " + ".join([said, *more, *["long cache"] * (state["cache_retention"] == "long")])
 
@@ -78,6 +87,11 @@ def _clause(reason: ObjectionReason, figure: float) -> str:
             return f"dropped {count:,} of your prompts without summarising {them}"
         case ObjectionReason.OVERRUNS:
             return f"cancelled compactions until the context reached {count:,} tokens"
+        case ObjectionReason.ABORTS:
+            sessions = words.counted(count, "session")
+            return f"summarised so often that the agent gave up in {sessions}"
+        case ObjectionReason.WITHIN_ERROR:
+            return f"saved {words.dollars(figure)}, which is within the replay's own error"
         case ObjectionReason.OVERFLOWS:
             return f"overflowed the window in {words.counted(count, 'more request')}"
         case ObjectionReason.TOO_MANY:
@@ -100,14 +114,6 @@ def pace(requests: int, before: int, now: int) -> str:
     said = f"You would get a summary about every {round(requests / now):,} requests"
     if before == now:
         return f"{said}, as before"
-    return f"{said}, instead of " + (f"every {round(requests / before):,}" if before else "none")
-
-
-def pasted(settings: Json) -> str:
-    """Write settings as JSON, with each model on a line of its own."""
-    text = json.dumps(settings)
-    models = settings.get("compaction", {}).get("modelOverrides", {})
-    entries = [each for own in settings.get("providers", {}).values() for each in own["models"]]
-    for start in (*(f"{json.dumps(name)}: " for name in models), *map(json.dumps, entries)):
-        text = text.replace(start, f"\n  {start}")
-    return text.replace(" \n", "\n")
+    if not before:
+        return f"{said}. Today you get none"
+    return f"{said}, instead of every {round(requests / before):,}"

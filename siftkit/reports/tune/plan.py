@@ -6,11 +6,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from siftkit.advice.changes import SIZE, Change, Levers, after
+from siftkit.advice.changes import SIZE, AgentLevers, Change, Levers, after
 from siftkit.advice.objections import Objection
 from siftkit.advice.pi import commands, extensions
 from siftkit.advice.pi.levers import PiLevers, state_of_relatives
 from siftkit.advice.pi.models import UsedModels
+from siftkit.advice.replay_error import ReplayError
 from siftkit.advice.search import AdviceLimits, Search, at_size
 from siftkit.advice.trials import RecordedSession, Trials
 from siftkit.agents.agent import Agent, ListedModel, SettingsEdit, Setup
@@ -68,13 +69,16 @@ class Plan(Struct, kw_only=True):
     @property
     def size_for_all(self) -> int | None:
         """Give the size to advise, even if no model in the sessions can be given it yet."""
-        if self.size or not self.models.unlisted:
-            return self.size
-        return self.search.choose_size(self.final).advised
+        return self.size or self.size_for_unlisted
+
+    @property
+    def size_for_unlisted(self) -> int | None:
+        """Give the size that will be advised next, once the agent lists the other models."""
+        return self.search.choose_size(self.final).advised if self.models.unlisted else None
 
     @property
     def final_for_all(self) -> Values:
-        return at_size(self.final, self.size_for_all)
+        return at_size(self.final, self.size_for_unlisted)
 
     def edit(self, before: Values, changed: Values) -> SettingsEdit:
         """Give the edit of the agent's settings that leads from one state to the other."""
@@ -88,6 +92,10 @@ class Plan(Struct, kw_only=True):
         """Give the commands to run besides that edit."""
         return []
 
+    def variables(self, state: Values) -> dict[str, str]:
+        """Give the environment variables that must change to reach a state."""
+        return {}
+
 
 class PiPlan(Plan, kw_only=True):
     """Pi has more levers than a size, and some of them are installed from the shell."""
@@ -100,6 +108,9 @@ class PiPlan(Plan, kw_only=True):
     def shell(self, before: Values, changed: Values) -> list[str]:
         return commands.shell_lines(before, changed, self.setup, self.environ)
 
+    def variables(self, state: Values) -> dict[str, str]:
+        return commands.variables(self.now, state, self.environ)
+
 
 def plan_for_pi(
     measured: MeasuredHistory[Any],
@@ -111,7 +122,8 @@ def plan_for_pi(
 ) -> Plan:
     """Mend what is wrong with the user's setup, and search all of Pi's levers from there."""
     assert isinstance(setup, PiSetup)
-    trials, profiles = _trials(measured, sessions, now), [each.result for each in sessions.values()]
+    trials = _trials(measured, Pi(), sessions, now, ReplayError())
+    profiles = [each.result for each in sessions.values()]
     used = (model for each in profiles for model in each.models)
     levers = PiLevers(
         UsedModels.of(used, setup.default_model, measured.history.catalogue),
@@ -142,12 +154,20 @@ def plan_for_size(
     now: Values,
     limits: AdviceLimits,
     agent: Agent,
-    setup: Setup | None,
+    setup: Setup,
 ) -> Plan:
     """Search for a size alone, which needs nothing of an agent but its interface."""
-    search = Search(_trials(measured, sessions, now), Levers(), limits)
-    chosen = list(sessions.values())
-    return Plan(agent=agent, setup=setup, sessions=chosen, search=search, changes=search.run(now))
+    profiles = [each.result for each in sessions.values()]
+    trials = _trials(measured, agent, sessions, now, ReplayError.of(e.check for e in profiles))
+    limits = replace(limits, least_size=max(limits.least_size, setup.least_size))
+    search = Search(trials, AgentLevers(agent, setup), limits)
+    return Plan(
+        agent=agent,
+        setup=setup,
+        sessions=list(sessions.values()),
+        search=search,
+        changes=search.run(now),
+    )
 
 
 def plan_for_relatives(
@@ -155,7 +175,9 @@ def plan_for_relatives(
 ) -> Plan:
     """Search for a size for oh-my-pi and OpenClaw, which compact as a fresh Pi does."""
     now = state_of_relatives(measured.history.choices)
-    return plan_for_size(measured, sessions, now, limits, Pi(), None)
+    search = Search(_trials(measured, Pi(), sessions, now, ReplayError()), Levers(), limits)
+    chosen = list(sessions.values())
+    return Plan(agent=Pi(), setup=None, sessions=chosen, search=search, changes=search.run(now))
 
 
 def _another_extension_compacted(profiles: Sequence[SessionProfile], now: Values) -> bool:
@@ -163,7 +185,13 @@ def _another_extension_compacted(profiles: Sequence[SessionProfile], now: Values
     return not has_dp and any(each.compactions_by_extensions for each in profiles)
 
 
-def _trials(measured: MeasuredHistory[Any], sessions: Sessions, now: Values) -> Trials:
+def _trials(
+    measured: MeasuredHistory[Any],
+    agent: Agent,
+    sessions: Sessions,
+    now: Values,
+    error: ReplayError,
+) -> Trials:
     recorded = [
         RecordedSession(
             index,
@@ -173,4 +201,4 @@ def _trials(measured: MeasuredHistory[Any], sessions: Sessions, now: Values) -> 
         )
         for index, each in sessions.items()
     ]
-    return Trials(measured, recorded, now)
+    return Trials(measured, agent.name, recorded, now, error)

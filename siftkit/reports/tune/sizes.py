@@ -4,6 +4,7 @@ from shlex import join
 
 from siftkit.advice.pi import commands
 from siftkit.advice.search import at_size
+from siftkit.reports import ranges
 from siftkit.reports.report import Column, Row, Table, ratio
 from siftkit.reports.tune import phrases
 from siftkit.reports.tune.plan import Plan
@@ -11,16 +12,12 @@ from siftkit.reports.tune.steps import saved_fields
 from siftkit.scenario.choices import Choices
 from siftkit.settings.model import Values
 
-_COLUMNS = [
-    Column("label", "settings"),
-    Column("saved_cost_after_retrievals", "saves", "dollars", low="saved_cost_cautious"),
-    Column("requests_per_compaction", "requests per\nsummary", "count"),
-    Column("ruled_out", "ruled out, as it would have"),
-]
-
 
 def size_rows(plan: Plan, choices: Choices) -> list[Row]:
-    """List the states that differ from each other, from the gentlest. The advice is last."""
+    """List the states that differ from each other, from the gentlest. The advice is last.
+
+    Every saving and every objection is measured from one start: today, after any repairs.
+    """
     search, trials, start = plan.search, plan.trials, plan.repaired
     rows = [_row(plan, plan.now, choices)]
     seen = {(trials.cost(each), trials.compactions(each)) for each in (plan.now, plan.final)}
@@ -33,16 +30,24 @@ def size_rows(plan: Plan, choices: Choices) -> list[Row]:
     if plan.final != plan.now:
         size = plan.size or plan.final["compact_at"]
         is_partial = plan.final != plan.final_for_all and plan.size
-        name = phrases.described(plan.final, size) + ", listed models" * bool(is_partial)
+        name = phrases.described(plan.final, plan.agent.title, size) + ", listed models" * bool(
+            is_partial
+        )
         rows.append(_row(plan, plan.final, choices) | {"settings": name, "compact_at": size})
     return rows
 
 
-def size_table(rows: list[Row]) -> Table:
+def size_table(rows: list[Row], has_repairs: bool) -> Table:
     """Mark today's row and the advised one."""
     marks = [" (now)" if row["current"] else " (advised)" * row["recommended"] for row in rows]
     shown = [row | {"label": row["settings"] + mark} for row, mark in zip(rows, marks, strict=True)]
-    return Table("rows", _COLUMNS, shown, top=None)
+    columns = [
+        Column("label", "settings"),
+        ranges.column("saves, after\nthe repair" if has_repairs else "saves"),
+        Column("requests_per_compaction", "requests per\nsummary", "count"),
+        Column("ruled_out", "ruled out, as it would have"),
+    ]
+    return Table("rows", columns, shown, top=None)
 
 
 def _row(plan: Plan, state: Values, choices: Choices) -> Row:
@@ -54,13 +59,13 @@ def _row(plan: Plan, state: Values, choices: Choices) -> Row:
         for part in (trials.older, trials.newer)
     )
     tails = [each.least_kept for each in outcomes if each.least_kept is not None]
-    exported = commands.variables(plan.now, state, plan.environ)
+    exported = plan.variables(state)
     return {
-        "settings": phrases.described(state),
+        "settings": phrases.described(state, plan.agent.title),
         "policy": state["policy"],
         "compact_at": state["compact_at"],
         "cost": sum(each.cost for each in trials.of_whole_history(state)),
-        **saved_fields(trials.gain(plan.now, state)),
+        **saved_fields(trials.gain(plan.repaired, state)),
         "older_cost": older,
         "newer_cost": newer if trials.newer else None,
         "older_change": ratio(older - older_now, older_now),
@@ -74,5 +79,5 @@ def _row(plan: Plan, state: Values, choices: Choices) -> Row:
         "current": state == plan.now,
         "recommended": state == plan.final,
         "variables": " ".join(f"{name}={value}" for name, value in exported.items()),
-        "options": join(commands.replay_options(state, choices)),
+        "options": join(commands.replay_options(state, choices, plan.agent.name)),
     }

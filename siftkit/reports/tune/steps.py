@@ -1,6 +1,9 @@
 """These rows say what to do, what not to do, and what the advice cannot reach."""
 
+import os
+from collections import defaultdict
 from math import inf
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,10 +11,10 @@ from msgspec.structs import replace
 from siftkit.advice import objections
 from siftkit.advice.changes import SIZE, Change, after
 from siftkit.advice.objections import Objection, ObjectionReason
-from siftkit.advice.pi import levers
-from siftkit.advice.pi.models import models_json_entries
-from siftkit.advice.search import at_size
+from siftkit.advice.pi import levers, model_entries
+from siftkit.advice.search import LEAST_SIZE, at_size
 from siftkit.advice.trials import Gain
+from siftkit.agents.agent import SettingsEdit
 from siftkit.agents.pi.edits import reserve_of
 from siftkit.engine.ledger.misses import EXPIRED, HISTORY_CHANGED
 from siftkit.history.history import MeasuredHistory
@@ -19,10 +22,12 @@ from siftkit.reports import words
 from siftkit.reports.report import NOTICEABLE_DOLLARS, Row, ratio
 from siftkit.reports.tune import phrases
 from siftkit.reports.tune.job import PRICE_TIER, WasteJob
-from siftkit.reports.tune.plan import Plan
+from siftkit.reports.tune.plan import PiPlan, Plan
+from siftkit.reports.tune.snippets import pasted
 from siftkit.scenario.choices import switched_off
+from siftkit.session.names import PI
 from siftkit.session.prompt import TOOL_PREFIX
-from siftkit.settings.model import Values
+from siftkit.settings.model import Settings, Values
 
 _WORTH_A_LINE = 0.002  # of the bill
 _WASTE = {
@@ -58,7 +63,7 @@ def _step(plan: Plan, change: Change, before: Values) -> Row:
     changed = after(before, change)
     gain, edit = plan.trials.gain(before, changed), plan.edit(before, changed)
     shell = plan.shell(before, changed)
-    merge = [f"In {edit.file}: {phrases.pasted(edit.keys)}"] if edit.keys else []
+    merge = [f"In {edit.file}: {pasted(edit.keys, edit.file)}"] if edit.keys else []
     return {
         "name": change.lever,
         "title": phrases.title(change, before),
@@ -71,7 +76,9 @@ def _step(plan: Plan, change: Change, before: Values) -> Row:
         "saved_if_loss_doubled": gain.if_loss_doubled,
         "drawback": _drawback(plan, change, before),
         "how": "\n".join([*merge, *shell]),
-        "pi_settings": edit.keys,
+        "sessions_helped": sum(each >= 0.005 for each in gain.by_session),
+        "settings": edit.keys,
+        "pi_settings": edit.keys if isinstance(plan, PiPlan) else {},
         "shell": shell,
     }
 
@@ -101,7 +108,9 @@ def _drawback(plan: Plan, change: Change, before: Values) -> str:
             return f"The model would have to read {words.counted(more, 'result')} again"
         return "Your sessions show no drawback"
     requests = sum(each.requests for each in plan.profiles)
-    return phrases.pace(requests, _summaries(plan, before), _summaries(plan, changed))
+    # The user has never had the state between a repair and the next step.
+    known = plan.now if before == plan.repaired else before
+    return phrases.pace(requests, _summaries(plan, known), _summaries(plan, changed))
 
 
 def _summaries(plan: Plan, state: Values) -> int:
@@ -131,22 +140,71 @@ def cheapest_size(plan: Plan) -> Row | None:
     }
 
 
+def refused_size(plan: Plan) -> Row | None:
+    """Where no size passes, say what rules out the one that would have saved most."""
+    search, trials, start = plan.search, plan.trials, plan.repaired
+    if search.choose_size(start).cheapest or not (sizes := search.sizes(start)):
+        return None
+    size = min(reversed(sizes), key=lambda each: trials.cost(at_size(start, each)))
+    if trials.gain(start, at_size(start, size)).cautious < objections.LEAST_DOLLARS:
+        return None
+    return {"compact_at": size, "why_not": phrases.objected(search.size_objection(start, size))}
+
+
+def too_large_a_keep(plan: Plan) -> Row | None:
+    """Say what size would pay if Pi kept less of the conversation beside each summary."""
+    usual, kept = Settings().keep_recent_tokens, plan.now.get("keep_recent_tokens", 0)
+    if plan.size_for_all or not LEAST_SIZE < 2 * kept == plan.search.limits.least_size:
+        return None
+    search = replace(plan.search, limits=replace(plan.search.limits, least_size=LEAST_SIZE))
+    lowered = plan.final | {"keep_recent_tokens": usual}
+    if not (size := search.choose_size(lowered).advised):
+        return None
+    gain = plan.trials.gain(plan.final, at_size(lowered, size))
+    found = {"kept_tokens": kept, "usual_tokens": usual, "compact_at": size, **saved_fields(gain)}
+    return found if gain.cautious >= objections.least_saving(plan.trials) else None
+
+
 def uncovered(plan: Plan) -> Row | None:
     """Say what the size would save on the models that Pi does not list, and how to list them."""
     size, unlisted = plan.size_for_all, plan.models.unlisted
+    if not unlisted:
+        return None
     # Pi takes the reserve of such a model from the window of some other one.
     own = dict(plan.now["model_reserve_tokens"])
     crowded = [each for each in unlisted if each.key in own or levers.is_crowded(plan.now, each)]
-    if not (unlisted and (size or crowded)):
+    if not (size or crowded):
         return None
     models = [each for each in unlisted if each.window > (0 if each in crowded else size or inf)]
+    entries = model_entries.safe_entries(models)
+    by_hand = [each for each in unlisted if each.key not in entries]
+    by_hand = [each for each in by_hand if each in models or not each.window]
     return {
-        "compact_at": size,
+        "compact_at": plan.size_for_unlisted or size,
         **saved_fields(plan.trials.gain(plan.final, plan.final_for_all)),
         "may_have_too_large_a_reserve": [each.key for each in crowded],
-        "models_json": models_json_entries(models),
-        "has_shortened_ids": any(each.is_shortened for each in models),
+        "models_json": model_entries.as_models_json(entries),
+        "to_add_by_hand": [each.key for each in by_hand],
+        "has_shortened_ids": any(each.is_shortened for each in by_hand),
+        "has_own_providers": not all(map(model_entries.is_built_in, by_hand)),
     }
+
+
+def overriding_files(plan: Plan, edit: SettingsEdit) -> list[Row]:
+    """List the projects' own settings that would beat the edit, with the saving that each holds."""
+    if not (plan.setup and edit.keys):
+        return []
+    by_project = defaultdict[str, float](float)
+    gains = plan.trials.gain(plan.now, plan.final).by_session
+    for session, saved in zip(plan.sessions, gains, strict=True):
+        if saved and os.path.isabs(project := session.heading().project):
+            by_project[project] += saved
+    rows: list[Row] = [
+        {"file": file, "saved_cost": saved}
+        for project, saved in by_project.items()
+        if os.path.isdir(project) and (file := plan.setup.overriding_file(edit, Path(project)))
+    ]
+    return sorted(rows, key=lambda row: -row["saved_cost"])
 
 
 def not_advised(plan: Plan) -> list[Row]:
@@ -177,6 +235,7 @@ def _refusal(plan: Plan, state: Values, change: Change) -> Row:
     return {
         "name": change.lever,
         "title": phrases.subject(change, state),
+        "purpose": phrases.purpose(change),
         **saved_fields(gains[0]),
         "saved_least": min(each.cautious for each in gains),
         "saved_most": max(each.after_retrievals for each in gains),
@@ -190,13 +249,14 @@ def _refusal(plan: Plan, state: Values, change: Change) -> Row:
 def up_to_you(plan: Plan, measured: MeasuredHistory[Any]) -> list[Row]:
     """List the waste that would remain after the advice."""
     trials = plan.trials
-    waste = measured.run(WasteJob(at_size(plan.final, plan.size_for_all)))
+    waste = measured.run(WasteJob(plan.agent.name, plan.final_for_all))
     found = {
         cause: (sum(waste[each.index].get(cause, 0.0) for each in trials.sessions), title)
         for cause, title in _WASTE.items()
     }
     declared = {name for each in plan.profiles for name in each.declared}
-    if unused := sorted(declared.difference(*(each.called for each in plan.profiles))):
+    unused = sorted(declared.difference(*(each.called for each in plan.profiles)))
+    if unused and plan.agent.name == PI:  # whose tools the user can turn off
         # With the recorded compactions, so that none of them moves to a luckier place.
         recorded = plan.now | switched_off()
         without = recorded | {"slim": True, "sections": tuple(TOOL_PREFIX + t for t in unused)}

@@ -9,18 +9,20 @@ from siftkit.reports.tune.plan import Plan
 RELATIVES = "oh-my-pi or OpenClaw"
 
 
-def verdict(plan: Plan, extra: Row) -> list[str]:
-    """Give the opening lines. `extra` holds the steps and the figures of the report."""
+def verdict(plan: Plan, extra: Row, has_options: bool) -> list[str]:
+    """Give the opening lines. `has_options` says that options stand in for today's settings."""
     spent = summed(Spending(), (each.caveats.spent for each in plan.profiles))
     agent = plan.agent.title if plan.setup else RELATIVES
-    sessions = f"Your {words.counted(len(plan.sessions), f'{agent} session')}"
+    children = sum(each.parent is not None for each in plan.sessions)
+    sessions = f"Your {words.counted(len(plan.sessions) - children, f'{agent} session')}"
+    sessions += f" and {words.counted(children, 'subagent session')}" * bool(children)
     if spent.is_unknown:
         return [f"{sessions} recorded no usage, so the cost and any saving are unknown."]
     if spent.unpriced_tokens and not spent.cost:
         models = words.some(unpriced_models(spent))
         return [f"{sessions} used only unpriced models ({models}), so any saving is unknown."]
     lines = [
-        _cost(sessions, spent, plan, extra),
+        _cost(sessions, spent, plan) + _cost_today(plan, has_options),
         _saving(plan.agent.title, extra, _is_partial(spent)),
     ]
     if missing := spent.replies_without_usage:
@@ -33,16 +35,22 @@ def _is_partial(spent: Spending) -> bool:
     return spent.is_mostly_unpriced or 2 * spent.replies_without_usage > spent.requests
 
 
-def _cost(sessions: str, spent: Spending, plan: Plan, extra: Row) -> str:
-    bill, baseline = words.dollars(spent.cost), words.dollars(extra["baseline_cost"])
-    said = f"{sessions} cost {bill}{' at the prices given' * bool(spent.repriced_tokens)}"
-    if baseline == bill:
-        return f"{said}."
-    if extra["baseline_cost"] < spent.cost:
-        if baseline == words.dollars(sum(each.cost for each in plan.trials[plan.now])):
-            return f"{said}. With today's settings they would cost {baseline}."
-        return f"{said}. Where today's settings are cheaper, that falls to {baseline}."
-    return f"{said}, or {baseline} with the summaries that recorded no usage."
+def _cost(sessions: str, spent: Spending, plan: Plan) -> str:
+    bill, whole = words.dollars(spent.cost), words.dollars(plan.trials.bill)
+    said = f"{sessions} cost {'at least ' * spent.is_lower_bound}{bill}"
+    said += " at the prices given" * bool(spent.repriced_tokens)
+    return said + f", or {whole} with summaries whose cost went unrecorded" * (whole != bill) + "."
+
+
+def _cost_today(plan: Plan, has_options: bool) -> str:
+    """Give the baseline in a sentence of its own, if it is below what was really spent."""
+    trials, settings = plan.trials, "the settings given" if has_options else "today's settings"
+    baseline = words.dollars(trials.baseline())
+    if baseline == words.dollars(trials.bill):
+        return ""
+    if baseline == words.dollars(sum(each.cost for each in trials[plan.now])):
+        return f" With {settings} they would cost {baseline}."
+    return f" Some would cost less with {settings}, which makes it {baseline}."
 
 
 def _saving(agent: str, extra: Row, is_partial: bool) -> str:
@@ -50,6 +58,8 @@ def _saving(agent: str, extra: Row, is_partial: bool) -> str:
     if not steps:
         if uncovered and uncovered["saved_cost_cautious"] >= LEAST_DOLLARS:
             return f"There is money to save, but only on models that {agent} does not list."
+        if extra["too_large_a_keep"]:
+            return f"There is money to save, but only if {agent} keeps less beside each summary."
         if is_partial:
             return "Too little of the usage has a cost to say whether a change would pay."
         if extra["settings"] or (uncovered and uncovered["may_have_too_large_a_reserve"]):
