@@ -134,7 +134,9 @@ def _nothing_found(paths: Sequence[str], scope: Scope, skipped: Counter[str]) ->
     }
     if narrowing := ", ".join(filter(given.get, given)):
         return InputError(f"no {scope.noun} found in {places} within {narrowing}")
+    if scope.agent:
+        return InputError(f"no {scope.noun} found in {places}; --agent all reads any agent's")
     seen = f" (of a file there, {skipped.most_common(1)[0][0]})" if skipped else ""
     return InputError(
-        f"no {scope.noun} found in {places}{seen}; name a session file or a folder of them"
+        f"no session found in {places}{seen}; name a session file or a folder of them"
     )

@@ -245,9 +245,9 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
     every = [each for _, each in found]
     lines = [
         _assumptions(every),
+        *outside_pi.notes([each.borrowed for each in every if each.borrowed]),
         *pricing_notes(summed(Spending(), (each.spent for each in every))),
     ]
-    lines += outside_pi.notes([each.borrowed for each in every if each.borrowed])
     lines += lacking_uses(sum(each.lacks_uses for each in every))
     lines += not_replayed([file for file, each in found if each.is_not_replayed])
     if models := sorted({name for each in every for name in each.assumed_rates}):

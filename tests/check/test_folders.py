@@ -22,9 +22,8 @@ UNREADABLE = [
     ("b.jsonl.reset.2026-09-02T00-00-00.000Z", b"", "empty"),
     ("b.jsonl.xz", b"\xfd7zXZ\0", "xz archive"),
     ("b.jsonl", b"\0GITCRYPT\0" + bytes(range(256)), "binary"),
-    ("b.jsonl", b'{"parentUuid":null,"type":"user"}\n', "Claude Code"),
     ("b.jsonl", b'{"kind":"header","version":4}\n', "format 4"),
-    ("b.jsonl", b'{"event":1}\n', "no Pi entries"),
+    ("b.jsonl", b'{"event":1}\n', "does not begin as any agent's"),
     ("b.gz", gzip.compress(b"x")[:10] + b"\xff" * 20, "damaged"),
 ]
 HARMLESS = {

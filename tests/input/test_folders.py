@@ -13,7 +13,7 @@ import pytest
 
 from tests.build import START
 from tests.cli import pipe, rows, run, spawn
-from tests.input.examples import as_lines, saved, short
+from tests.input.examples import saved, short
 
 SESSION = short().data()
 
@@ -32,17 +32,13 @@ def tarred():
     return data.getvalue()
 
 
-CLAUDE = {"type": "user", "parentUuid": None, "sessionId": "s", "message": {"role": "user"}}
-CODEX = {"type": "response_item", "payload": {"type": "message", "role": "user"}}
 UTF16 = "it seems to be UTF-16 text; save it as UTF-8"
 OTHERS = {
-    "claude": (as_lines([CLAUDE] * 60), "it seems to be a Claude Code transcript"),
-    "codex": (as_lines([CODEX]), "it seems to be a Codex transcript"),
     "empty": (b"", "it is empty"),
     "blank": (b"\n \n", "it is empty"),
     "text": (b"# Notes\n", "it seems to be plain text"),
     "binary": (b"\x89PNG\r\n\x1a\n\0\0\0", "it seems to be a binary file"),
-    "json": (b'{\n  "name": "x"\n}\n', "it is JSON, but holds no Pi entries"),
+    "json": (b'{\n  "name": "x"\n}\n', "it is JSON, but does not begin as any agent's sessions do"),
     "broken": (b'{"type": "ses', "no line of it is a JSON object"),
     "html": (b"<html></html>", "it seems to be an HTML or XML page, but not one that Pi exported"),
     "utf-16": (SESSION.decode().encode("utf-16"), UTF16),
@@ -91,7 +87,7 @@ def test_in_a_folder_they_are_skipped_and_counted(folder, command):
         saved(data, f"all/{name}")
     result = run(command, "--strict", folder)
     assert (result.status, result.out) == (0, clean.out)
-    assert result.err == f"warning: skipped 14 files that are not sessions\n{clean.err}"
+    assert result.err == f"warning: skipped 12 files that are not sessions\n{clean.err}"
 
 
 def test_a_readme_beside_sessions_is_no_cause_for_a_warning(folder):

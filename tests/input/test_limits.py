@@ -47,7 +47,7 @@ def small_limits(monkeypatch):
         (b"<html>", b"x", "not JSON lines is over the limit of 1 MiB"),
         (b"", gzip.compress(b" " * 99_999 + b"\n"), "the limit of 200 times its size"),
         (b"", zstd.compress(b" " * 99_999 + b"\n"), "the limit of 200 times its size"),
-        (b"", b'{"type":"other"}\n', "holds no Pi entries"),
+        (b"", b'{"type":"other"}\n', "does not begin as any agent's"),
     ],
     ids=["line", "zeros", "lines", "damage", "page", "bomb", "zstd-bomb", "foreign"],
 )

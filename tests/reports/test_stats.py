@@ -56,7 +56,7 @@ def test_misses_are_summed_by_cause():
         ("expired", 2, pytest.approx(lost["expired"])),
         ("new-turn", 1, pytest.approx(lost["new-turn"])),
     ]
-    assert "Pauses under 5 minutes" in run("stats", "--misses", session.write()).out
+    assert "Pauses shorter than" in run("stats", "--misses", session.write()).out
 
 
 def test_a_turn_says_what_happened_in_it():

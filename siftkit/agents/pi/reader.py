@@ -175,10 +175,8 @@ def _what_it_seems(objects: list[Json]) -> NotASession:
     for key, side_file in _SIDE_FILE_BY_KEY.items():
         if key in keys:
             return SideFile(f"it seems to be {side_file}")
-    if keys & {"parentUuid", "sessionId", "leafUuid"}:
-        return NotASession("it seems to be a Claude Code transcript")
-    if keys & {"payload", "record_type"}:
-        return NotASession("it seems to be a Codex transcript")
     return NotASession(
-        "it is JSON, but holds no Pi entries" if objects else "no line of it is a JSON object"
+        "it is JSON, but does not begin as any agent's sessions do"
+        if objects
+        else "no line of it is a JSON object"
     )

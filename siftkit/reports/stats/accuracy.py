@@ -85,6 +85,8 @@ def _back_tests(session: SessionInScope) -> Iterator[Row]:
             last = ledger.request_at.get(last_request[position])
             cost = costs[position] if costs else _cost_in_pi(session, position, previous, last)
             real_prompt = int(ledger.prompt[following]) if is_followed else None
+            if session.trace.starts_midway and earlier < 0:
+                real_prompt = None  # the system prompt's size was unknown, so nothing was predicted
             yield _back_test(steps[position], each, cost, real_prompt)
 
 

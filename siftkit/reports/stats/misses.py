@@ -16,7 +16,7 @@ from siftkit.reports.stats.totals import notes_on
 
 # Facts about each cause. Whether a setting would pay is for `tune` to say.
 _WHAT_HELPS = {
-    EXPIRED: "Pauses under 5 minutes, or a smaller context before a long one",
+    EXPIRED: "Pauses shorter than the cache lasts, or a smaller context before a long one",
     "new-turn": "A system prompt that stays the same from turn to turn",
     HISTORY_CHANGED: "Pruning or rewriting the history less often",
     "prompt-change": "Fewer changes of tools, prompt or earlier messages",
@@ -128,7 +128,7 @@ def _verdict(total: Row, spent: Spending) -> str:
     if left_out := total["misses"] - spent.cache_misses:
         cost = f" ({words.dollars(spent.missed_cost)})" if spent.missed_cost else ""
         said += (
-            f" Plain `stats` counts {spent.cache_misses:,}{cost}: like Pi, it leaves out the"
+            f" Plain `stats` counts {spent.cache_misses:,}{cost}: it leaves out the"
             f" {left_out:,} after a compaction."
         )
     return said
