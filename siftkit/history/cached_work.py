@@ -1,7 +1,8 @@
 """Wraps the cache round the plain functions of `one_file.py`.
 
 The cache has three kinds of record. This module reads and writes two: a job's results for a file,
-and the file's measurements, which all jobs share. The third, files' hashes, is in `contents.py`.
+and the file's measurements, which all jobs share. The third, files' hashes, is in
+`file_versions.py`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -75,7 +76,7 @@ class FileResult(Struct):
     """Holds a job's results for the sessions of one file."""
 
     encoded_records: bytes  # bytes cross between processes fastest
-    known: KnownFile
+    known: KnownFile | None  # None if the caller has these measurements already
 
     def records(self) -> list[SessionRecord]:
         return msgpack.decode(self.encoded_records, type=list[SessionRecord])
@@ -105,7 +106,9 @@ class FileTask(Struct, frozen=True):
                     return
                 if self.job_cache and not self.known.version:
                     task = replace(self, known=KnownFile(version_of(source.path)))
-        yield task.cached_result() or task._compute(runner)
+        result = task.cached_result() or task._compute(runner)
+        is_known = self.known.measurements and result.known == self.known
+        yield replace(result, known=None) if is_known else result
 
     def _compute(self, runner: Runner) -> FileResult:
         measurements_key = self._measurements_key()

@@ -132,24 +132,29 @@ class History:
     ) -> Iterator["MeasuredHistory[Result]"]:
         """Run a first job, and keep the measurements and the workers for jobs that follow."""
         with Workers(self.jobs) as workers:
-            first = _JobRun(self, job, workers, for_more_jobs)
-            records = self._run_on_each_file(first)
-            settlement = self._settle(records)
-            wanted = {key: record for key, record in records.items() if record.in_scope}
-            if not wanted:
-                raise self.log.nothing_found(self.paths, self.scope)
-            informed = self.but(choices=with_usual_summaries(self.choices, wanted.values()))
-            outdated = _files(
-                key
-                for key, record in wanted.items()
-                if key[0] in settlement.elsewhere or informed._resizes_summaries(first.job, record)
-            )
-            second = _JobRun(informed, job, workers, for_more_jobs)
-            wanted |= second.again(outdated, settlement, wanted)
-            results = self._results(job, wanted, settlement)
-            second.missed_cache |= first.missed_cache
-            second.save()
-            yield MeasuredHistory(informed, results, wanted, settlement, workers)
+            yield self._first_job(job, workers, for_more_jobs)
+
+    def _first_job(
+        self, job: BillJob[Result], workers: Workers, for_more_jobs: bool
+    ) -> "MeasuredHistory[Result]":
+        first = _JobRun(self, job, workers, for_more_jobs)
+        records = self._run_on_each_file(first)
+        settlement = self._settle(records)
+        wanted = {key: record for key, record in records.items() if record.in_scope}
+        if not wanted:
+            raise self.log.nothing_found(self.paths, self.scope)
+        informed = self.but(choices=with_usual_summaries(self.choices, wanted.values()))
+        outdated = _files(
+            key
+            for key, record in wanted.items()
+            if key[0] in settlement.elsewhere or informed._resizes_summaries(first.job, record)
+        )
+        second = _JobRun(informed, job, workers, for_more_jobs)
+        wanted |= second.again(outdated, settlement, wanted)
+        results = self._results(job, wanted, settlement)
+        second.missed_cache |= first.missed_cache
+        second.save()
+        return MeasuredHistory(informed, results, wanted, settlement, workers)
 
     def _resizes_summaries(self, first: ConfiguredJob, record: SessionRecord) -> bool:
         """Say whether the first run may have simulated summaries of another size than the usual."""
@@ -288,7 +293,7 @@ class _JobRun:
             if isinstance(outcome, InputError):
                 failures[source] = outcome
             elif outcome:
-                self._known[source] = outcome.known
+                self._known[source] = outcome.known or self._known[source]
                 records |= {(source, at): each for at, each in enumerate(outcome.records())}
         return records, failures
 
