@@ -219,7 +219,8 @@ class Conversation:
                 result.call_id, result.block = string(block.tool_use_id), number
                 result.tool = self._tools_by_call.get(result.call_id, "")
                 result.is_error = block.is_error is True
-                self._lighten(result)
+                if not block.is_plain_text:
+                    self._lighten(result)
                 details = fields.tool_use_result
                 if result.tool in SUBAGENT_TOOLS and type(details) is Details and details.agent_id:
                     self.subagent_ids.append(string(details.agent_id))

@@ -32,6 +32,11 @@ class BlockFields(Struct, gc=False):
     name: Any = None
     tool_use_id: Any = None
     is_error: Any = None
+    content: Raw = Raw()
+
+    @property
+    def is_plain_text(self) -> bool:
+        return memoryview(self.content)[:1] == b'"'
 
 
 class MessageFields(Struct, gc=False):

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from siftkit.agents.claude_code.reader import read_sessions as read_claude_code
 from siftkit.history.reading import read_sessions
 from siftkit.session import kinds, limits
+from siftkit.session.containers import Transcript
 from tests.agents.claude_code.claude_lines import Lines
 from tests.cli import document, run
 from tests.shared import SAMPLES
@@ -167,6 +169,14 @@ def test_the_loss_rule_sees_edits_and_reads_without_line_numbers():
     assert read.content.unnumbered == "x = 1\ny = 3"
     (call,) = reply.content.calls
     assert (call.edits, call.commands) == ([("x = 1", "x = 2")], ["a.py"])
+
+
+def test_a_report_keeps_no_screenshot():
+    image = {"type": "image", "source": {"media_type": "image/png", "data": "A" * 20_000}}
+    lines = Lines().user([image]).reply(call=("Read", {})).result([image])
+    (session,) = read_claude_code(Transcript(io.BytesIO(lines.data), "made up", keeps_images=False))
+    held = [each for each in session.entries if each.content.images]
+    assert [(each.content.images[0].data, each.lines) for each in held] == [("", [])] * 2
 
 
 def test_only_what_the_user_typed_is_a_prompt():
