@@ -99,6 +99,8 @@ class _Family:
     def add(self, line: int, fields: LineFields, whole: bytes | Json) -> None:
         if fields.timestamp and (self._open_totals or not self._started):
             self._note_time(epoch_seconds(fields.timestamp), fields)
+        if type(fields.uuid) is not str and fields.type in ("user", "assistant"):
+            fields.uuid = f"{string(fields.session_id)} {string(fields.timestamp)} {line}"
         if type(fields.uuid) is not str:
             if fields.type == "cost-state" and fields.session_id == self.id:
                 self._totals.append(RunningTotal.of(decode_whole(whole, line)))

@@ -207,6 +207,12 @@ def test_a_file_without_messages_is_no_damage(tmp_path):
     assert total(tmp_path / "in", "--strict")["requests"] == 1
 
 
+def test_a_reply_without_a_uuid_is_still_billed():
+    lines = Lines().user().reply(1000)
+    del lines.lines[-1]["uuid"]
+    assert total(stdin=lines.data)["input_tokens"] == 1000
+
+
 def test_too_many_lines_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINES", 3)
     result = run("stats", stdin=Lines().user().reply().user().reply().data)
