@@ -101,6 +101,8 @@ def _with_todays_policy(values: Values) -> Values:
         policy = own if values.get("compact_at") else today.get("policy", own)
         values = {name: value for name, value in values.items() if value is not None}
     sizes = today if policy in (own, RecordedPolicy.name) else {}
+    if own != PI and policies()[policy].uses_hindsight:
+        sizes = {"keep_recent_tokens": 0}  # held to Pi's tail, it would lose to the agent's rule
     return sizes | values | {"policy": policy}
 
 

@@ -16,7 +16,7 @@ from siftkit.reports.scenarios import scenario_of
 from siftkit.reports.spending import Spending, price_options, spending, unpriced_models
 from siftkit.scenario.choices import ALL_THREE, DEFAULT_COMPRESSOR, RAN, Scenario
 from siftkit.session.names import PI
-from siftkit.session.prompt import TOOL_PREFIX
+from siftkit.session.prompt import DOCS, TOOL_PREFIX
 from siftkit.settings.budgets import Budgets
 from siftkit.settings.model import Values
 from siftkit.stages.stage import built_in
@@ -103,6 +103,9 @@ def _money(session: SessionInScope, budgets: Budgets, readings: BudgetReadings) 
     if unbilled := [step.line for step in _own_steps(session) if step.lacks_usage]:
         readings.values.pop("cache_hit_percent", None)
         readings.doubt(f"the reply at line {unbilled[0]} records no usage", *_MONEY, *_PROMPTS)
+    if spent.partial_replies:
+        replies = words.counted(spent.partial_replies, "reply", "replies")
+        readings.doubt(f"it lacks the final output count of {replies}", "cost")
     if spent.unpriced_tokens:
         readings.doubt(_why_unpriced(spent), *_MONEY)
 
@@ -171,7 +174,8 @@ def _sections(session: SessionInScope, budgets: Budgets, readings: BudgetReading
         readings.values[f"section:{name}"] = [
             max(sizes, key=lambda each: each.value, default=BudgetReading(0, 0))
         ]
-        if unstored:
+        is_pi = session.trace.agent == PI
+        if unstored and (is_pi or name != DOCS):  # no other agent has Pi's docs
             why = "it does not store its system prompt"
-            why += ", as Pi does since 0.86" * (session.trace.agent == PI)
+            why += ", as Pi does since 0.86" * is_pi
             readings.doubt(why, f"section:{name}")
