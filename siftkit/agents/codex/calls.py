@@ -23,7 +23,7 @@ _MCP_PREFIX = "mcp__"
 _MCP_TOOL = re.compile(r"mcp__[\w-]+__[\w-]+")
 _SCRIPT_TOOL = "exec"  # its input is JavaScript that calls the other tools
 _STRING_LITERAL = re.compile(
-    r"""("(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?)""", re.DOTALL
+    r"""("(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`?)""", re.DOTALL
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _PATCH_START = "*** Begin Patch"
@@ -75,7 +75,10 @@ def _arguments(item: Json) -> Json:
 
 
 def _unquoted(literal: str) -> str:
-    return _ESCAPE.sub(_unescaped, literal[1:].removesuffix(literal[0]))
+    try:
+        return string(orjson.loads(literal))  # most are JSON too, and this is far quicker
+    except orjson.JSONDecodeError:
+        return _ESCAPE.sub(_unescaped, literal[1:].removesuffix(literal[0]))
 
 
 def _unescaped(escape: re.Match[str]) -> str:

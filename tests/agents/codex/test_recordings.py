@@ -60,18 +60,11 @@ def test_one_twin_predicts_the_others(recording):
         assert found["cost_before_retrievals"] == pytest.approx(twin["total"]["cost"], rel=0.02)
 
 
-def test_the_public_sessions_replay_to_their_bill_at_the_limits_that_ran():
-    """Files do not record the limit, so it is taken from where each really compacted."""
-    replayed = billed = 0
-    for path in RECORDED.glob("public/*"):
-        decisions = rows("replay", path, "--policy", "recorded")
-        sizes = [row["context_tokens"] for row in decisions if row.get("decision") == "compact"]
-        limit = ["--compact-at", min(sizes)] if sizes else []
-        found = total("replay", path, "--policy", "auto", *limit)
-        assert found["compactions"] == found["recorded_compactions"]
-        replayed += found["cost_before_retrievals"]
-        billed += found["bill"] + found["estimated_summary_cost"]
-    assert replayed == pytest.approx(billed, rel=0.05)
+def test_the_public_sessions_replay_to_their_bill_at_the_default_limit_that_they_ran_under():
+    found = total("replay", RECORDED / "public", "--policy", "auto")
+    assert found["compactions"] == found["recorded_compactions"] == 5
+    billed = found["bill"] + found["estimated_summary_cost"]
+    assert found["cost_before_retrievals"] == pytest.approx(billed, rel=0.05)
 
 
 def test_the_prompt_after_a_real_compaction_is_predicted():

@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 
 import pytest
 
@@ -27,6 +28,8 @@ from tests.agents.codex.rollouts import (
     uuid7,
 )
 from tests.cli import pipe, run
+from tests.pi.ready import needs_pi
+from tests.shared import ROOT
 from tests.simulate import simulation
 
 LINE = 'price = round(weight * rate, 2)  # "net"'
@@ -124,6 +127,17 @@ def test_a_pipe_costs_what_the_report_says(on_priority):
     direct = figures("savings", *policy, stdin=on_priority)
     assert direct["saved_cost"]
     assert figures("savings", stdin=staged) == pytest.approx(direct)
+
+
+@needs_pi
+@pytest.mark.parametrize("stage", ["sift", "redact"])
+def test_pi_opens_what_is_written(stage):
+    work = [EDITS["script"], record(900), output(), *answer(950)]
+    data = rollout(meta(), turn(), answer(1000), ("compacted", {"message": "So far."}), work)
+    staged = saved(pipe(saved(data), [stage]), "staged").resolve()
+    context = json.loads(subprocess.check_output(["node", ROOT / "tests/pi/context.mjs", staged]))
+    roles = [each["role"] for each in context["messages"] if each["role"] != "system"]
+    assert roles == ["compactionSummary", "assistant", "toolResult", "assistant"]
 
 
 VIEWS = ("--by-day", "--by-model", "--by-turn", "--misses", "--dearest", "--context", "--accuracy")
