@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from siftkit.agents.known import AGENTS
 from siftkit.agents.pi.content import typed_blocks
 from siftkit.agents.pi.records import text_of
 from siftkit.engine.compaction.summaries import summary_size
@@ -15,10 +16,12 @@ from siftkit.engine.ledger.changes import (
 )
 from siftkit.engine.ledger.ledger import Ledger
 from siftkit.engine.ledger.trace import Edit, Position, Size
+from siftkit.errors import SettingError
 from siftkit.external.extension import ExtensionToReplay, HostRun, MessageForm, SentPrompt, replay
 from siftkit.external.limitations import Limitations
 from siftkit.session.content import Content, Text
 from siftkit.session.jsontext import Json
+from siftkit.session.names import PI
 from siftkit.settings.model import Settings
 from siftkit.stages.inspection import Inspection
 from siftkit.stages.stage import Notes, Stage
@@ -42,6 +45,7 @@ class ExtensionStage(Stage, frozen=True, kw_only=True):
         return self.called
 
     def inspect(self, session: Inspection) -> Notes:
+        require_pi(session.trace.agent)
         settings, steps = self.settings, session.trace.steps
         ledger = Ledger(session.trace, settings.price, settings.window, settings.pi_reserves)
         replies = (at for at, step in enumerate(steps) if step.kind == kinds.REPLY)
@@ -66,6 +70,15 @@ class ExtensionStage(Stage, frozen=True, kw_only=True):
         )
         _add_entries(session, run)
         return Notes(changes, limitations=limitations)
+
+
+def require_pi(agent: str) -> None:
+    """Refuse to run an extension on another agent's session."""
+    if agent != PI:
+        raise SettingError(
+            f"an extension of Pi cannot run on a session of {AGENTS[agent].title}; give --agent pi,"
+            " or try a tool with --python or --command"
+        )
 
 
 def _typed(blocks: list[Json]) -> Content:

@@ -21,7 +21,7 @@ from siftkit.reports.trial.standings import (
     total_score,
     verdict_of,
 )
-from siftkit.scenario.choices import STAGES
+from siftkit.scenario.choices import OUTSIDE_PI, STAGES
 from siftkit.stages.external_tools import ExternalTools
 
 Sessions = list[SessionResult[SessionTrials]]
@@ -52,7 +52,8 @@ def try_tools(
     history = suited_to(history, external_tools)
     given = history.choices
     if given.pi:  # Pi now compacts by the user's own sizes, whatever it did then
-        history = history.but(choices=replace(given, ambient={"policy": "pi"} | given.ambient))
+        in_pi = {"policy": "pi", OUTSIDE_PI: {"policy": given.ambient.get("policy", "recorded")}}
+        history = history.but(choices=replace(given, ambient=in_pi | given.ambient))
     with running_on(history, external_tools) as stages:
         sessions = _proven(history, history.survey(TrialJob(stages, not views, by_tool)))
         report = trial_report(sessions, by_tool, by_session)

@@ -4,8 +4,10 @@ from contextlib import AbstractContextManager
 
 from siftkit.errors import SiftkitError
 from siftkit.external.limitations import FAILURES, Limitations
+from siftkit.history.bill_job import NoJob
 from siftkit.history.history import History
 from siftkit.notes import Note, Rank
+from siftkit.stages.extension import require_pi
 from siftkit.stages.external_tools import ExternalTools, started
 from siftkit.stages.stage import Stage
 
@@ -13,6 +15,9 @@ from siftkit.stages.stage import Stage
 def running_on(
     history: History, external_tools: ExternalTools
 ) -> AbstractContextManager[tuple[Stage, ...]]:
+    if external_tools.extension and all(each.size is not None for each in history.sources):
+        for each in history.survey(NoJob()):  # before Pi is looked for, which would be in vain
+            require_pi(each.agent)
     return started(external_tools, history.choices.resolve({}).settings)
 
 
