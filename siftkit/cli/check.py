@@ -26,10 +26,9 @@ _SCENARIO_SETTINGS = [
 def check(**given: Any) -> None:
     """Fail when recorded sessions break a budget.
 
-    Budgets come from the options, or from [check] in siftkit.toml, and hold for each session.
-    The status is 1 if one fails, and 2 if there is nothing to check or a budget cannot be
-    judged. The DP_* and SIFT_* variables and every agent's settings are ignored, so the verdict
-    is the same on every machine.
+    Budgets come from the options, or from [check] in siftkit.toml. The status is 1 if one fails,
+    and 2 if one cannot be judged. Your variables and agents' settings do not count, so every
+    machine gives the same verdict.
 
     \b
     Examples:

@@ -30,13 +30,11 @@ from siftkit.settings import table
 def savings(**given: Any) -> None:
     """Show what the extensions would have saved.
 
-    On recorded sessions it applies sift, docs-slim and DP compaction, in that order; on other
-    agents' than Pi's, only sift. On a pipe of stages it reports the stages that ran. Each saving
-    is given before and after loss: the re-reading of hidden text that the model went on to use.
+    It applies sift, docs-slim and DP compaction; outside Pi, only sift; on a pipe, the stages
+    that ran. Savings have paid for reading hidden text again.
 
     \b
     Examples:
-      siftkit savings
       siftkit savings --by-tool session.jsonl
       siftkit savings --by-day --no-sift --policy pi --format csv
     """
@@ -145,8 +143,8 @@ def compare(**given: Any) -> None:
 
     The scenarios are recorded, none (never compact), pi (Pi's threshold), dp, mask, sift, slim,
     all (sift, slim and dp), and those under [scenarios.NAME] in siftkit.toml. Other agents'
-    sessions have auto (their own compaction) instead of pi, dp and slim. Costs are after loss. It
-    reports; tune advises.
+    sessions have auto (their own compaction) instead of pi, dp and slim. Costs include reading
+    hidden text again.
 
     \b
     Examples:

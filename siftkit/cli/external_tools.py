@@ -71,7 +71,7 @@ def _prints_aside() -> AbstractContextManager[object]:
     (table.POLICY, *table.LEDGER, table.RETENTION, *_COMPRESSOR_OPTIONS, *table.POLICY_SETTINGS)
 )
 def try_tools(**given: Any) -> None:
-    """Price other people's compressors and Pi extensions, with sift beside them.
+    """Price your own compressor or Pi extension, with sift beside it.
 
     Each runs alone on the recorded sessions, on top of your own compaction settings, and is
     charged for what it hides. It runs with your rights, so name only code that you trust. No
@@ -102,7 +102,7 @@ def try_tools(**given: Any) -> None:
 @options.inputs
 @options.settings(table.LEDGER)
 def apply(**given: Any) -> None:
-    """Apply another's compressor or Pi extension (a stage).
+    """Apply your own compressor or Pi extension.
 
     What it changed travels down the pipe as text and numbers, so later commands run none of its
     code. It fails, and leaves its output incomplete, if the tool cannot be priced.

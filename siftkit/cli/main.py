@@ -12,17 +12,22 @@ import click
 from siftkit.errors import SiftkitError
 from siftkit.version import VERSION
 
-# Each command's module in this package, in the order of `--help`.
-_MODULES = {
-    **dict.fromkeys(("savings", "replay", "stats", "sections", "compare"), "costs"),
-    **{name: name for name in ("tune", "diff", "report", "check")},
-    "try": "external_tools",
-    "redact": "redact",
-    **dict.fromkeys(("sift", "slim", "mask"), "stages"),
-    "apply": "external_tools",
-    "compact": "stages",
-    "retrieve": "retrieve",
+# The commands in the order of `--help`, each with its module in this package.
+_SECTIONS = {
+    "Start here": {"tune": "tune", "stats": "costs"},
+    "Other reports": {
+        **dict.fromkeys(("savings", "replay", "compare", "sections"), "costs"),
+        **{name: name for name in ("diff", "report", "check")},
+        "try": "external_tools",
+        "retrieve": "retrieve",
+    },
+    "Stages, which read and write sessions in a pipe": {
+        "redact": "redact",
+        **dict.fromkeys(("sift", "slim", "mask", "compact"), "stages"),
+        "apply": "external_tools",
+    },
 }
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 COMMANDS = tuple(_MODULES)
 BAD_INPUT, OWN_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 _BY_SIGNAL = 128  # plus its number, as a shell reports it
@@ -43,6 +48,15 @@ class _Commands(click.Group):
         from siftkit.cli.grouped_help import GroupedHelpCommand
 
         return GroupedHelpCommand.of(command)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{each.name:8}", each.get_short_help_str(66)) for each in commands]
+                )
+        click.Command.format_options(self, ctx, formatter)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -65,19 +79,18 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80},
 )
+@click.help_option("--help-all", hidden=True)
 @click.version_option(VERSION, prog_name="siftkit", message="%(prog)s %(version)s")
 def siftkit() -> None:
-    """Find out what your Pi sessions would have cost with sift, DP compaction and docs-slim,
-    and what would have been lost.
+    """Find what to change to cut your bill with Pi, Claude Code or Codex.
 
-    Commands read session files, folders or standard input; with none, your Pi session folder.
+    Commands read session files, folders or standard input; with none, your agent's own sessions.
     They call no model and change no session.
 
     \b
     Examples:
-      siftkit savings --by-tool
-      siftkit replay session.jsonl
-      siftkit sift run.jsonl | siftkit slim | siftkit compact | siftkit savings
+      siftkit tune
+      siftkit stats --last --why
     """
 
 

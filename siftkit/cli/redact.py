@@ -19,7 +19,7 @@ from siftkit.settings import table
 @options.inputs
 @options.settings((table.TOKENIZER,))
 def redact(**given: Any) -> None:
-    """Keep a session's numbers and none of its text (a stage).
+    """Keep a session's numbers and none of its text.
 
     What stays is the structure, times, usage, sizes, and the names of real tools, models and
     prompt sections. Projects are numbered within one run. The result counts as recorded, and gives

@@ -25,7 +25,7 @@ from siftkit.stages.stage import options_of, switch_of
 @options.inputs
 @options.settings((switch_of(Sift), *options_of(Sift), *table.LEDGER))
 def sift(**given: Any) -> None:
-    """Compress tool results as pi-sift would (a stage).
+    """Compress tool results as pi-sift would.
 
     It writes the sessions as Pi would have recorded them, usage included. No original is stored
     unless you give --stash.
@@ -43,7 +43,7 @@ def sift(**given: Any) -> None:
 @options.inputs
 @options.settings((*options_of(Slim), *table.LEDGER))
 def slim(**given: Any) -> None:
-    """Drop the docs section as pi-docs-slim would (a stage).
+    """Drop the docs section as pi-docs-slim would.
 
     \b
     Examples:
@@ -58,7 +58,7 @@ def slim(**given: Any) -> None:
 @options.inputs
 @options.settings((*options_of(Mask), *table.LEDGER))
 def mask(**given: Any) -> None:
-    """Replace old tool results by a placeholder (a stage).
+    """Replace old tool results by a placeholder.
 
     The changes are written as Pi's context_edit entries. Each batch of them breaks the cache,
     and is charged for that. It comes after sift and slim, and before compact.
@@ -76,7 +76,7 @@ def mask(**given: Any) -> None:
 @options.inputs
 @options.settings((table.POLICY, *table.POLICY_SETTINGS, *table.LEDGER, table.RETENTION))
 def compact(**given: Any) -> None:
-    """Replace the recorded compactions by a policy's (a stage).
+    """Replace the recorded compactions by a policy's.
 
     Unless --policy names another, the policy is dp on Pi's sessions, and auto (the agent's own) on
     others. Summaries are filler text of the assumed size. It is the last stage.

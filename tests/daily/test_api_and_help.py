@@ -12,6 +12,7 @@ from siftkit.cli.main import COMMANDS
 from tests.build import RATES, Builder
 from tests.cli import rows, run
 from tests.daily.histories import in_pi_folder, worked
+from tools.reference.commands import click_command
 
 
 def test_the_api_reads_pis_folder_when_no_input_is_named():
@@ -59,12 +60,21 @@ def test_the_api_has_every_command():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_starts_with_a_few_options(command):
-    text = run(command, "--help").out
-    first = text.partition("\nOptions:\n")[2].partition("\n\n")[0]
-    assert "--last" in first
-    assert first.count("\n  -") <= 24
-    assert max(map(len, text.splitlines())) <= 80
+def test_help_fits_a_screen_and_help_all_has_every_option(command):
+    usual, whole = run(command, "--help").out, run(command, "--help-all").out
+    assert "--last" in usual and "--help-all" in usual
+    assert len(usual.splitlines()) <= 40
+    assert max(map(len, (usual + whole).splitlines())) <= 80
+    flags = {flag for each in click_command(command).params for flag in each.opts if "-" in flag}
+    assert flags <= set(whole.replace(",", " ").split())
+
+
+def test_help_leads_with_tune_and_stats_and_ends_with_the_stages():
+    lines = run("--help").out.splitlines()
+    listed = [word for line in lines if (word := line[2:10].strip()) in COMMANDS]
+    assert len(lines) <= 40
+    assert listed[:3] == ["tune", "stats", "savings"]
+    assert set(listed[-6:]) == {"redact", "sift", "slim", "mask", "compact", "apply"}
 
 
 @pytest.mark.parametrize(

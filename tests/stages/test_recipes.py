@@ -97,7 +97,7 @@ def test_one_file_adds_a_stage(with_file):
     ]
     assert "keeping the start" in text_of(run("savings", *alone))
     assert "keeping the start" in text_of(run("report", *alone, "-o", "-"))
-    assert "keep only the start of each tool result." in text_of(run("savings", "--help"))
+    assert "keep only the start of each tool result." in text_of(run("savings", "--help-all"))
 
 
 def test_one_file_adds_a_policy(with_file):
