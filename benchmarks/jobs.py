@@ -36,7 +36,7 @@ JOBS = (
     Job("report", "report(path)", "redact"),
     Job("sections", "sections(path)"),
     Job("diff", "diff(path)"),
-    Job("check", "check(path, max_cost=1000000)"),
+    Job("check", "check(path, {'max_cost': 1000000})"),
     Job("try", "try_tools(path, python=tool)", ""),
     Job("apply", "list(apply(path, python=tool))"),
     Job("redact", "list(redact(path))", ""),

@@ -56,6 +56,12 @@ class PipeStep(Struct, frozen=True):
     def apply(
         self, session: Session, measured: MeasuredSession, mapper: Mapper = map
     ) -> Iterator[Json]:
+        return self.run(session, measured, mapper)[0]
+
+    def run(
+        self, session: Session, measured: MeasuredSession, mapper: Mapper = map
+    ) -> tuple[Iterator[Json], MeasuredSession]:
+        """Return the entries to write, and the measurements together with this step's notes."""
         earlier = measured.staging or Staging(session.file)
         measured = with_uses(session, measured)
         self._check_order(earlier)
@@ -92,7 +98,7 @@ class PipeStep(Struct, frozen=True):
             phase = Phase.REQUEST if changes.edits else stage.phase
             staging.carried = [*staging.carried, CarriedStage(ran_as=stage.label, ran_in=phase)]
         editor = placeholder_stage(scenario.stages)
-        return staged_entries(session, run, staging, notes, editor, added)
+        return staged_entries(session, run, staging, notes, editor, added), measured
 
     def _rewrite(
         self,
