@@ -7,7 +7,6 @@ import shutil
 
 import pytest
 
-from siftkit.agents.claude_code.agent import ClaudeCode
 from tests.cli import document, run
 from tests.shared import ROOT, SHARED, needs_shared
 
@@ -91,10 +90,10 @@ def test_public_sessions_replay_at_the_thresholds_that_ran():
     reason="needs Linux, root, and `npm install` in tests/agents/real",
 )
 def test_the_real_program_compacts_near_the_advised_size():
-    agent, size = ClaudeCode(), 100_000
-    settings = agent.settings_for(size, agent.setup(None)).keys
+    advice = document("tune", FOLDER / "public")
+    size, settings = advice["compact_at"], advice["settings"]
     one_long_run = runpy.run_path(str(SHARED / "tools/real_claude_code.py"))["one_long_run"]
-    compacted_at, finished = one_long_run(PROGRAM, settings, "claude-opus-5-5", 30)
+    compacted_at, finished = one_long_run(PROGRAM, settings, "claude-opus-5-5", size // 3500)
     assert finished
     assert compacted_at
     assert all(0.9 * size < each <= size for each in compacted_at)
