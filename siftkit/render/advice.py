@@ -145,8 +145,8 @@ def _cheapest(row: Row | None) -> list[str]:
         return []
     said = f"At {row['compact_at']:,} you would save {words.dollars(row['saved_more'])} more"
     if (more := row["more_compactions"]) > 0:
-        return [f"{said}, for {words.counted(more, 'more summary', 'more summaries')}."]
-    return [f"{said}, but the summaries would come sooner."]
+        return [Aside(f"{said}, for {words.counted(more, 'more summary', 'more summaries')}.")]
+    return [Aside(f"{said}, but the summaries would come sooner.")]
 
 
 def _paste(extra: Row, start: str = "") -> list[str]:
@@ -187,7 +187,7 @@ def _uncovered(extra: Row) -> list[Paragraph]:
         return []
     names = extra["uncovered_models"]
     them = "them" if names[1:] else "it"
-    said = f"Pi does not list {words.some(names)}, so a size cannot be set for {them} yet."
+    said = f"Pi does not list {words.some(names)}, so no size can be set for {them} yet."
     lines = [Aside(said) if row["models_json"] else said]
     if crowded := row["may_have_too_large_a_reserve"]:
         which = them if crowded == names else words.some(crowded)
@@ -195,6 +195,8 @@ def _uncovered(extra: Row) -> list[Paragraph]:
     if row["saved_cost_cautious"] >= LEAST_DOLLARS:
         size, more = f"{row['compact_at']:,}", " more" * bool(extra["steps"])
         lines.append(f"Compacting {them} at {size} tokens would save {_span(row)}{more}.")
+    elif not crowded:
+        lines.append(Detail("On these sessions, setting one would save little."))
     file = _from_home(extra["models_file"])
     if row["models_json"]:
         lines.append(NamesFile(f"Add this to the models in {file}, and run tune again:"))

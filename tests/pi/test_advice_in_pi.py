@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from siftkit.advice.pi.model_entries import UNIFORM_PROVIDERS
 from tests.build import prose
 from tests.cli import document
 from tests.pi.scripted import run_pi, scripted_model
@@ -50,8 +51,12 @@ def test_pi_compacts_at_the_advised_size_and_leaves_a_smaller_model_alone():
 
 def sizes_in_pi(models):
     """Ask Pi's own model resolver and settings manager where each model compacts."""
+    return ask_pi("resolve.mjs", *models)
+
+
+def ask_pi(script, *arguments):
     done = subprocess.run(
-        ["node", Path(__file__).with_name("resolve.mjs"), *models],
+        ["node", Path(__file__).with_name(script), *arguments],
         env=os.environ | {"HOME": str(Path.cwd()), "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
         capture_output=True,
         text=True,
@@ -69,7 +74,10 @@ def follow_every_line(path, monkeypatch):
         models = list(overrides(report))
         assert sizes_in_pi(models) == dict.fromkeys(models, report["compact_at"])
         if report["uncovered"]:
-            Path(report["models_file"]).write_text(json.dumps(report["uncovered"]["models_json"]))
+            # Where tune has no entry to give, the user writes one.
+            by_hand = {"anthropic": {"models": [{"id": "retired", "contextWindow": 1_000_000}]}}
+            entries = report["uncovered"]["models_json"] or {"providers": by_hand}
+            Path(report["models_file"]).write_text(json.dumps(entries))
         counts.append(len(models))
     return counts
 
@@ -88,3 +96,17 @@ def test_every_line_gives_the_size_in_pi_whatever_was_set_before(in_project, mon
         configure({"compaction": {"modelOverrides": own}}, ".pi")
     path = history(count=4, models=[*MODELS, "retired"])
     assert follow_every_line(path, monkeypatch) == [3, 1]
+
+
+@needs_shared
+def test_pi_accepts_the_entries_and_each_model_keeps_its_abilities():
+    report = document("tune", SHARED / "sessions/real")
+    (configure({}) / "models.json").write_text(json.dumps(report["uncovered"]["models_json"]))
+    models = {f"{each['provider']}/{each['id']}": each for each in ask_pi("abilities.mjs")}
+    added = [models[name] for name in report["uncovered_models"]]
+    assert len(added) == 3
+    assert all(each["maxTokens"] >= 64_000 and each["cost"]["output"] for each in added)
+    for provider in UNIFORM_PROVIDERS:
+        own = [each for each in models.values() if each["provider"] == provider]
+        assert len({(each["api"], each["baseUrl"]) for each in own}) == 1
+        assert all("image" in each["input"] and not each.get("headers") for each in own)

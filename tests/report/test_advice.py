@@ -25,8 +25,8 @@ from tests.tune.histories import MODELS, configure, follow, history
 
 def assert_same_advice(html, path, *options):
     """Every word that `tune` prints is on the page in the same order, but for the files' paths."""
-    report, printed = document("tune", path, *options), run("tune", path, *options).out
-    printed = "".join(printed.partition("`siftkit tune -v`")[0].split())
+    report, printed = document("tune", path, *options), run("tune", path, "-v", *options).out
+    printed = "".join("".join(printed.partition("are list prices.")[:2]).split())
     for file in (report["settings_file"], report["models_file"]):
         printed = printed.replace(str(file), f"Pi's{Path(str(file)).name}")
     said = re.sub(
@@ -72,7 +72,7 @@ def test_tune_and_the_page_give_the_same_steps(seed, monkeypatch):
 def test_the_curve_has_every_size_that_tune_tried():
     path = history(count=4)
     report, html = document("tune", path), html_of(path)
-    pace = chart_data(html, "pace")
+    pace = chart_data(html, "paces")[0]
     assert [saved for _, saved in pace["curve"]] == pytest.approx(
         [
             row["saved_cost_cautious"]

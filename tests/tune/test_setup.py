@@ -106,12 +106,13 @@ def test_an_unlisted_model_gets_no_reserve_and_its_saving_stands_apart():
     assert replayed == pytest.approx(report["current_cost"] - report["saved_cost_cautious"])
 
     Path(report["models_file"]).parent.mkdir()
-    Path(report["models_file"]).write_text(json.dumps(report["uncovered"]["models_json"]))
+    entry = {"providers": {"anthropic": {"models": [{"id": "retired", "contextWindow": 10**6}]}}}
+    Path(report["models_file"]).write_text(json.dumps(entry))
     listed = document("tune", path)
     assert (len(overrides(listed)), listed["uncovered_models"]) == (2, [])
     assert listed["saved_cost_cautious"] == pytest.approx(
         report["saved_cost_cautious"] + report["uncovered"]["saved_cost_cautious"],
-        rel=0.02,  # each session's own guess at the window has become one window for both
+        rel=0.02,  # each session's guess at the window has become the real one
     )
 
 
@@ -179,4 +180,4 @@ def test_a_reserve_on_a_window_that_is_only_a_guess_is_doubted(compaction):
     path = history(count=1, models=["retired"], requests=(30, 40))
     report = document("tune", path)
     assert (report["current_compactions"], report["settings"]) == (0, {})
-    assert "Your reserve may be too large for it." in run("tune", path).out
+    assert "Your reserveTokens may be too large for it." in run("tune", path).out

@@ -4,6 +4,7 @@ from siftkit.advice.changes import SIZE, Change
 from siftkit.advice.objections import Objection, ObjectionReason
 from siftkit.advice.outcomes import LEAST_GAP
 from siftkit.advice.pi import levers, stage_packages
+from siftkit.engine.ledger.cache_rules import LONG
 from siftkit.reports import words
 from siftkit.scenario.choices import stage_from
 from siftkit.settings.model import Values
@@ -13,9 +14,9 @@ from siftkit.stages.stage import registered
 
 _POLICIES = {"dp+pi": "Pi + DP", "dp": "DP alone", "none": "no compaction"}
 _PURPOSES = {
-    levers.DP: "an extension that picks when to summarise",
-    Sift.name: "an extension that shortens tool output",
-    Slim.name: "an extension that shortens Pi's own prompt",
+    levers.DP: "picks when to summarise",
+    Sift.name: "shortens tool output",
+    Slim.name: "shortens Pi's own prompt",
 }
 _LOSSES = {
     ObjectionReason.LOSES_ON_OLDER: "on your older sessions",
@@ -39,7 +40,9 @@ def subject(change: Change, before: Values) -> str:
 
 
 def purpose(change: Change) -> str:
-    """Say in a few words what an extension does, for a reader who has never met it."""
+    """Say in a few words what a change does, for a reader who has never met it."""
+    if change.values.get("cache_retention") == LONG:
+        return "keeps the cache through pauses"
     return _PURPOSES.get(change.lever, "")
 
 
@@ -101,7 +104,7 @@ def _clause(reason: ObjectionReason, figure: float) -> str:
         case ObjectionReason.TOO_CLOSE:
             return f"made {figure:.0%} of repeat summaries within {LEAST_GAP} requests"
         case ObjectionReason.SIZE_COMES_FIRST:
-            return f"stood in for a plain size that saves {words.dollars(figure)}"
+            return f"done much the same as setting a size, which saves {words.dollars(figure)}"
     amount = words.dollars(abs(figure))
     said = f"lost {amount}" if figure <= -0.00005 else f"saved only {amount}"
     return f"{said} {_LOSSES.get(reason, '')}".rstrip()

@@ -19,8 +19,9 @@ def size_rows(plan: Plan, choices: Choices) -> list[Row]:
     Every saving and every objection is measured from one start: today, after any repairs.
     """
     search, trials, start = plan.search, plan.trials, plan.repaired
-    rows = [_row(plan, plan.now, choices)]
-    seen = {(trials.cost(each), trials.compactions(each)) for each in (plan.now, plan.final)}
+    repaired = saved_fields(trials.gain(plan.now, start))
+    rows = [_row(plan, plan.now, choices) | {end: 0 - each for end, each in repaired.items()}]
+    seen = {(trials.cost(each), trials.compactions(each)) for each in (plan.now, start, plan.final)}
     for size in reversed(search.sizes(start)):
         state = at_size(start, size)
         if (figures := (trials.cost(state), trials.compactions(state))) not in seen:

@@ -32,7 +32,7 @@ from siftkit.settings.model import Settings, Values
 _WORTH_A_LINE = 0.002  # of the bill
 _WASTE = {
     PRICE_TIER: "prompts in a dearer price tier",
-    EXPIRED: "cache misses after pauses of over 5 minutes",
+    EXPIRED: "cache misses after pauses, when the cache had expired",
     HISTORY_CHANGED: "cache misses after something changed earlier messages",
     "new-turn": "cache misses at new prompts, as when the system prompt changes",
 }
@@ -91,7 +91,7 @@ def _fault(plan: Plan, repair: Change) -> str:
     first, *others = plan.crowded
     reserve = reserve_of(plan.now, first)
     return (
-        f"A reserve of {reserve:,} tokens is too large for {first.name}, whose window is"
+        f"Your reserveTokens of {reserve:,} is too large for {first.name}, whose window is"
         f" {first.window:,}. Pi compacts there all the time."
     ) + f" The same goes for {words.some([each.name for each in others])}." * bool(others)
 
@@ -176,12 +176,14 @@ def uncovered(plan: Plan) -> Row | None:
     if not (size or crowded):
         return None
     models = [each for each in unlisted if each.window > (0 if each in crowded else size or inf)]
-    entries = model_entries.safe_entries(models)
+    gain = plan.trials.gain(plan.final, plan.final_for_all)
+    pays = gain.cautious >= objections.LEAST_DOLLARS
+    entries = model_entries.safe_entries(each for each in models if pays or each in crowded)
     by_hand = [each for each in unlisted if each.key not in entries]
     by_hand = [each for each in by_hand if each in models or not each.window]
     return {
         "compact_at": plan.size_for_unlisted or size,
-        **saved_fields(plan.trials.gain(plan.final, plan.final_for_all)),
+        **saved_fields(gain),
         "may_have_too_large_a_reserve": [each.key for each in crowded],
         "models_json": model_entries.as_models_json(entries),
         "to_add_by_hand": [each.key for each in by_hand],
