@@ -28,7 +28,7 @@ def test_a_reserve_over_the_window_is_mended_first():
     assert names(report)[0] == "reserve"
     assert overrides(report)["anthropic/claude-haiku-4-5"] == 200_000 - report["compact_at"]
     first = run("tune", *inputs("reserve-over-window")).out.split("\n\n")[1]
-    assert "400,000 tokens is too large for anthropic/claude-haiku-4-5" in first
+    assert "400,000 is too large for anthropic/claude-haiku-4-5" in first
 
 
 def test_a_relative_of_pi_gets_the_size_and_nothing_to_paste():

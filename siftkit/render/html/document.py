@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from siftkit.render import advice, escape
+from siftkit.render import advice_paragraphs, escape
 from siftkit.render.html import charts
 from siftkit.render.html.pace import pace_chart
 from siftkit.render.html.tables import lay_out
@@ -44,16 +44,18 @@ def as_html(page: PageContent) -> str:
     environment.filters["prose"] = lambda text: _with_code(shown(text))
     environment.filters["sentences"] = _sentences
     environment.tests["unbroken"] = _LONG_WORD.search
-    environment.tests["code"] = lambda line: isinstance(line, advice.CodeSnippet)
+    environment.tests["code"] = lambda line: isinstance(line, advice_paragraphs.CodeSnippet)
     environment.tests["shortened"] = lambda text: shown(text) != escape.visible(text)
     style = _asset("page.css")
     drawn = list(map(charts.context_chart, page.contexts))
-    answers = advice.answers(page.advice) if page.advice else []
+    answers = advice_paragraphs.answers(page.advice) if page.advice else []
     own_script = _asset("labels.js") + _asset("page.js")
     scripts = [_SOURCE_MAP.sub("", _asset("vendor/chart.umd.min.js")), own_script]
     return environment.get_template("page.html.j2").render(
         page=page,
-        answers=[(each.extra, advice.blocks(each), pace_chart(each)) for each in answers],
+        answers=[
+            (each.extra, advice_paragraphs.blocks(each), pace_chart(each)) for each in answers
+        ],
         charts=charts,
         drawn=drawn,
         lay_out=lay_out,

@@ -19,7 +19,7 @@ from siftkit.agents.pi.edits import is_too_old
 from siftkit.history.history import History, MeasuredHistory, SessionResult
 from siftkit.reports import caveats, ranges
 from siftkit.reports.report import Report, Row
-from siftkit.reports.tune import steps
+from siftkit.reports.tune import obstacles, steps
 from siftkit.reports.tune.job import ProfileJob, SessionProfile
 from siftkit.reports.tune.plan import (
     PiPlan,
@@ -162,7 +162,7 @@ def _answer(plan: Plan, measured: MeasuredHistory[Any], extend: Extension | None
     pi = plan.setup if isinstance(plan, PiPlan) else None
     ends = "saved_cost_after_retrievals", "saved_cost_cautious"
     saved = {end: sum(row[end] for row in rows) for end in ends}
-    projects = steps.overriding_files(plan, edit)
+    projects = obstacles.overriding_files(plan, edit)
     if projects and 2 * sum(each["saved_cost"] for each in projects) > saved[ends[1]]:
         edit = replace(edit, overridden_by=edit.overridden_by or projects[0]["file"])
     answer = {
@@ -175,7 +175,7 @@ def _answer(plan: Plan, measured: MeasuredHistory[Any], extend: Extension | None
         "compact_at": plan.size if plan.models.listed else plan.size_for_all,
         "cheapest": steps.cheapest_size(plan),
         "refused_size": steps.refused_size(plan),
-        "too_large_a_keep": steps.too_large_a_keep(plan),
+        "too_large_a_keep": obstacles.too_large_a_keep(plan),
         **saved,
         "baseline_cost": plan.trials.baseline(),
         "settings_file": edit.file or None,
@@ -186,7 +186,7 @@ def _answer(plan: Plan, measured: MeasuredHistory[Any], extend: Extension | None
         "outdated_pi": pi.version if pi and is_too_old(pi, edit) else None,
         "variables": plan.variables(plan.final),
         "uncovered_models": [each.key for each in plan.models.unlisted],
-        "uncovered": steps.uncovered(plan),
+        "uncovered": obstacles.uncovered(plan),
         "models_file": pi and pi.models_file,
         "not_worth_it": steps.not_advised(plan),
         "up_to_you": steps.up_to_you(plan, measured),

@@ -1,9 +1,5 @@
 """These rows say what to do, what not to do, and what the advice cannot reach."""
 
-import os
-from collections import defaultdict
-from math import inf
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,10 +7,9 @@ from msgspec.structs import replace
 from siftkit.advice import objections
 from siftkit.advice.changes import SIZE, Change, after
 from siftkit.advice.objections import Objection, ObjectionReason
-from siftkit.advice.pi import levers, model_entries
-from siftkit.advice.search import LEAST_SIZE, at_size
+from siftkit.advice.pi import levers
+from siftkit.advice.search import at_size
 from siftkit.advice.trials import Gain
-from siftkit.agents.agent import SettingsEdit
 from siftkit.agents.pi.edits import reserve_of
 from siftkit.engine.ledger.misses import EXPIRED, HISTORY_CHANGED
 from siftkit.history.history import MeasuredHistory
@@ -27,7 +22,7 @@ from siftkit.reports.tune.snippets import pasted
 from siftkit.scenario.choices import switched_off
 from siftkit.session.names import PI
 from siftkit.session.prompt import TOOL_PREFIX
-from siftkit.settings.model import Settings, Values
+from siftkit.settings.model import Values
 
 _WORTH_A_LINE = 0.002  # of the bill
 _WASTE = {
@@ -149,64 +144,6 @@ def refused_size(plan: Plan) -> Row | None:
     if trials.gain(start, at_size(start, size)).cautious < objections.LEAST_DOLLARS:
         return None
     return {"compact_at": size, "why_not": phrases.objected(search.size_objection(start, size))}
-
-
-def too_large_a_keep(plan: Plan) -> Row | None:
-    """Say what size would pay if Pi kept less of the conversation beside each summary."""
-    usual, kept = Settings().keep_recent_tokens, plan.now.get("keep_recent_tokens", 0)
-    if plan.size_for_all or not LEAST_SIZE < 2 * kept == plan.search.limits.least_size:
-        return None
-    search = replace(plan.search, limits=replace(plan.search.limits, least_size=LEAST_SIZE))
-    lowered = plan.final | {"keep_recent_tokens": usual}
-    if not (size := search.choose_size(lowered).advised):
-        return None
-    gain = plan.trials.gain(plan.final, at_size(lowered, size))
-    found = {"kept_tokens": kept, "usual_tokens": usual, "compact_at": size, **saved_fields(gain)}
-    return found if gain.cautious >= objections.least_saving(plan.trials) else None
-
-
-def uncovered(plan: Plan) -> Row | None:
-    """Say what the size would save on the models that Pi does not list, and how to list them."""
-    size, unlisted = plan.size_for_all, plan.models.unlisted
-    if not unlisted:
-        return None
-    # Pi takes the reserve of such a model from the window of some other one.
-    own = dict(plan.now["model_reserve_tokens"])
-    crowded = [each for each in unlisted if each.key in own or levers.is_crowded(plan.now, each)]
-    if not (size or crowded):
-        return None
-    models = [each for each in unlisted if each.window > (0 if each in crowded else size or inf)]
-    gain = plan.trials.gain(plan.final, plan.final_for_all)
-    pays = gain.cautious >= objections.LEAST_DOLLARS
-    entries = model_entries.safe_entries(each for each in models if pays or each in crowded)
-    by_hand = [each for each in unlisted if each.key not in entries]
-    by_hand = [each for each in by_hand if each in models or not each.window]
-    return {
-        "compact_at": plan.size_for_unlisted or size,
-        **saved_fields(gain),
-        "may_have_too_large_a_reserve": [each.key for each in crowded],
-        "models_json": model_entries.as_models_json(entries),
-        "to_add_by_hand": [each.key for each in by_hand],
-        "has_shortened_ids": any(each.is_shortened for each in by_hand),
-        "has_own_providers": not all(map(model_entries.is_built_in, by_hand)),
-    }
-
-
-def overriding_files(plan: Plan, edit: SettingsEdit) -> list[Row]:
-    """List the projects' own settings that would beat the edit, with the saving that each holds."""
-    if not (plan.setup and edit.keys):
-        return []
-    by_project = defaultdict[str, float](float)
-    gains = plan.trials.gain(plan.now, plan.final).by_session
-    for session, saved in zip(plan.sessions, gains, strict=True):
-        if saved and os.path.isabs(project := session.heading().project):
-            by_project[project] += saved
-    rows: list[Row] = [
-        {"file": file, "saved_cost": saved}
-        for project, saved in by_project.items()
-        if os.path.isdir(project) and (file := plan.setup.overriding_file(edit, Path(project)))
-    ]
-    return sorted(rows, key=lambda row: -row["saved_cost"])
 
 
 def not_advised(plan: Plan) -> list[Row]:
