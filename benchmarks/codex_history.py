@@ -4,22 +4,20 @@ import argparse
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from tools.madeup import prose
 from tools.madeup.agent import Setting
 from tools.madeup.codex import CodexAgent
-from tools.madeup.dice import WORDS, Dice
+from tools.madeup.dice import Dice
 from tools.madeup.languages import PYTHON
+from tools.madeup.turns import SESSION_BYTES, play_until
 
 _START = datetime(2026, 12, 1, 8, tzinfo=UTC)
-_SESSION_BYTES = (100_000, 6_000_000)
-_STEPS = "read read read skim search search edit edit edit write test fail check list log".split()  # noqa: SIM905
 
 
 def codex_history(folder: Path, megabytes: float) -> None:
     """Write sessions in Codex's layout of folders until they are this large together."""
     dice, left, number = Dice("codex history"), int(megabytes * 1_000_000), 0
     while left > 0:
-        left -= _session(folder, number, min(left, dice.mostly_small(*_SESSION_BYTES)))
+        left -= _session(folder, number, min(left, dice.mostly_small(*SESSION_BYTES)))
         number += 1
 
 
@@ -32,10 +30,7 @@ def _session(folder: Path, number: int, size: int) -> int:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         agent = CodexAgent(file, setting)
-        while agent.bytes_written < size:
-            noun = agent.dice.pick(WORDS["noun"])
-            steps = [agent.dice.pick(_STEPS) for _ in range(agent.dice.mostly_small(2, 24))]
-            agent.turn(agent.dice.fill_any(prose.REQUESTS, noun=noun), noun, " ".join(steps))
+        play_until(agent, size)
     path.rename(path.with_name(f"rollout-{start:%Y-%m-%dT%H-%M-%S}-{agent.id}.jsonl"))
     return agent.bytes_written
 
