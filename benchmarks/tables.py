@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
+import psutil
 from tabulate import tabulate
 
 from benchmarks.bench import Bench
@@ -24,10 +25,13 @@ _CCUSAGE, _PARSE = f"ccusage {VERSION}", "`orjson.loads` of each line"
 
 
 def conditions() -> str:
+    inherited = psutil.Process().memory_info().rss / MEGABYTE
     return (
         f"Measured on {os.cpu_count()} cores of an {_processor()}, under {platform.system()} and"
         f" Python {platform.python_version()}.\nEach time is that of a whole process: the best of"
-        f" up to {MOST_RUNS} runs, and of fewer the longer it takes.\n"
+        f" up to {MOST_RUNS} runs, and of fewer the longer it takes.\nMemory is the peak of all its"
+        f" processes together, and never less than the {inherited:.0f} MB that\neach inherits"
+        " from the benchmark.\n"
     )
 
 

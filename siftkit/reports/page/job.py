@@ -14,9 +14,8 @@ from siftkit.reports.page.privacy import without_commands
 from siftkit.reports.savings.job import SavingsJob, SessionSavings
 from siftkit.reports.sections import SectionsJob, SessionSections
 from siftkit.reports.tune.job import ProfileJob, SessionProfile
-from siftkit.scenario.choices import Scenario
+from siftkit.scenario.choices import DEFAULT_COMPRESSOR, Scenario, stage_from
 from siftkit.settings.model import Values
-from siftkit.stages.sift import Sift
 
 
 class SessionFigures(Struct):
@@ -60,7 +59,7 @@ class PageJob(Job[SessionFigures], frozen=True):
 
 def _by_tool(session: SessionInScope, profile: SessionProfile | None) -> SessionSavings:
     """Split the saving by tool. With sift's usual options, the advice has done so already."""
-    own, sift = session.scenario, Sift()
+    own, sift = session.scenario, stage_from({}, DEFAULT_COMPRESSOR)
     alone, profiled = own.only([sift]), (each.stages for each in every_stage(own))
     if profile and own.stages[:1] == alone.stages and alone.stages in profiled:
         found = caveats(session, alone, shown=session.simulation.replay(alone, FULL))
