@@ -36,7 +36,7 @@ class BlockFields(Struct, gc=False):
 
     @property
     def is_plain_text(self) -> bool:
-        return memoryview(self.content)[:1] == b'"'
+        return bytes(memoryview(self.content)[:1]) == b'"'
 
 
 class MessageFields(Struct, gc=False):
