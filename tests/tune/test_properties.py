@@ -1,6 +1,7 @@
 """These properties hold over seeded histories and setups."""
 
 import random
+import re
 import shlex
 
 import pytest
@@ -41,7 +42,9 @@ def test_no_saving_exceeds_the_bill_and_the_replay_gives_the_cost(seed):
     assert len(set(names(report))) == len(names(report))
     total = document(*shlex.split(report["replay_command"])[1:])["total"]
     assert (total["cost"], total["dropped_prompts"]) == (pytest.approx(report["cost"]), 0)
-    prose = [line for line in run("tune", path).out.splitlines() if '{"' not in line]
+    prose = [
+        line for line in run("tune", path).out.splitlines() if not re.match(r' {4,}[{"]', line)
+    ]
     assert len(prose) <= 24
 
 

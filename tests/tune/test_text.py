@@ -108,8 +108,8 @@ def test_after_a_repair_the_pace_is_set_against_today_and_the_table_has_one_star
     report = document("tune", history(count=3))
     (repair, size), (today, *_, advised) = report["steps"], report["rows"]
     assert size["drawback"].endswith(f"instead of every {today['requests_per_compaction']}")
-    assert advised["saved_cost_cautious"] == pytest.approx(size["saved_cost_cautious"])
-    assert today["saved_cost_cautious"] == -repair["saved_cost_cautious"]
+    assert advised["saved_after_repairs_cautious"] == pytest.approx(size["saved_cost_cautious"])
+    assert (today["saved_after_repairs"], bool(repair["fault"])) == (None, True)
 
 
 def test_a_keep_that_rules_out_every_size_is_named():

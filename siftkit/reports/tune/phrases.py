@@ -36,7 +36,7 @@ def subject(change: Change, before: Values) -> str:
         return f"{changed['cache_retention']} cache retention"
     stage = stage_from(changed, change.lever)
     left_out = stage_packages.excluded_tools(stage) if changed[change.lever] else ()
-    return stage.title + f" without {words.some(left_out)}" * bool(left_out)
+    return stage.title + f" for all tools but {words.some(left_out)}" * bool(left_out)
 
 
 def purpose(change: Change) -> str:

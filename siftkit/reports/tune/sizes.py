@@ -14,37 +14,38 @@ from siftkit.settings.model import Values
 
 
 def size_rows(plan: Plan, choices: Choices) -> list[Row]:
-    """List the states that differ from each other, from the gentlest. The advice is last.
-
-    Every saving and every objection is measured from one start: today, after any repairs.
-    """
+    """List the states that differ from each other, from the gentlest. The advice is last."""
     search, trials, start = plan.search, plan.trials, plan.repaired
-    repaired = saved_fields(trials.gain(plan.now, start))
-    rows = [_row(plan, plan.now, choices) | {end: 0 - each for end, each in repaired.items()}]
+    rows = [_row(plan, plan.now, choices)]
     seen = {(trials.cost(each), trials.compactions(each)) for each in (plan.now, start, plan.final)}
     for size in reversed(search.sizes(start)):
         state = at_size(start, size)
         if (figures := (trials.cost(state), trials.compactions(state))) not in seen:
             objection = search.size_objection(start, size, thorough=False)
-            rows.append(_row(plan, state, choices) | {"ruled_out": phrases.objected(objection)})
+            why = phrases.objected(objection)
+            why += " after the repair" * bool(plan.repairs and "$" in why)
+            rows.append(_row(plan, state, choices) | {"ruled_out": why})
             seen.add(figures)
     if plan.final != plan.now:
         size = plan.size or plan.final["compact_at"]
         is_partial = plan.final != plan.final_for_all and plan.size
-        name = phrases.described(plan.final, plan.agent.title, size) + ", listed models" * bool(
-            is_partial
-        )
+        name = phrases.described(plan.final, plan.agent.title, size)
+        name += ", listed models" * bool(is_partial)
         rows.append(_row(plan, plan.final, choices) | {"settings": name, "compact_at": size})
     return rows
 
 
 def size_table(rows: list[Row], has_repairs: bool) -> Table:
-    """Mark today's row and the advised one."""
+    """Mark today's row and the advised one. Savings start where the objections do."""
     marks = [" (now)" if row["current"] else " (advised)" * row["recommended"] for row in rows]
     shown = [row | {"label": row["settings"] + mark} for row, mark in zip(rows, marks, strict=True)]
+    saves = ranges.column("saves")
+    if has_repairs:
+        title, low = "saves, after\nthe repair", "saved_after_repairs_cautious"
+        saves = Column("saved_after_repairs", title, "dollars", low=low)
     columns = [
         Column("label", "settings"),
-        ranges.column("saves, after\nthe repair" if has_repairs else "saves"),
+        saves,
         Column("requests_per_compaction", "requests per\nsummary", "count"),
         Column("ruled_out", "ruled out, as it would have"),
     ]
@@ -60,13 +61,16 @@ def _row(plan: Plan, state: Values, choices: Choices) -> Row:
         for part in (trials.older, trials.newer)
     )
     tails = [each.least_kept for each in outcomes if each.least_kept is not None]
+    since_repair = trials.gain(plan.repaired, state) if plan.repairs and state != plan.now else None
     exported = plan.variables(state)
     return {
         "settings": phrases.described(state, plan.agent.title),
         "policy": state["policy"],
         "compact_at": state["compact_at"],
         "cost": sum(each.cost for each in trials.of_whole_history(state)),
-        **saved_fields(trials.gain(plan.repaired, state)),
+        **saved_fields(trials.gain(plan.now, state)),
+        "saved_after_repairs": since_repair and since_repair.after_retrievals,
+        "saved_after_repairs_cautious": since_repair and since_repair.cautious,
         "older_cost": older,
         "newer_cost": newer if trials.newer else None,
         "older_change": ratio(older - older_now, older_now),
@@ -81,4 +85,5 @@ def _row(plan: Plan, state: Values, choices: Choices) -> Row:
         "recommended": state == plan.final,
         "variables": " ".join(f"{name}={value}" for name, value in exported.items()),
         "options": join(commands.replay_options(state, choices, plan.agent.name)),
+        "agent": plan.agent.name,
     }

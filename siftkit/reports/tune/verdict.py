@@ -49,7 +49,7 @@ def _cost_today(plan: Plan, has_options: bool) -> str:
     if baseline == words.dollars(trials.bill):
         return ""
     if baseline == words.dollars(sum(each.cost for each in trials[plan.now])):
-        return f" With {settings} they would cost {baseline}."
+        return f" With {settings} {'they' if plan.sessions[1:] else 'it'} would cost {baseline}."
     return f" Some would cost less with {settings}, which makes it {baseline}."
 
 
