@@ -9,6 +9,9 @@ from msgspec import Struct
 PRICED, PARTLY, CANNOT, UNCHANGED = "priced", "partly", "cannot", "unchanged"
 FAILURES = ("exception", "status", "timeout", "not_text", "too_long")
 ONLY_INSTRUCTS, HIDES_EARLY = "instructions", "early"
+CUTS_PROMPTS, CUTS_REPLIES, CUTS_SYSTEM = "prompts", "replies", "system"
+_UNPRICED_CUTS = (HIDES_EARLY, CUTS_PROMPTS, CUTS_REPLIES, CUTS_SYSTEM)
+_NO_PRICE = "; a replay cannot price what that loses"
 
 # By the best verdict that it leaves, each kind's sentence. `{n:call}` is "1 call" or "2 calls".
 _SENTENCES = {
@@ -28,8 +31,10 @@ _SENTENCES = {
     PARTLY: {
         "crash": "ended the replay of {n:session}{such}",
         "slow": "passed the time limit on {n:session}{such}",
-        HIDES_EARLY: "hides {n:result} within ten replies of the model's answer; a replay cannot"
-        " price what that loses, so it is not ranked",
+        HIDES_EARLY: "hides {n:result} within ten replies of the model's answer" + _NO_PRICE,
+        CUTS_PROMPTS: "cuts {n:user message}" + _NO_PRICE,
+        CUTS_REPLIES: "cuts the model's own text or calls in {n:message}" + _NO_PRICE,
+        CUTS_SYSTEM: "shortens the system prompt in {n:session}" + _NO_PRICE,
         "throw": "threw {n:error}{such}",
         "warning": "gave {n:warning}{such}",
         "tool": "adds a tool that no recording calls{such}; only its declaration is priced",
@@ -52,7 +57,6 @@ _SENTENCES = {
     PRICED: {
         "empty": "always gave empty output ({n:result}), which is a likely mistake",
         "setup": "was given a set-up step that it lacks{such}",
-        "prompts": "cuts {n:user message}, whose loss has no price",
         "enlarged": "made {n:result} longer",
         "inserts": "inserts {n:message}, taken to leave the model's replies as they were",
         "abort": "aborted {n:run}, which a person would have had to resume",
@@ -108,6 +112,10 @@ class Limitations(Struct, omit_defaults=True):
     @property
     def rule_out_a_price(self) -> bool:
         return any(_VERDICTS[kind] == CANNOT for kind in self.by_kind)
+
+    @property
+    def has_unpriced_cuts(self) -> bool:
+        return any(kind in self.by_kind for kind in _UNPRICED_CUTS)
 
     @property
     def is_always_empty(self) -> bool:

@@ -99,7 +99,7 @@ def _edits(
     session: Inspection, run: HostRun, rewrites: dict[Position, Rewrite], limitations: Limitations
 ) -> dict[Position, tuple[Edit, ...]]:
     """The ledger has no insertions, so an inserted message is part of the one beside it."""
-    steps, edits, cut_prompts = session.trace.steps, {}, set()
+    steps, edits = session.trace.steps, {}
     waiting: dict[Position, MessageForm] = {}
     shown: dict[Position, tuple[MessageForm, Size]] = {}
     for request in run.requests:
@@ -125,15 +125,11 @@ def _edits(
             made.append(Edit(target, size, own.keeps, own.hidden))
             if own.keeps is not None:
                 session.edited_texts.setdefault(target, text_of(form.content))
-            if steps[target].kind == kinds.USER and own.size.chars < stored.chars:
-                cut_prompts.add(target)
             if new := sum(each not in earlier.inserted for each in form.inserted):
                 limitations.note("inserts", count=new)
         if made:
             edits[request.position] = tuple(made)
         waiting = {}
-    if cut_prompts:
-        limitations.note("prompts", count=len(cut_prompts))
     return edits
 
 

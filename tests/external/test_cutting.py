@@ -133,8 +133,48 @@ def test_hiding_results_soon_after_their_answer_is_not_ranked(answers, is_early)
     assert (row["verdict"], row["ranked"]) == (("partly", False) if is_early else ("priced", True))
     assert row[HIGH] is not None
     assert row is found[-1] or not is_early
-    warnings = spawn("apply", path, "--python", "masking.py:Masks").err
-    assert ("(partly) hides" in warnings) == is_early
+    staged = spawn("apply", path, "--python", "masking.py:Masks")
+    assert ("(partly) hides" in staged.err) == is_early
+    checked = run("check", "--min-savings-percent=-100", stdin=staged.data)
+    assert (checked.status == 2) == is_early
+
+
+BLANKS = """pi.on("context", ({ messages }) => ({ messages: messages.map((each) =>
+  each.role !== "%s" ? each : { ...each, content: %s }) }));"""
+WITHOUT_ARGUMENTS = 'each.content.map((b) => b.type === "toolCall" ? { ...b, arguments: {} } : b)'
+
+
+@needs_pi
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (BLANKS % ("user", '[{ type: "text", text: "." }]'), "user messages"),
+        (BLANKS % ("assistant", WITHOUT_ARGUMENTS), "the model's own text or calls"),
+        ('pi.on("before_agent_start", () => ({ systemPrompt: "Go." }));', "the system prompt"),
+    ],
+)
+def test_cutting_text_that_cannot_be_read_again_is_neither_ranked_nor_passed(body, reason):
+    path, tool = working_session().write(), ("--extension", extension(body))
+    row = tried(path, *tool)
+    assert (row["verdict"], row["ranked"]) == ("partly", False)
+    assert reason in row["reasons"][0]
+    checked = run("check", "--min-savings-percent=-100", stdin=spawn("apply", path, *tool).data)
+    assert checked.status == 2
+    assert reason in " ".join((checked.out + checked.err).split())
+
+
+@needs_shared
+def test_a_tool_with_no_figure_in_dollars_is_not_called_priced():
+    (row, *_) = siftkit.try_tools(SHARED / "cases/no-usage", python=erase).rows
+    assert (row["verdict"], row[HIGH]) == ("partly", None)
+    assert "record no usage" in row["reasons"][-1]
+
+
+@needs_shared
+def test_reading_again_never_adds_to_a_saving_on_top_of_compaction():
+    options = {"python": keep_200, "compact_at": 60_000}
+    for row in siftkit.try_tools(REAL, by_session=True, **options).rows:
+        assert row[HIGH] is None or row[LOW] <= row[HIGH] <= row["saved_cost"]
 
 
 IN_EACH_REQUEST = """pi.on("context", ({ messages }) => ({ messages: messages.map((each, at) =>
@@ -195,6 +235,8 @@ def test_the_users_own_settings_are_the_starting_point(long_session):
     by_option = tried(long_session, *HALVE, "--compact-at", 50_000, "--window", 200_000)
     assert tried(*of_pi)[HIGH] == pytest.approx(by_option[HIGH]) != recorded[HIGH]
     assert tried(*of_pi, "--policy", "recorded") == recorded
+    assert "counts sift before these settings" in document("try", *of_pi)["verdict"]
+    assert "`try` counts it after" in run("savings", long_session, "--agent-dir", "agent", "-v").err
     Path("siftkit.toml").write_text("compact-at = 50_000\n")
     assert tried(long_session, *HALVE)[HIGH] == pytest.approx(by_option[HIGH])
 

@@ -129,7 +129,8 @@ def test_the_loss_of_user_messages_is_said_to_have_no_price():
         { messages: messages.slice(messages.findLastIndex(({ role }) => role === "user")) }));""")
     assert (row["changed"], row["cache_breaks"]) == (6, 2)
     assert row["reasons"][0].startswith("hides 6 results within ten replies")
-    assert row["reasons"][1:] == ["cuts 2 user messages, whose loss has no price"]
+    assert row["reasons"][1] == "cuts 2 user messages; a replay cannot price what that loses"
+    assert (row["verdict"], row["ranked"]) == ("partly", False)
 
 
 def test_it_sees_usage_after_its_own_cuts():

@@ -9,12 +9,14 @@ from itertools import accumulate
 from msgspec import Struct
 
 from siftkit.errors import InputError, SettingError
+from siftkit.external.limitations import Limitations
 from siftkit.history.history import SessionResult
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.check import baseline
 from siftkit.reports.check.readings import BudgetReading, BudgetReadings
-from siftkit.reports.report import Row
+from siftkit.reports.report import Row, summed
+from siftkit.reports.unpriced_cuts import UnpricedCuts
 from siftkit.settings.budgets import Budgets
 
 _PI_SECTIONS = (
@@ -84,6 +86,18 @@ def _amount(measure: str, value: float, exact: bool) -> str:
     return f"{round(value, 2):,}".removesuffix(".0") + unit
 
 
+def _doubt_unpriced_cuts(sessions: Sessions) -> None:
+    """Withdraw the savings of each tool that `try` would not rank on these sessions."""
+    every = [each.result for each in sessions]
+    for tool in sorted({tool for readings in every for tool in readings.cuts}):
+        affected = [readings for readings in every if tool in readings.cuts]
+        found = Limitations()
+        summed(UnpricedCuts(), (readings.cuts[tool] for readings in affected)).note_in(found)
+        for readings in affected if found.has_unpriced_cuts else ():
+            readings.values.pop("savings_percent", None)
+            readings.doubt(f"{tool} {found.reasons()[0]}", "savings_percent")
+
+
 class BudgetChecker:
     """Checks the sessions' measurements against their limits, and collects the outcomes."""
 
@@ -95,6 +109,8 @@ class BudgetChecker:
         self.compared = Counter[str]()  # sessions held to the baseline, by measure
 
     def judge_all(self, sessions: Sessions, limit: BudgetLimit) -> None:
+        if limit.measure == "savings_percent":
+            _doubt_unpriced_cuts(sessions)
         judged = [session for session in sessions if self._judge(session, limit)]
         if not judged and limit.measure != "scenario_overflows":
             self.unjudged[sessions[0].file, limit.budget] = "no session has a billed request"

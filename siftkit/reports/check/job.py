@@ -14,11 +14,13 @@ from siftkit.reports.check.windows import read_context, read_savings
 from siftkit.reports.savings.by_result import risky_edits
 from siftkit.reports.scenarios import scenario_of
 from siftkit.reports.spending import Spending, price_options, spending, unpriced_models
+from siftkit.reports.unpriced_cuts import UnpricedCuts
 from siftkit.scenario.choices import ALL_THREE, DEFAULT_COMPRESSOR, RAN, Scenario
 from siftkit.session.names import PI
 from siftkit.session.prompt import DOCS, TOOL_PREFIX
 from siftkit.settings.budgets import Budgets
 from siftkit.settings.model import Values
+from siftkit.stages.carried import CarriedStage
 from siftkit.stages.stage import built_in
 
 _LEAST_REQUESTS_BETWEEN_COMPACTIONS = 2
@@ -62,8 +64,22 @@ class CheckJob(Job[BudgetReadings], frozen=True):
             lines = [steps[reply].line for reply, _ in risky if session.counted[reply]]
             readings.values["risky_edits"] = tally(lines, self.budgets.max_risky_edits)
         if self.budgets.min_savings_percent is not None:
-            read_savings(session, self._judged(session.scenario), readings)
+            judged = self._judged(session.scenario)
+            read_savings(session, judged, readings)
+            readings.cuts = _unpriced_cuts(session, judged)
         return readings
+
+
+def _unpriced_cuts(session: SessionInScope, scenario: Scenario) -> dict[str, UnpricedCuts]:
+    if session.trace.lacks_hidden_shares:  # an older format cannot tell a cut from a tidying
+        return {}
+    return {
+        stage.label: UnpricedCuts.of(
+            session.trace.steps, session.simulation.own_changes(scenario.stages, stage)
+        )
+        for stage in scenario.stages
+        if isinstance(stage, CarriedStage)
+    }
 
 
 def _sifted(own: Scenario) -> Scenario:

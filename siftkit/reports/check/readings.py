@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from siftkit.reports.unpriced_cuts import UnpricedCuts
+
 
 class BudgetReading(Struct, frozen=True):
     """Holds a measured value, and the line of the session where it arose."""
@@ -23,6 +25,7 @@ class BudgetReadings(Struct):
     lacks_uses: bool = False  # so that its saving is after only some of the loss
     lacks_cautious: bool = False  # so that its saving pays only for text that was quoted
     parts: list[str] = []  # the names of its sections and tools
+    cuts: dict[str, UnpricedCuts] = {}  # by the name of each external tool in the scenario
 
     def doubt(self, why: str, *measures: str) -> None:
         self.doubts = dict.fromkeys(measures, why) | self.doubts

@@ -28,12 +28,19 @@ _SHARES = {
     "share_cautious": "saved_cost_cautious",
 }
 _NEEDS_STAGE = {"tool": "sift", "kind": "sift", "section": "slim"}
+_BEFORE_OWN_SETTINGS = (
+    "sift is counted before your compaction settings; `try` counts it after them."
+)
 
 Sessions = list[SessionResult[SessionSavings]]
 
 
 def savings(history: History, by: str = "source") -> Report:
-    return savings_report(history.survey(SavingsJob("session" if by == "project" else by)), by)
+    sessions = history.survey(SavingsJob("session" if by == "project" else by))
+    report = savings_report(sessions, by)
+    if history.choices.pi and any("sift" in each.result.sources for each in sessions):
+        report.notes.append(Note(_BEFORE_OWN_SETTINGS, rank=Rank.FIGURES))
+    return report
 
 
 def savings_report(sessions: Sessions, by: str) -> Report:

@@ -13,8 +13,8 @@ from siftkit.history.staging import in_chunks, without_simulated
 from siftkit.history.visit import visit_sessions
 from siftkit.notes import Note, Rank
 from siftkit.reports.report import summed
-from siftkit.reports.trial.hiding import HiddenResults
 from siftkit.reports.trial.running import refuse_if_broken, running_on, suited_to, warn_unproven
+from siftkit.reports.unpriced_cuts import UnpricedCuts
 from siftkit.scenario.measured import MeasuredSession
 from siftkit.scenario.staging import PipeStep
 from siftkit.session.model import Session
@@ -29,7 +29,7 @@ class _AppliedSession(Struct):
 
     file: str
     limitations: Limitations
-    hiding: HiddenResults
+    cuts: UnpricedCuts
     changes_messages: bool
     head: float  # tokens that the prompt gains
 
@@ -73,7 +73,7 @@ def _items(
     file = measured.staging.file if measured.staging else session.file
     head = max(changes.head.values(), key=abs, default=0.0)
     yield _AppliedSession(
-        file, limitations, HiddenResults.of(measured.trace.steps, changes), messages, head
+        file, limitations, UnpricedCuts.of(measured.trace.steps, changes), messages, head
     )
     if not limitations.unproven:
         yield from in_chunks(entries)
@@ -91,7 +91,7 @@ def _judge(history: History, name: str, seen: list[_AppliedSession]) -> None:
         raise InputError("Pi reproduced none of these sessions, so no extension can be applied")
     limitations = Limitations.of_all(each.limitations for each in seen)
     refuse_if_broken(name, limitations)
-    summed(HiddenResults(), (each.hiding for each in seen)).note_if_routine(limitations)
+    summed(UnpricedCuts(), (each.cuts for each in seen)).note_in(limitations)
     messages = any(each.changes_messages for each in seen)
     only_adds = not messages and any(each.head > 0 for each in seen)
     verdict, reasons = judge(limitations, messages or any(each.head for each in seen), only_adds)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from siftkit.engine.ledger import trace as kinds
 from siftkit.engine.ledger.changes import Changes
@@ -17,7 +18,7 @@ from siftkit.reports.caveats import Caveats, caveats, overflow_lines
 from siftkit.reports.report import summed
 from siftkit.reports.savings.by_result import FIXED_COST, by_result
 from siftkit.reports.savings.saving import Saving, saving_of, stacked
-from siftkit.reports.trial.hiding import HiddenResults
+from siftkit.reports.unpriced_cuts import UnpricedCuts
 from siftkit.scenario.choices import RAN, Scenario, stage_from
 from siftkit.stages.stage import Stage
 
@@ -49,7 +50,7 @@ class ToolTrial(Struct):
     score: ToolScore
     by_tool: dict[str, ToolScore]
     limitations: Limitations
-    hiding: HiddenResults
+    cuts: UnpricedCuts
     changes_messages: bool
     changes_prompt: bool
 
@@ -109,7 +110,7 @@ class TrialJob(Job[SessionTrials], frozen=True):
             {*overflow_lines(session, simulation.replay(each, FULL))} for each in (scenario, start)
         )
         counts.overflows = len(overflows - anyway)
-        (saving,) = stacked(session, start, [scenario])
+        saving = _without_luck(*stacked(session, start, [scenario]))
         split = by_result(session, alone, "tool") if self.by_tool else {}
         if split:
             split[OVERLAP] = _difference(saving, saving_of(session, alone))
@@ -120,10 +121,21 @@ class TrialJob(Job[SessionTrials], frozen=True):
                 for name in split and split | tools
             },
             simulation.notes(stages, stages[0]).limitations or Limitations(),
-            HiddenResults.of(session.trace.steps, changes),
+            UnpricedCuts.of(session.trace.steps, changes),
             bool(changes.rewrites or changes.edits or changes.summaries),
             bool(any(changes.head.values()) or changes.cache_resets),
         )
+
+
+def _without_luck(saving: Saving) -> Saving:
+    """Give no credit for re-reads that happen to move a compaction to a better place."""
+    after_loss = min(saving.after_loss, saving.before_loss)
+    return replace(
+        saving,
+        after_loss=after_loss,
+        after_edits=min(max(saving.after_edits, after_loss), saving.before_loss),
+        cautious=min(saving.cautious, after_loss),
+    )
 
 
 def _difference(saving: Saving, other: Saving) -> Saving:

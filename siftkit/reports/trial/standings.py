@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from siftkit.external.limitations import CANNOT, HIDES_EARLY, PARTLY, PRICED, Limitations, judge
+from siftkit.external.limitations import CANNOT, PARTLY, PRICED, Limitations, judge
 from siftkit.reports import caveats, ranges, words
 from siftkit.reports.report import NOTICEABLE_DOLLARS, summed
 from siftkit.reports.savings.fields import cautious_end, qualifications
-from siftkit.reports.trial.hiding import HiddenResults
 from siftkit.reports.trial.job import SessionTrials, ToolScore, ToolTrial
 from siftkit.reports.trial.running import refuse_if_broken
+from siftkit.reports.unpriced_cuts import UnpricedCuts
+from siftkit.scenario.choices import DEFAULT_COMPRESSOR
 
 _MOST_NAMED = 5
 
@@ -28,7 +29,7 @@ class ToolSummary(Struct):
 
     @property
     def is_ranked(self) -> bool:
-        has_sound_price = self.has_price and HIDES_EARLY not in self.limitations.by_kind
+        has_sound_price = self.has_price and not self.limitations.has_unpriced_cuts
         return has_sound_price and self.verdict != CANNOT
 
     @property
@@ -42,8 +43,10 @@ class ToolSummary(Struct):
 
 def standings_of(sessions: Sequence[SessionTrials]) -> list[ToolSummary]:
     """Return the ranked tools in the order of their cautious savings, and then the others."""
+    bill = caveats.Bill.of([each.caveats for each in sessions])
     every = [
-        _standing(name, [each.trials[name] for each in sessions]) for name in sessions[0].trials
+        _standing(name, [each.trials[name] for each in sessions], bill)
+        for name in sessions[0].trials
     ]
     return sorted(
         every,
@@ -55,14 +58,14 @@ def standings_of(sessions: Sequence[SessionTrials]) -> list[ToolSummary]:
     )
 
 
-def _standing(name: str, trials: list[ToolTrial]) -> ToolSummary:
+def _standing(name: str, trials: list[ToolTrial], bill: caveats.Bill) -> ToolSummary:
     limitations = Limitations.of_all(each.limitations for each in trials)
     score = total_score(each.score for each in trials)
     refuse_if_broken(name, limitations)
     has_price = not limitations.rule_out_a_price
     if score.counts.enlarged and has_price and limitations.runs:
         limitations.note("enlarged", count=score.counts.enlarged)
-    summed(HiddenResults(), (each.hiding for each in trials)).note_if_routine(limitations)
+    summed(UnpricedCuts(), (each.cuts for each in trials)).note_in(limitations)
     messages = any(each.changes_messages for each in trials)
     changed = messages or any(each.changes_prompt for each in trials)
     verdict, reasons = judge(
@@ -70,6 +73,10 @@ def _standing(name: str, trials: list[ToolTrial]) -> ToolSummary:
     )
     if overflows := score.counts.overflows * has_price:
         reasons.append(f"would have overflowed the window in {words.counted(overflows, 'request')}")
+        verdict = PARTLY if verdict == PRICED else verdict
+    if changed and has_price and not bill.cost and (bill.is_unknown or bill.unpriced_tokens):
+        lacking = "record no usage" if bill.is_unknown else "have no prices"
+        reasons.append(f"has no figure in dollars, since the sessions {lacking}")
         verdict = PARTLY if verdict == PRICED else verdict
     return ToolSummary(name, verdict, reasons, limitations, score, has_price and changed)
 
@@ -104,6 +111,9 @@ def verdict_of(
     else:
         said = f"Over {count}, {_leaders(sessions, ranked, bill)}"
         said += _starting_point(sessions, bill)
+        has_sift = any(each.name == DEFAULT_COMPRESSOR for each in ranked)
+        if has_sift and any(each.settings for each in sessions):
+            said += " `siftkit savings` counts sift before these settings, so its figure differs."
     if empty := [each for each in standings if each.limitations.is_always_empty]:
         said += f" The output of {_names(empty)} is always empty, which is a likely mistake."
     if unranked := [each for each in standings if not each.is_ranked]:
