@@ -60,8 +60,8 @@ class PipeStep(Struct, frozen=True):
 
     def run(
         self, session: Session, measured: MeasuredSession, mapper: Mapper = map
-    ) -> tuple[Iterator[Json], MeasuredSession]:
-        """Return the entries to write, and the measurements together with this step's notes."""
+    ) -> tuple[Iterator[Json], Notes]:
+        """Return the entries to write, and the stage's notes if it is an external one."""
         earlier = measured.staging or Staging(session.file)
         measured = with_uses(session, measured)
         self._check_order(earlier)
@@ -87,18 +87,21 @@ class PipeStep(Struct, frozen=True):
         measured = with_notes(session, measured, scenario.stages, mapper)
         simulation = Simulation(measured, scenario)
         run, notes = simulation.replay(scenario), dict(measured.notes)
+        own_notes = Notes()
         if stage and not isinstance(stage, ReplayableStage):
             changes = simulation.own_changes(scenario.stages, stage)
             if stage.editor(simulation.ledger):
                 changes += Changes(edits=run.edits)
             remarks = simulation.remarks(scenario.stages, stage)
-            notes.pop(notes_key(scenario.stages, stage), None)
+            own_notes = replace(
+                notes.pop(notes_key(scenario.stages, stage), Notes()), changes=changes
+            )
             notes[stage.label] = Notes(changes, remarks)
             # An edit fixes a message's size, so no stage on results may come after one.
             phase = Phase.REQUEST if changes.edits else stage.phase
             staging.carried = [*staging.carried, CarriedStage(ran_as=stage.label, ran_in=phase)]
         editor = placeholder_stage(scenario.stages)
-        return staged_entries(session, run, staging, notes, editor, added), measured
+        return staged_entries(session, run, staging, notes, editor, added), own_notes
 
     def _rewrite(
         self,

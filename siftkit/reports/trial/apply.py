@@ -65,9 +65,7 @@ def apply(history: History, external_tools: ExternalTools) -> Generator[bytes, N
 def _items(
     step: PipeStep, session: Session, measured: MeasuredSession, mapper: Mapper
 ) -> Iterator[_AppliedSession | bytes]:
-    before = set(measured.notes)
-    entries = step.apply(session, measured, mapper)
-    notes = next(notes for key, notes in measured.notes.items() if key not in before)
+    entries, notes = step.run(session, measured, mapper)
     limitations, changes = notes.limitations or Limitations(), notes.changes
     messages = bool(changes.rewrites or changes.edits or changes.summaries or not notes.limitations)
     file = measured.staging.file if measured.staging else session.file
