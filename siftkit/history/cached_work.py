@@ -6,7 +6,7 @@ and the file's measurements, which all jobs share. The third, files' hashes, is 
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import chain, pairwise, takewhile
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
@@ -135,7 +135,9 @@ class FileTask(Struct, frozen=True):
     def _read(self, earlier: Iterable[Measurement], runner: Runner) -> Iterator[Measurement]:
         sessions = sessions_in(self.source, on_read=runner.on_read)
         still_true = takewhile(lambda _: self._is_unchanged(), earlier)
-        return measure_sessions(self.source, sessions, self.configured, runner.map, still_true)
+        found = measure_sessions(self.source, sessions, self.configured, runner.map, still_true)
+        # Reading one session ahead lets the file's text go before the job runs on its last one.
+        return (each for each, _ in pairwise(chain(found, [None])) if each)
 
     def _is_unchanged(self) -> bool:
         """Say whether the file is still as it was hashed. The agent may be writing to it."""
