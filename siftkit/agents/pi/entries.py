@@ -89,6 +89,9 @@ class PiEntry(Entry, gc=False):
     """This entry decodes its content from its record."""
 
     def decode(self) -> Content:
+        if self.kind == kinds.REPLY and isinstance(self.record, bytes):
+            # A reply's many small fields would take several times the room of its line.
+            return content_of(decode_whole(self.record, self.line))
         return content_of(self.whole())
 
     def drop_images(self) -> None:
