@@ -90,6 +90,8 @@ def _shortened_messages(steps: Sequence[Step], changes: Changes) -> set[Position
 
 
 def _shortens_system_prompt(changes: Changes) -> bool:
+    if changes.drops_only_tools:  # a tool that a recorded call needs is caught by the host
+        return False
     gained_tokens = accumulate(tokens for _, tokens in sorted(changes.head.items()))
     return min(gained_tokens, default=0) <= -1 or sum(changes.prompt_chars.values()) < 0
 

@@ -67,6 +67,7 @@ class ExtensionStage(Stage, frozen=True, kw_only=True):
             head,
             cache_resets=resets,
             summaries=_summaries(session, run, ledger),
+            drops_only_tools=_drops_only_tools(replayed.plain, run),
         )
         _add_entries(session, run)
         return Notes(changes, limitations=limitations)
@@ -161,6 +162,24 @@ def _prompt_changes(
         if not without.prompt and not own.in_place:
             resets.add(request.position)
     return head, frozenset(resets)
+
+
+def _drops_only_tools(plain: HostRun, run: HostRun) -> bool:
+    """Say whether the prompt loses only tools, and the bullet points that Pi writes for them."""
+    usual = own = SentPrompt("", {}, False)
+    drops_tools = False
+    for without, request in zip(plain.requests, run.requests, strict=False):
+        if not (without.prompt or request.prompt):
+            continue
+        usual, own = without.prompt or usual, request.prompt or own
+        dropped = sum(len(text) for name, text in usual.tools.items() if name not in own.tools)
+        lost = set(usual.text.splitlines()) - set(own.text.splitlines())
+        if sum(map(len, lost)) > dropped or not all(line.startswith("- ") for line in lost):
+            return False
+        if any(len(text) < len(usual.tools.get(name, "")) for name, text in own.tools.items()):
+            return False
+        drops_tools |= dropped > 0
+    return drops_tools
 
 
 def _summaries(session: Inspection, run: HostRun, ledger: Ledger) -> dict[Position, Summary | None]:

@@ -151,6 +151,11 @@ WITHOUT_ARGUMENTS = 'each.content.map((b) => b.type === "toolCall" ? { ...b, arg
         (BLANKS % ("user", '[{ type: "text", text: "." }]'), "user messages"),
         (BLANKS % ("assistant", WITHOUT_ARGUMENTS), "the model's own text or calls"),
         ('pi.on("before_agent_start", () => ({ systemPrompt: "Go." }));', "the system prompt"),
+        (
+            'pi.on("session_start", () => pi.setActiveTools(["bash"]));'
+            'pi.on("before_agent_start", () => ({ systemPrompt: "Go." }));',
+            "the system prompt",
+        ),
     ],
 )
 def test_cutting_text_that_cannot_be_read_again_is_neither_ranked_nor_passed(body, reason):

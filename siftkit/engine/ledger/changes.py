@@ -41,6 +41,7 @@ class Changes(Struct, frozen=True, omit_defaults=True):
     cache_resets: frozenset[Position] = frozenset()  # requests that can read nothing from it
     # Made just after this step. At a recorded compaction it stands instead, and None cancels that.
     summaries: dict[Position, Summary | None] = {}
+    drops_only_tools: bool = False  # the system prompt loses nothing but the text of unused tools
 
     def __add__(self, later: "Changes") -> "Changes":
         return Changes(
@@ -51,6 +52,7 @@ class Changes(Struct, frozen=True, omit_defaults=True):
             self.cache_neutral | later.cache_neutral,
             self.cache_resets | later.cache_resets,
             self.summaries | later.summaries,
+            self.drops_only_tools or later.drops_only_tools,
         )
 
     def __bool__(self) -> bool:
