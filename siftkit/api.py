@@ -13,7 +13,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from siftkit.errors import InputError
+from siftkit.errors import InputError, SettingError
 from siftkit.history.default_folders import default_sessions
 from siftkit.history.history import History
 from siftkit.history.opening import AgentFiles, open_history
@@ -33,6 +33,10 @@ Scenarios = Mapping[str, Mapping[str, Any]]
 
 
 def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> History:
+    return _open(inputs, options, _agent_files(inputs, options, warnings))
+
+
+def _agent_files(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> AgentFiles:
     files = AgentFiles(
         os.environ,
         options,
@@ -41,12 +45,16 @@ def _history(inputs: Inputs, options: dict[str, Any], warnings: list[str]) -> Hi
         warn=warnings.append,
         folder_option="agent_dir",
     )
+    files.read_setups(are_needed=True)
+    return files
+
+
+def _open(inputs: Inputs, options: dict[str, Any], files: AgentFiles) -> History:
     given = {name: value for name, value in options.items() if value is not None}
     given.pop("agent_dir", None)
     reading = {name: given.pop(name, None) for name in (*NARROWING, "strict", "cache")}
     reading["jobs"] = _checked("jobs", given.pop("jobs", 1), values.whole(1))
     stages = {STAGES: tuple(own)} if (own := given.pop("stages", None)) else {}
-    files.read_setups(are_needed=True)
     choices = files.choices(parse_values(given, all_settings()) | stages, {})
 
     def paths() -> list[str]:
@@ -136,14 +144,35 @@ def tune(
     inputs: Inputs = None,
     min_compact_at: int | None = None,
     tolerance: float | None = None,
+    write: bool = False,
+    undo: bool = False,
+    settings_file: str | None = None,
     **options: Any,
 ) -> Report:
-    """Say in `extra` what to change. The options are today's settings, else Pi's defaults."""
+    """Say in `extra` what to change. With `write` make that change, and with `undo` take it back.
+
+    The options stand in for today's settings. `settings_file` names a project's file to change.
+    """
+    from siftkit.reports.tune import writing
     from siftkit.reports.tune.report import tune
 
+    if undo and (write or inputs is not None):
+        raise SettingError("undo takes neither write nor inputs")
+    warnings: list[str] = []
+    files = _agent_files(inputs, options, warnings)
+    if undo:
+        return PrintableReport.of(writing.undo(files.setups, files.environ, files.chosen))
     least = min_compact_at and _checked("min_compact_at", min_compact_at, values.whole(1))
     share = None if tolerance is None else _checked("tolerance", tolerance, values.share)
-    return _report(lambda history: tune(history, None, {}, least, share), inputs, options)
+    history = _open(inputs, options, files)
+    why_not = writing.why_not_own([inputs] * (inputs is not None), options, history.choices)
+    if write:
+        writing.refuse_unless_own(why_not)
+    extend = None if why_not else writing.with_history_of_changes(history, files.environ)
+    report = tune(history, {}, least, share, extend=extend)
+    report = writing.write(report, history.setups, settings_file) if write else report
+    report.notes[:0] = warnings
+    return PrintableReport.of(report)
 
 
 def diff(

@@ -57,7 +57,7 @@ class OutcomesJob(Job[list[SessionOutcome]], frozen=True):
     def run(self, session: SessionInScope) -> list[SessionOutcome]:
         """Replay the smaller sizes first, as one that is never reached stands for all larger."""
         simulation, scenarios = session.simulation, self.scenarios(session.scenario)
-        sizes = [_thresholds(session, each) for each in scenarios]
+        sizes = [thresholds_of(session, each) for each in scenarios]
         known: dict[object, list[tuple[list[float], bool, SessionOutcome]]] = {}
         outcomes: dict[int, SessionOutcome] = {}
         for index in sorted(range(len(scenarios)), key=sizes.__getitem__):
@@ -73,7 +73,7 @@ class OutcomesJob(Job[list[SessionOutcome]], frozen=True):
         return [outcomes[index] for index in range(len(scenarios))]
 
 
-def _thresholds(session: SessionInScope, scenario: Scenario) -> list[float]:
+def thresholds_of(session: SessionInScope, scenario: Scenario) -> list[float]:
     """List the size at which the session's own agent would compact on each of its models."""
     ledger = session.simulation.branch(scenario.only()).ledger
     policy, settings = policy_of(session.trace.agent), scenario.settings

@@ -1,6 +1,6 @@
 """The rest of siftkit knows a coding agent only through this interface."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +14,12 @@ from siftkit.session.peek import Peek
 from siftkit.settings.model import Values
 
 Environ = Mapping[str, str]
+Amend = Callable[[Path, Json], Json]  # gives the settings to take a file to hold
+
+
+def as_read(_file: Path, settings: Json) -> Json:
+    """Take a file's settings as they are."""
+    return settings
 
 
 class ListedModel(Struct, frozen=True):
@@ -68,7 +74,7 @@ class Agent(Protocol):
     def catalogue(self, environ: Environ) -> tuple[Catalogue, list[str]]:
         """Read the models that the user has added, and say what is wrong with any left out."""
 
-    def setup(self, environ: Environ | None) -> Setup:
+    def setup(self, environ: Environ | None, amend: Amend = as_read) -> Setup:
         """Read today's settings. Without an environment, give those of a fresh install."""
 
     def policy(self, setup: Setup) -> Values:

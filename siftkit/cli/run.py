@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import click
 from msgspec.structs import replace
 
-from siftkit.agents.known import AGENTS, DEFAULT_AGENT
+from siftkit.agents.known import AGENTS
 from siftkit.cli import destination, standard_input
 from siftkit.cli.console import Messages, Progress, columns
 from siftkit.cli.options import parsed
@@ -65,7 +65,7 @@ class Run:
         ambient = table.with_variables(self.config.settings, self.environ)
         if "window" in options:  # the command simulates
             self._files.read_setups(advises)
-        self.setup = self._files.setups[DEFAULT_AGENT.name]
+        self.setups = self._files.setups
         self.choices = self._files.choices(parsed(options, all_settings()), ambient)
         self.target: str = options.get("output") or destination.STDOUT
         # Files besides sessions, which no output may replace.
@@ -99,13 +99,14 @@ class Run:
                 default_zone="UTC" if self.sealed else LOCAL,
             )
             for target in filter(None, (self.target, options.get("write_baseline"))):
-                self._refuse_agent_file(target)
+                self.refuse_agent_file(target)
                 sources = destination.sources_besides(target, history.sources, self.also_read)
                 history = history.but(sources=sources)
             yield history
         self.refused = bool(history.refused)
 
-    def _refuse_agent_file(self, target: str) -> None:
+    def refuse_agent_file(self, target: str) -> None:
+        """Refuse to write output over one of any agent's own files."""
         if target == destination.STDOUT:
             return
         for agent in AGENTS.values():

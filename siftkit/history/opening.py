@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from siftkit.agents.agent import Environ
+from siftkit.agents.agent import Environ, Setup
 from siftkit.agents.known import AGENTS, DEFAULT_AGENT
 from siftkit.engine.ledger.catalogue import Catalogue
 from siftkit.errors import InputError, SettingError
@@ -68,8 +68,7 @@ class AgentFiles:
 
     def choices(self, options: Values, ambient: Values) -> Choices:
         """Put the agents' settings beside what the user asked for."""
-        today = {name: AGENTS[name].policy(setup) for name, setup in self.setups.items()}
-        return Choices(options, ambient, self.setups[DEFAULT_AGENT.name].sizes, today)
+        return with_setups(Choices(options, ambient), self.setups)
 
     def catalogue(self) -> Catalogue:
         """Read the models that the user has added to Pi's bundled ones."""
@@ -86,6 +85,12 @@ class AgentFiles:
         title = AGENTS[agent].title
         brief = f"{{n}} fault{{s}} in {title}'s settings or models left out; -v says where"
         self.warn(Note(f"{fault}; left out", brief, Rank.FIGURES))
+
+
+def with_setups(choices: Choices, setups: Mapping[str, Setup]) -> Choices:
+    """Put these settings of the agents beside what the user asked for."""
+    today = {name: AGENTS[name].policy(setup) for name, setup in setups.items()}
+    return Choices(choices.options, choices.ambient, setups[DEFAULT_AGENT.name].sizes, today)
 
 
 def open_history(

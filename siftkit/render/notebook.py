@@ -6,7 +6,7 @@ from typing import Self
 from msgspec.structs import asdict
 
 from siftkit.render import escape
-from siftkit.render.text import as_table, tabulated
+from siftkit.render.text import as_lines, as_table, tabulated
 from siftkit.reports import words
 from siftkit.reports.report import Report
 from siftkit.reports.top_rows import with_top_rows
@@ -28,7 +28,7 @@ class PrintableReport(Report):
         return f"<Report of {words.counted(len(self.rows), 'row')}: {verdict}>"
 
     def __str__(self) -> str:
-        return as_table(with_top_rows(self)).rstrip()
+        return (as_lines if "lines" in self.extra else as_table)(with_top_rows(self)).rstrip()
 
     def _repr_html_(self) -> str:
         blocks = []

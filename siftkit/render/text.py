@@ -73,3 +73,10 @@ def as_markdown(report: Report) -> str:
 def fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{escape.visible_lines(text)}\n{fence}"
+
+
+def as_lines(report: Report) -> str:
+    """Give the sentences that a report holds under `lines`, unfolded, as they name files."""
+    return escape.no_commands(
+        "".join(f"{escape.visible(each)}\n" for each in report.extra["lines"])
+    )

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from siftkit.agents.agent import Environ, SettingsEdit, Setup
+from siftkit.agents.agent import Amend, Environ, SettingsEdit, Setup, as_read
 from siftkit.agents.claude_code import setup as config
 from siftkit.agents.claude_code.lines import starts_like_claude_code
 from siftkit.agents.claude_code.peek import ClaudeCodePeek
@@ -55,8 +55,8 @@ class ClaudeCode:
     def catalogue(self, environ: Environ) -> tuple[Catalogue, list[str]]:
         return Catalogue(), []
 
-    def setup(self, environ: Environ | None) -> config.ClaudeCodeSetup:
-        return config.ClaudeCodeSetup() if environ is None else config.read_setup(environ)
+    def setup(self, environ: Environ | None, amend: Amend = as_read) -> config.ClaudeCodeSetup:
+        return config.ClaudeCodeSetup() if environ is None else config.read_setup(environ, amend)
 
     def policy(self, setup: Setup) -> Values:
         assert isinstance(setup, config.ClaudeCodeSetup)

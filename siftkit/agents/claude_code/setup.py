@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from siftkit.agents.agent import Environ, SettingsEdit, Setup
+from siftkit.agents.agent import Amend, Environ, SettingsEdit, Setup, as_read
 from siftkit.agents.claude_code import rules
 from siftkit.errors import InputError
 from siftkit.session.json_fields import mapping
@@ -74,13 +74,13 @@ def home_folder(environ: Environ) -> Path:
     return Path(os.path.expanduser(environ.get(FOLDER_VARIABLE, "").strip() or f"~/{OWN_FOLDER}"))
 
 
-def read_setup(environ: Environ) -> ClaudeCodeSetup:
+def read_setup(environ: Environ, amend: Amend = as_read) -> ClaudeCodeSetup:
     """Read the user's settings, then those of the project here, and then the variables."""
     user_file = home_folder(environ) / SETTINGS_FILE
     windows, variables, is_enabled = Windows(), dict(environ), True
     deciding_file = variable_file = ""
     for file in [user_file, *_project_files(Path.cwd(), user_file)]:
-        settings = _read_settings(file)
+        settings = amend(file, _read_settings(file))
         windows, own_variables = windows.under(settings), mapping(settings.get("env"))
         variables |= {name: str(value) for name, value in own_variables.items()}
         if type(settings.get(ENABLED)) is bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from siftkit.agents.agent import Environ, SettingsEdit, Setup
+from siftkit.agents.agent import Amend, Environ, SettingsEdit, Setup, as_read
 from siftkit.agents.codex import setup as config
 from siftkit.agents.codex.ancestry import ARCHIVE_FOLDER, SESSION_FOLDER
 from siftkit.agents.codex.lines import AGENT, starts_like_codex
@@ -56,8 +56,8 @@ class Codex:
     def catalogue(self, environ: Environ) -> tuple[Catalogue, list[str]]:
         return Catalogue(), []
 
-    def setup(self, environ: Environ | None) -> config.CodexSetup:
-        return config.CodexSetup() if environ is None else config.read_setup(environ)
+    def setup(self, environ: Environ | None, amend: Amend = as_read) -> config.CodexSetup:
+        return config.CodexSetup() if environ is None else config.read_setup(environ, amend)
 
     def policy(self, setup: Setup) -> Values:
         return {"policy": CodexLimit.name, "compact_at": None} | setup.sizes

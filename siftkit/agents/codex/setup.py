@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import field
 
-from siftkit.agents.agent import Environ, SettingsEdit, Setup
+from siftkit.agents.agent import Amend, Environ, SettingsEdit, Setup, as_read
 from siftkit.errors import InputError
 from siftkit.session.json_fields import mapping
 from siftkit.session.jsontext import Json
@@ -45,14 +45,14 @@ def home_folder(environ: Environ) -> Path:
     return Path(os.path.expanduser(environ.get(FOLDER_VARIABLE, "").strip() or f"~/{OWN_FOLDER}"))
 
 
-def read_setup(environ: Environ) -> CodexSetup:
+def read_setup(environ: Environ, amend: Amend = as_read) -> CodexSetup:
     """Read the user's settings, and over them those of the project here if Codex trusts it."""
     home = home_folder(environ)
-    settings, project_file = _read_config(home / CONFIG_FILE), ""
+    settings, project_file = amend(home / CONFIG_FILE, _read_config(home / CONFIG_FILE)), ""
     projects = mapping(settings.get("projects"))
     trust_levels = {folder: mapping(own).get("trust_level") for folder, own in projects.items()}
     for file in _project_files(Path.cwd(), trust_levels, home / CONFIG_FILE):
-        own = _read_config(file)
+        own = amend(file, _read_config(file))
         settings |= own
         if LIMIT in own or _SCOPE in own:
             project_file = str(file)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from siftkit.agents.agent import Environ, SettingsEdit, Setup
+from siftkit.agents.agent import Amend, Environ, SettingsEdit, Setup, as_read
 from siftkit.agents.pi import folders
 from siftkit.agents.pi.edits import settings_edit
 from siftkit.agents.pi.models import user_catalogue
@@ -42,8 +42,8 @@ class Pi:
     def catalogue(self, environ: Environ) -> tuple[Catalogue, list[str]]:
         return user_catalogue(folders.agent_folder(environ))
 
-    def setup(self, environ: Environ | None) -> PiSetup:
-        return PiSetup() if environ is None else read_setup(environ)
+    def setup(self, environ: Environ | None, amend: Amend = as_read) -> PiSetup:
+        return PiSetup() if environ is None else read_setup(environ, amend)
 
     def policy(self, setup: Setup) -> Values:
         assert isinstance(setup, PiSetup)

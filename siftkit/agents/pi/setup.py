@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from siftkit.agents.agent import Environ, SettingsEdit, Setup
+from siftkit.agents.agent import Amend, Environ, SettingsEdit, Setup, as_read
 from siftkit.agents.pi.folders import agent_folder, merged_settings, read_pi_file
 from siftkit.engine.compaction.parameters import ByModel
 from siftkit.engine.ledger.cache_rules import LONG, SHORT
@@ -65,12 +65,13 @@ def share_a_value(ours: Json, theirs: Json) -> bool:
     )
 
 
-def read_setup(environ: Environ) -> PiSetup:
+def read_setup(environ: Environ, amend: Amend = as_read) -> PiSetup:
     """Read the user's settings, and those of the project here if Pi trusts it."""
     agent, here = agent_folder(environ), Path(".pi")
-    user = read_pi_file(agent / "settings.json")
+    user_file, project_file = agent / "settings.json", here / "settings.json"
+    user = amend(user_file, read_pi_file(user_file))
     is_trusted = here.is_dir() and _is_trusted(agent, user, Path.cwd())
-    project = read_pi_file(here / "settings.json") if is_trusted else {}
+    project = amend(project_file, read_pi_file(project_file)) if is_trusted else {}
     merged = merged_settings(user, project)
     compaction = mapping(merged.get("compaction"))
     # A package that both name is loaded as the project has it.
@@ -85,8 +86,8 @@ def read_setup(environ: Environ) -> PiSetup:
         retention=(LONG if retention == LONG else SHORT) if retention else None,
         default_model="/".join(default) if all(default) else "",
         version=string(user.get("lastChangelogVersion")),
-        file=str(agent / "settings.json"),
-        project_file=str(here.absolute() / "settings.json") if is_trusted else "",
+        file=str(user_file),
+        project_file=str(project_file.absolute()) if is_trusted else "",
         project_compaction=mapping(project.get("compaction")),
     )
 

@@ -39,7 +39,7 @@ _DATES = ("--since", "--until", "--session")  # which choose no later session
 
 
 # This gives more fields for an agent's answer, such as `since_change`.
-Extension = Callable[[MeasuredHistory[Any], Plan, SettingsEdit], Row]
+MoreFields = Callable[[MeasuredHistory[Any], Plan, Row], Row]
 
 
 class Advice(Struct):
@@ -52,12 +52,11 @@ class Advice(Struct):
 
 def tune(
     history: History,
-    _unused: object,
     environ: Mapping[str, str],
     min_compact_at: int | None = None,
     tolerance: float | None = None,
     inputs: Sequence[str] | None = None,
-    extend: Extension | None = None,
+    extend: MoreFields | None = None,
 ) -> Report:
     """Advise on a history. `inputs` are the words of a command line that choose its sessions."""
     now = current_states(history.choices, history.setups, environ)
@@ -75,7 +74,7 @@ def advise(
     min_compact_at: int | None = None,
     tolerance: float | None = None,
     inputs: Sequence[str] | None = None,
-    extend: Extension | None = None,
+    extend: MoreFields | None = None,
 ) -> Advice:
     """Give one answer for each agent. These are the passes after the first, as on the page."""
     history, agents = measured.history, {each.agent for each in sessions}
@@ -156,7 +155,7 @@ def _apart_from_relatives(sessions: Sessions) -> tuple[Sessions, Sessions]:
     return {} if pi_cost < LEAST_DOLLARS <= relatives_cost else of_pi, of_relatives
 
 
-def _answer(plan: Plan, measured: MeasuredHistory[Any], extend: Extension | None) -> Row:
+def _answer(plan: Plan, measured: MeasuredHistory[Any], extend: MoreFields | None) -> Row:
     rows, safeguard = steps.steps(plan)
     edit = plan.edit(plan.now, plan.final)
     pi = plan.setup if isinstance(plan, PiPlan) else None
@@ -193,7 +192,7 @@ def _answer(plan: Plan, measured: MeasuredHistory[Any], extend: Extension | None
         "since_change": None,
         "can_write": False,
     }
-    return answer | (extend(measured, plan, edit) if extend and plan.setup else {})
+    return answer | (extend(measured, plan, answer) if extend and plan.setup else {})
 
 
 def _relatives(plan: Plan) -> Row:

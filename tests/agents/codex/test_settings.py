@@ -118,8 +118,9 @@ def test_the_real_codex_compacts_near_the_advised_size_and_finishes(before):
         return "".join(f"{key} = {value!r}\n" for key, value in keys.items()) + "[tui]\n"
 
     write("~/.codex/config.toml", as_toml(before))
-    advice = document("tune", RECORDED / "public")
-    size, config = advice["compact_at"], as_toml(before | advice["settings"])
+    Path("~/.codex/sessions").expanduser().symlink_to(RECORDED / "public")
+    size = document("tune", "--agent", "codex", "--write")["compact_at"]
+    config = Path("~/.codex/config.toml").expanduser().read_text()
     one_long_run = runpy.run_path(SHARED / "tools/real_codex.py")["one_long_run"]
     per_call = 8300
     compacted_at, finished = one_long_run(REAL_CODEX, config, size // per_call)
