@@ -68,7 +68,16 @@ def run_pi(server, provider, model, calls, keeps_session=False):
     offline = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
     own = {name: os.environ[name] for name in ("PATH", "PI_CODING_AGENT_DIR", "NODE_COMPILE_CACHE")}
     done = subprocess.run(
-        [PI, "--provider", provider, "--model", model, *["--no-session"] * (not keeps_session), "-p", "go"],
+        [
+            PI,
+            "--provider",
+            provider,
+            "--model",
+            model,
+            *["--no-session"] * (not keeps_session),
+            "-p",
+            "go",
+        ],
         env=own | offline | {"HOME": os.getcwd()},
         stdin=subprocess.DEVNULL,
         capture_output=True,
