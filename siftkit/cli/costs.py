@@ -142,7 +142,8 @@ def compare(**given: Any) -> None:
     """Compare scenarios over the same sessions.
 
     The scenarios are recorded, none (never compact), pi (Pi's threshold), dp, mask, sift, slim,
-    all (sift, slim and dp), and those under [scenarios.NAME] in siftkit.toml. Other agents'
+    all (sift, slim and dp), any stage or policy that you added, and those under
+    [scenarios.NAME] in siftkit.toml. Other agents'
     sessions have auto (their own compaction) instead of pi, dp and slim. Costs include reading
     hidden text again.
 

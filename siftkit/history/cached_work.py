@@ -111,6 +111,11 @@ class FileTask(Struct, frozen=True):
         yield replace(result, known=None) if is_known else result
 
     def _compute(self, runner: Runner) -> FileResult:
+        """Run the job on the file's sessions.
+
+        Stored measurements that are enough for this job are used as they are. If they lack a
+        stage's notes, the file is read and those are added. With none, it is measured afresh.
+        """
         measurements_key = self._measurements_key()
         stored = self.known.measurements or self._load_measurements(measurements_key)
         earlier = [each.unpack() for each in stored]

@@ -18,6 +18,7 @@ from siftkit.reports.dropped_history import DroppedHistory
 from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, mostly_unpriced, pricing_notes, spending
 from siftkit.scenario.choices import Scenario
+from siftkit.session.names import PI
 from siftkit.session.prompt import DOCS
 
 if TYPE_CHECKING:  # a cached run needs no numpy
@@ -47,17 +48,18 @@ class Caveats(Struct, array_like=True):
     estimated_summary_cost: float = 0.0
     assumed_docs: bool = False
     assumed_rates: list[str] = []
-    shaky: list[str] = []
+    size_doubts: list[str] = []
     overflow_lines: list[int] = []
     rests_on_a_guessed_window: bool = False
     lacks_uses: bool = False
     is_not_replayed: bool = False  # it starts in mid-conversation
     destroyed: DroppedHistory = field(default_factory=DroppedHistory)
     borrowed: outside_pi.BorrowedFromPi | None = None
+    records_no_costs: bool = False  # its agent never does, so list prices are no news
 
     @property
     def is_unsure(self) -> bool:
-        return bool(self.shaky) or self.rests_on_a_guessed_window
+        return bool(self.size_doubts) or self.rests_on_a_guessed_window
 
 
 class Bill(Struct, frozen=True):
@@ -143,7 +145,7 @@ def doubt(sessions: Iterable[tuple[Caveats, float]], cautious: Sequence[float] =
 
 def guesses(unsure: list[Caveats]) -> str:
     why = ["a guessed window"] * any(each.rests_on_a_guessed_window for each in unsure)
-    return " or ".join(why + ["uncertain sizes"] * any(each.shaky for each in unsure))
+    return " or ".join(why + ["uncertain sizes"] * any(each.size_doubts for each in unsure))
 
 
 def destroyed(every: Iterable[Caveats]) -> DroppedHistory:
@@ -178,7 +180,9 @@ def caveats(
     """Gather a session's caveats. `shown` is the replay whose overflows the report counts."""
     ledger, settings = session.simulation.ledger, session.settings
     used = [ledger.model_names[number] for number in sorted(set(ledger.model.tolist()))]
-    found = Caveats(spending(session)[""], shaky=shaky_reasons(session))
+    found = Caveats(spending(session)[""], size_doubts=size_doubts(session))
+    if session.trace.agent != PI:
+        found.records_no_costs, found.spent.list_priced_tokens = True, 0
     found.windows = sorted(
         {(ledger.windows[name].tokens, ledger.windows[name].source) for name in used}
     )
@@ -216,7 +220,7 @@ def caveats(
     return found
 
 
-def shaky_reasons(session: SessionInScope) -> list[str]:
+def size_doubts(session: SessionInScope) -> list[str]:
     ledger, steps = session.simulation.ledger, session.trace.steps
     reasons = []
     if any(window.source == "prompt" for window in ledger.windows.values()):
@@ -262,9 +266,9 @@ def notes(sessions: Iterable[tuple[str, Caveats]]) -> list[str]:
         whole, brief = f"{overflowed}: {words.some(places)}.", f"{overflowed}; -v says where."
         lines.append(Note(whole, brief, Rank.FIGURES))
     uncertain = [
-        f"{file} has uncertain sizes: {'; '.join(each.shaky)}."
+        f"{file} has uncertain sizes: {'; '.join(each.size_doubts)}."
         for file, each in found
-        if each.shaky
+        if each.size_doubts
     ]
     lines += [Note(each, _UNCERTAIN, Rank.FIGURES) for each in uncertain[:_UNCERTAIN_SHOWN]]
     if hidden := len(uncertain[_UNCERTAIN_SHOWN:]):
@@ -299,6 +303,7 @@ def lacking_uses(count: int) -> list[str]:
 
 def _assumptions(every: list[Caveats]) -> str:
     parts = ["the model behaves as it did"]
+    parts += ["list prices"] * any(each.records_no_costs for each in every)
     windows = sorted({window for each in every for window in each.windows})
     if windows:
         listed = [f"{size:,} ({_WINDOW_SOURCES[source]})" for size, source in windows]
@@ -317,7 +322,5 @@ def _assumptions(every: list[Caveats]) -> str:
             f"a docs section of {ASSUMED_DOCS.tokens:.0f} tokens in"
             f" {words.counted(count, 'session')} with no stored prompt"
         )
-    tokens = sorted({f"{size:,}" for size, _ in windows})
-    window = f"window {tokens[0]}" if len(tokens) == 1 else f"{len(tokens)} window sizes"
-    brief = "; ".join([parts[0], *[window] * bool(tokens)])
-    return Note(f"Assumed: {'; '.join(parts)}.", f"Assumed: {brief}; more with -v.")
+    # The verdict itself says where an answer rests on a guess.
+    return Note(f"Assumed: {'; '.join(parts)}.", rank=Rank.DETAIL)

@@ -27,7 +27,7 @@ _COLUMNS = [
     Column("most_cost", "cost", "dollars", low="cost"),
     Column("most_change", "change", "change", low="change"),
     Column("best_cost", "best\ncost", "dollars"),
-    Column("compactions", "com-\npacts", "count"),
+    Column("compactions", "sum-\nmaries", "count"),
     Column("peak_context_tokens", "peak\nsize", "tokens"),
     Column("sessions_dearer", "sessions\ncosting\nmore", "count"),
 ]

@@ -10,6 +10,7 @@ from tests.build import START, Builder, prose, source_code
 from tests.cli import document, rows, run
 from tests.daily.histories import DAY, in_pi_folder, worked
 from tests.input.examples import saved
+from tests.shared import SAMPLES
 
 TOOLS = [f"mcp__company_server_{number}__look_up_the_records" for number in range(50)]
 
@@ -162,3 +163,10 @@ def test_no_warning_for_a_name_that_one_session_has_or_a_standing_setting(monkey
     assert "warning" not in run("savings", *paths, "--sift-exclude", "read,bash").err
     monkeypatch.setenv("SIFT_EXCLUDED_TOOLS", "web_search")
     assert "warning" not in run("savings", *paths).err
+
+
+@pytest.mark.parametrize("command", ["tune", "savings", "replay", "compare", "sections"])
+def test_what_is_always_assumed_waits_for_verbose(command):
+    path = SAMPLES / "debugging.jsonl"
+    assert "Assumed" not in run(command, path).err
+    assert "Assumed: the model behaves as it did" in run(command, path, "-v").err

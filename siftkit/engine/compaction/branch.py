@@ -196,6 +196,7 @@ class Branch:
 
     @cached_property
     def turns(self) -> list[int]:
+        """Count, at each depth, the user's prompts and shell commands and extensions' messages."""
         return list(accumulate(int(kind in _TURNS) for kind in self.kinds))
 
     @cached_property

@@ -151,7 +151,9 @@ def _renamed(sessions: Sessions, dearest: list[int], full_paths: bool) -> Sessio
     A name takes a look at the file, so only those that a row or a note may show get one.
     """
     every = [each.result.sources.caveats for each in sessions]
-    shown = [at for at, own in enumerate(every) if own.shaky or own.overflow_lines or at in dearest]
+    shown = [
+        at for at, own in enumerate(every) if own.size_doubts or own.overflow_lines or at in dearest
+    ]
     names = (
         sessions[at].file if full_paths else privacy.session_name(sessions[at]) for at in shown
     )

@@ -18,6 +18,23 @@ from siftkit.reports.savings.fields import (
 from siftkit.reports.savings.saving import Saving
 from siftkit.reports.spending import unknowns
 
+_REASONS = {
+    "below-threshold": "still small",
+    "debounced": "grew little",
+    "usage-unknown": "size unknown",
+    "no-candidate": "nowhere to cut",
+    "nothing-to-cut": "nothing to cut",
+    "no-benefit": "would not pay",
+    "as-recorded": "as recorded",
+    "not-in-plan": "not the best time",
+    "policy-off": "turned off",
+    "benefit": "it pays",
+    "forced": "nearly full",
+    "threshold": "size reached",
+    "overflow": "window full",
+    "recorded": "as recorded",
+    "optimal": "the best time",
+}
 _TURN_COLUMNS = [
     Column("turn", "turn", "count", sums=False),
     Column("gauge", "context", "gauge"),
@@ -34,11 +51,11 @@ _COMPACTION_COLUMNS = [
     Column("summary_cost", "summary\ncost", "dollars"),
     Column("payback", "paid for itself"),
     Column("expected", "requests that\nDP expected", "count", sums=False),
-    Column("requests_after", "requests\nthat came", "count", sums=False),
+    Column("requests_after", "requests\nafter it", "count", sums=False),
 ]
 _SESSION_COLUMNS = [
     *SESSION_COLUMNS,
-    Column("compactions", "com-\npacts", "count"),
+    Column("compactions", "summaries", "count"),
     Column("bill", "bill", "dollars"),
     ranges.column(),
 ]
@@ -126,11 +143,12 @@ def _shown(row: Row, session: SessionReplay) -> Row:
 
 
 def _action(row: Row) -> str:
+    reason = _REASONS.get(row["reason"], row["reason"])
     if row["decision"] == "compact":
-        return f"COMPACT {row['reason']}"
+        return f"COMPACT: {reason}"
     if count := row["cancelled_compactions"]:
         return f"cancel Pi's {words.counted(count, 'time')}"
-    return f"skip {row['reason']}"
+    return f"skip: {reason}"
 
 
 def _tables(name: Row, session: SessionReplay) -> list[Table]:

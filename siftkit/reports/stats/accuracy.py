@@ -16,7 +16,7 @@ from siftkit.history.job import Job, SessionInScope
 from siftkit.notes import Note, Rank
 from siftkit.reports import words
 from siftkit.reports.attribution import nearest
-from siftkit.reports.caveats import estimated_prompt_tokens, shaky_reasons
+from siftkit.reports.caveats import estimated_prompt_tokens, size_doubts
 from siftkit.reports.naming import SESSION_COLUMNS, session_fields
 from siftkit.reports.report import Column, Report, Row, Table, ratio
 from siftkit.scenario.simulation import Simulation
@@ -57,7 +57,7 @@ class AccuracyJob(Job[SessionAccuracy], frozen=True):
             estimated,
             ratio(total - estimated, total),
             unexplained,
-            "; ".join(shaky_reasons(session)),
+            "; ".join(size_doubts(session)),
         )
         rows = list(_back_tests(session))
         return SessionAccuracy(dict(zip(_SESSION_FIELDS, values, strict=True)), rows)
@@ -146,9 +146,9 @@ def accuracy_report(sessions: list[SessionResult[SessionAccuracy]]) -> Report:
         Column("prompt_tokens", "prompt\ntokens", "tokens"),
         Column("measured_share", "measured", "share"),
         Column("unexplained_tokens", "unexplained\nchange", "tokens"),
-        Column("is_shaky", "un-\ncertain"),
+        Column("is_uncertain", "un-\ncertain"),
     ]
-    shown: list[Row] = [row | {"is_shaky": bool(row["shaky"]) or None} for row in by_session]
+    shown: list[Row] = [row | {"is_uncertain": bool(row["shaky"]) or None} for row in by_session]
     shown.sort(key=lambda row: (not row["shaky"], -row["estimated_tokens"]))
     tables = [Table("sessions", columns, shown, total, rest=_sums)]
     verdict = (

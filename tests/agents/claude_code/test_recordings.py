@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -90,8 +91,10 @@ def test_public_sessions_replay_at_the_thresholds_that_ran():
     reason="needs Linux, root, and `npm install` in tests/agents/real",
 )
 def test_the_real_program_compacts_near_the_advised_size():
-    advice = document("tune", FOLDER / "public")
-    size, settings = advice["compact_at"], advice["settings"]
+    (home := Path.home() / ".claude").mkdir()
+    (home / "projects").symlink_to(FOLDER / "public")
+    size = document("tune", "--agent", "claude-code", "--write")["compact_at"]
+    settings = json.loads((home / "settings.json").read_text())
     one_long_run = runpy.run_path(str(SHARED / "tools/real_claude_code.py"))["one_long_run"]
     compacted_at, finished = one_long_run(PROGRAM, settings, "claude-opus-5-5", size // 3500)
     assert finished
