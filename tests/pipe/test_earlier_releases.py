@@ -17,7 +17,7 @@ from tests.simulate import entries
 HERE = Path(__file__).parent
 FIGURES = {
     HERE / folder / name: figures
-    for folder in ("format1", "format2")
+    for folder in ("format1", "format2", "format3")
     for name, figures in json.loads((HERE / folder / "figures.json").read_text()).items()
 }
 every_file = pytest.mark.parametrize("path", FIGURES, ids=lambda p: f"{p.parent.name}/{p.name}")

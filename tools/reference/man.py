@@ -9,7 +9,7 @@ from siftkit.version import VERSION
 from tools.reference.commands import PRECEDENCE, Command, Option, statuses_of, variables_of
 
 # Formatters want a date. Today's would make every page stale tomorrow.
-_DATE = "2027-01-01"
+_DATE = "2027-01-02"
 _HELP = Option("help", ("-h", "--help"), "", "Show the help and exit.")
 
 
