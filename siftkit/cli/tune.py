@@ -80,7 +80,11 @@ def tune(**given: Any) -> None:
     if given["write"]:
         report = writing.write(report, run.setups, given["settings_file"])
         if report.extra["written"]:
-            run.show(report, in_words)
+            try:
+                run.show(report, in_words)
+            except Exception:  # the settings have changed all the same
+                click.echo("\n".join(report.extra["lines"]), err=True)
+                raise
             return
     in_full = bool(given["verbose"] or given["all_rows"] or given["top"])
     layouts = {"table": as_text, "markdown": as_markdown}

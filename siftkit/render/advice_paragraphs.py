@@ -192,7 +192,7 @@ def _uncovered(extra: Row) -> list[Paragraph]:
         lines.append(Detail("On these sessions, setting one would save little."))
     file = _from_home(extra["models_file"])
     if row["models_json"]:
-        lines.append(NamesFile(f"Add this to the models in {file}, and run tune again:"))
+        lines.append(NamesFile(f"Merge this into {file}, and run tune again:"))
         lines.append(SettingsSnippet(pasted(row["models_json"])))
         if by_hand := row["to_add_by_hand"]:
             lines += _by_hand(row, f"Add {words.some(by_hand, most=1)} too")

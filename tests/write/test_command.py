@@ -124,6 +124,18 @@ def test_nothing_is_written_that_needs_another_step_first(settings, set_up, said
     assert json.loads(settings.read_text()) == set_up
 
 
+def test_a_change_is_told_even_if_the_report_cannot_be_saved(settings):
+    result = run("tune", "--write", "-o", "missing/report.txt")
+    assert result.status == 2 and f"Changed {settings}" in result.err
+
+
+def test_undo_names_a_file_that_has_broken_since(settings):
+    run("tune", "--write")
+    settings.write_text('{"a":')
+    result = run("tune", "--undo")
+    assert result.status == 2 and f"{settings} is not a JSON object" in result.err
+
+
 def test_the_api_writes_and_undoes(settings):
     with pytest.raises(siftkit.SettingError, match="own sessions"):
         siftkit.tune(SAMPLES, write=True)

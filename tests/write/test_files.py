@@ -88,6 +88,8 @@ def test_any_keys_are_merged_into_any_object_and_taken_out_again(old, new, inden
         "[features]\r\nplugins = false\r\n",
         "limit = 200000  # too late\n[tui]\n",
         "",
+        "[[skill]]\na = 1\n[tui]\n[[skill]]\na = 2\n",
+        'grid = [\n  [1],\n]\nnote = """\n[x]\n"""\nlimit = 5\n[[a]]\n[b]\n[[a]]\n',
     ],
 )
 def test_toml_keeps_its_comments_and_gets_the_key_above_every_table(text):
@@ -96,6 +98,19 @@ def test_toml_keeps_its_comments_and_gets_the_key_above_every_table(text):
     assert written.count("#") == text.count("#")
     undo()
     assert Path("config.toml").read_bytes().decode() == text
+
+
+def test_an_editors_directive_stays_above_the_new_key():
+    top, rest = "# Mine\n#:schema ./schema.json\n", "# The model\nmodel = 'x'\n"
+    assert write(top + rest, LIMIT, "config.toml") == f"{top}limit = 130000\n{rest}"
+
+
+def test_several_files_are_all_changed_or_none():
+    Path("good.json").write_text('{"a": 1}')
+    Path("broken.json").write_text("{")
+    with pytest.raises(InputError, match=r"broken\.json"):
+        edits.write_all(SettingsEdit(name, KEYS) for name in ("good.json", "broken.json"))
+    assert (Path("good.json").read_text(), read_record()) == ('{"a": 1}', [])
 
 
 def test_a_file_that_was_made_is_removed_again():

@@ -1,7 +1,7 @@
 """These functions make an edit of settings, and take edits back. The record always comes first."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,6 +37,19 @@ def value_at(values: Json, key: KeyPath) -> Any:
     for name in key:
         found = found.get(name, UNSET) if isinstance(found, dict) else UNSET
     return found
+
+
+def write_all(wanted: Iterable[SettingsEdit]) -> list[RecordedWrite]:
+    """Make every edit. If one is refused, those before it are taken back."""
+    made: list[RecordedWrite] = []
+    try:
+        for edit in wanted:
+            made.append(write(edit))
+    except (InputError, OSError):
+        if made:
+            undo(made.__contains__)
+        raise
+    return made
 
 
 def write(edit: SettingsEdit) -> RecordedWrite:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 import time
 import tomllib
@@ -20,6 +21,8 @@ from siftkit.session.write import whole_file
 _BYTE_ORDER_MARK = "\ufeff"
 _STALE_LOCK_SECONDS = 10  # as in proper-lockfile, whose holders renew a lock every 5
 _WAIT_SECONDS = 2
+# An editor heeds a line such as "#:schema" only above the first key.
+_EDITOR_DIRECTIVES = re.compile(r"(?:[ \t\r]*(?:#.*)?\n)*#:.*\n")
 
 
 class SettingsFile:
@@ -49,20 +52,34 @@ class SettingsFile:
         """Set a key. In TOML that is a key at the top, which goes above every table."""
         if not self._is_toml:
             self._text = json_text.with_value(self._text, key, value)
-        elif key[0] in (document := tomlkit.parse(self._text)):
-            document[key[0]] = value
-            self._text = document.as_string()
+        elif key[0] in self.values:
+            with self._keys_above_the_tables() as document:
+                document[key[0]] = value
         else:
             line_end = "\r\n" if "\r\n" in self._text else "\n"
-            self._text = tomlkit.dumps({key[0]: value}).replace("\n", line_end) + self._text
+            line = tomlkit.dumps({key[0]: value}).replace("\n", line_end)
+            at = found.end() if (found := _EDITOR_DIRECTIVES.match(self._text)) else 0
+            self._text = self._text[:at] + line + self._text[at:]
 
     def remove(self, key: KeyPath) -> None:
         if self._is_toml:
-            document = tomlkit.parse(self._text)
-            del document[key[0]]
-            self._text = document.as_string()
+            with self._keys_above_the_tables() as document:
+                del document[key[0]]
         else:
             self._text = json_text.without_key(self._text, key)
+
+    @contextmanager
+    def _keys_above_the_tables(self) -> Iterator[tomlkit.TOMLDocument]:
+        """Edit only that part, since tomlkit would regroup the tables."""
+        end = len(self._text)
+        for bracket in re.finditer(r"^[ \t]*\[", self._text, re.MULTILINE):
+            with suppress(tomllib.TOMLDecodeError):  # the bracket is inside a value
+                tomllib.loads(self._text[: bracket.start()])
+                end = bracket.start()
+                break
+        document = tomlkit.parse(self._text[:end])
+        yield document
+        self._text = document.as_string() + self._text[end:]
 
     @property
     def is_blank(self) -> bool:

@@ -122,8 +122,8 @@ def differences(causes: Causes, spent: Spending) -> list[str]:
         )
     if in_misses != in_stats:
         said.append(
-            f"`stats --misses` gives {in_misses}, as it also counts the caching after a summary as"
-            " a miss."
+            f"`stats --misses` gives {in_misses} for cache misses, as it also counts the caching"
+            " after a summary."
         )
     if (whole := words.dollars(causes.whole_tier_cost)) != words.dollars(causes.costs.get(TIER, 0)):
         said.append(

@@ -1,12 +1,13 @@
 """The verdict says what the sessions cost, and what the advice would save of that."""
 
-from siftkit.advice.objections import LEAST_DOLLARS
+from siftkit.advice.objections import LEAST_DOLLARS, REQUESTS_PER_COMPACTION
 from siftkit.reports import ranges, words
 from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, mostly_unpriced, unpriced_models
 from siftkit.reports.tune.plan import Plan
 
 RELATIVES = "oh-my-pi or OpenClaw"
+_FEWEST_FOR_A_PACE = 5  # summaries
 
 
 def verdict(plan: Plan, extra: Row, has_options: bool) -> list[str]:
@@ -23,7 +24,7 @@ def verdict(plan: Plan, extra: Row, has_options: bool) -> list[str]:
         return [f"{sessions} used only unpriced models ({models}), so any saving is unknown."]
     lines = [
         _cost(sessions, spent, plan) + _cost_today(plan, has_options),
-        _saving(plan.agent.title, extra, _is_partial(spent)),
+        _saving(plan, extra, _is_partial(spent)),
     ]
     if missing := spent.replies_without_usage:
         replies = words.counted(missing, "reply", "replies")
@@ -53,8 +54,20 @@ def _cost_today(plan: Plan, has_options: bool) -> str:
     return f" Some would cost less with {settings}, which makes it {baseline}."
 
 
-def _saving(agent: str, extra: Row, is_partial: bool) -> str:
-    steps, uncovered = extra["steps"], extra["uncovered"]
+def _nothing_to_change(plan: Plan) -> str:
+    """Do not endorse settings that summarise more often than any advised size may."""
+    summaries = plan.trials.compactions(plan.now)
+    requests = sum(each.requests for each in plan.profiles)
+    if summaries < _FEWEST_FOR_A_PACE or REQUESTS_PER_COMPACTION * summaries <= requests:
+        return "No change is worth making: keep your settings."
+    return (
+        f"No change would save money. But these settings make {summaries:,} summaries in"
+        f" {requests:,} requests, and each can forget things. A larger size would make fewer."
+    )
+
+
+def _saving(plan: Plan, extra: Row, is_partial: bool) -> str:
+    agent, steps, uncovered = plan.agent.title, extra["steps"], extra["uncovered"]
     if not steps:
         if uncovered and uncovered["saved_cost_cautious"] >= LEAST_DOLLARS:
             return f"There is money to save, but only on models that {agent} does not list."
@@ -64,7 +77,7 @@ def _saving(agent: str, extra: Row, is_partial: bool) -> str:
             return "Too little of the usage has a cost to say whether a change would pay."
         if extra["settings"] or (uncovered and uncovered["may_have_too_large_a_reserve"]):
             return "No change saves enough to be worth making for the money alone."
-        return "No change is worth making: keep your settings."
+        return _nothing_to_change(plan)
     # The steps are added up as they are printed, so that the reader's sum agrees.
     low, high = (
         sum(float(words.dollars(step[end]).replace("$", "").replace(",", "")) for step in steps)

@@ -10,6 +10,7 @@ from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from siftkit.advice.writing import edits
+from siftkit.advice.writing.files import SettingsFile
 from siftkit.advice.writing.record import ChangedKey, RecordedWrite, read_record
 from siftkit.agents.agent import Environ, SettingsEdit, Setup
 from siftkit.agents.known import AGENTS
@@ -102,7 +103,7 @@ def write(report: Report, setups: Mapping[str, Setup], named_file: str | None) -
     for answer in answers:
         if obstacle := _obstacle(answer, setups[answer["agent"]], named_file):
             raise SettingError(f"nothing was written, as {obstacle}")
-    made = to_builtins([edits.write(edit) for edit in advised.values()])
+    made = to_builtins(edits.write_all(advised.values()))
     if not made:
         note = Note("No setting needs to change, so nothing was written.", rank=Rank.MISSING)
         return replace(report, notes=[note, *report.notes], extra=report.extra | {"written": []})
@@ -134,6 +135,9 @@ def _written_lines(written: list[Row], answers: list[Row]) -> list[str]:
 def undo(setups: Mapping[str, Setup], environ: Environ, agent: str | None) -> Report:
     """Restore the keys that `write` changed, for one agent or for all."""
     chosen = [AGENTS[agent]] if agent in AGENTS else list(AGENTS.values())
+    for made in read_record():  # a refusal must come before the first change
+        if any(each.owns(made.file, environ) for each in chosen):
+            SettingsFile(made.file).check_writable()
     undone = edits.undo(
         lambda made: any(applies_here(made, each, setups[each.name], environ) for each in chosen)
     )
@@ -154,7 +158,7 @@ def undo(setups: Mapping[str, Setup], environ: Environ, agent: str | None) -> Re
         lines += ["  The old settings were back already."] * (not each.restored + each.left_alone)
     lines = lines or ["There is no change to take back here."]
     for file in dict.fromkeys(each.file for each in read_record()):
-        lines.append(f"The change in {file} stays; to undo it, run this where you wrote it.")
+        lines.append(f"The change in {file} stays, as it is for another agent or project.")
     return Report(rows, [], verdict=" ".join(map(str.strip, lines)), extra={"lines": lines})
 
 

@@ -126,3 +126,11 @@ def test_the_real_codex_compacts_near_the_advised_size_and_finishes(before):
     compacted_at, finished = one_long_run(REAL_CODEX, config, size // per_call)
     assert finished
     assert compacted_at == [pytest.approx(size + per_call / 2, abs=per_call * 0.75)]
+
+
+@needs_shared
+def test_a_limit_that_summarises_all_the_time_is_not_endorsed():
+    write("~/.codex/config.toml", f"{LIMIT} = 20000")
+    Path("~/.codex/sessions").expanduser().symlink_to(RECORDED / "public")
+    verdict = document("tune", "--agent", "codex")["verdict"]
+    assert "A larger size would make fewer" in verdict and "keep your" not in verdict
