@@ -37,6 +37,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     sizes: Values = {}  # those that its settings give, under the names of siftkit's settings
     models: tuple[ListedModel, ...] = ()  # those in use, which `tune` learns from the sessions
     least_size: int = 0  # the smallest at which its settings can make it compact
+    ignores_project: bool = False  # the sessions ran elsewhere, so the project here is left out
 
     def overriding_file(self, edit: "SettingsEdit", project: Path) -> str:
         """Name the settings file that would beat an edit in a project's folder, if one would."""

@@ -1,6 +1,7 @@
 """`--last` and `--session`: finding one session by a look at each file's ends."""
 
 import os
+from collections import defaultdict
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -24,8 +25,29 @@ def chosen(scope: Scope, sources: list[Source]) -> Scope:
         raise SettingError("--last chooses among files, and cannot read a pipe")
     headers = {each: header_of(each) for each in sources if each.size}
     found = {at: each for at, each in headers.items() if each and scope.has_session(each)}
-    if scope.last:
-        return _newest(scope, found)
+    scope = _newest(scope, found) if scope.last else _by_id(scope, found)
+    return replace(scope, subagents=_subagents(scope, headers))
+
+
+def _subagents(scope: Scope, headers: dict[Source, Header | None]) -> tuple[str, ...]:
+    """List the chosen session's descendants, but for those that are read with it anyway."""
+    parents: list[Header] = []
+    children = defaultdict[str, list[tuple[Source, Header]]](list)
+    read_with = set[str]()
+    for source, header in headers.items():
+        if header and scope.has_session(header):
+            parents.append(header)
+            read_with.update(AGENTS[header.agent].peek.files_read_with(source.path))
+        elif header and header.is_subagent and header.parent_path:
+            children[header.parent_path].append((source, header))
+    chosen_count = len(parents)
+    for parent in parents:  # which grows as children are found
+        own = children.pop(parent.link_name, [])
+        parents += [header for source, header in own if source.path not in read_with]
+    return tuple(well_formed(each.id) for each in parents[chosen_count:])
+
+
+def _by_id(scope: Scope, found: dict[Source, Header]) -> Scope:
     ids = sorted({each.id for each in found.values()})
     if exact := [each for each in ids if each.casefold() == scope.session]:
         return replace(scope, exactly=(well_formed(exact[0]), None))
@@ -49,10 +71,15 @@ def _newest(scope: Scope, headers: dict[Source, Header]) -> Scope:
     if not candidates:
         raise InputError(f"--last found no {scope.noun}")
 
-    def age(source: Source) -> tuple[bool, float, float]:
+    def age(source: Source) -> tuple[bool, bool, float, float]:
         header = headers[source]
         latest = max(header.started, last_time(source.path, AGENTS[header.agent].peek))
-        return not header.is_simulated, latest, os.path.getmtime(source.path)
+        return (
+            not header.is_simulated,
+            not header.is_subagent,
+            latest,
+            os.path.getmtime(source.path),
+        )
 
     header = headers[max(candidates, key=age)]
     return replace(scope, exactly=(well_formed(header.id), header.started))

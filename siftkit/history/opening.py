@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from siftkit.agents.agent import Environ, Setup
 from siftkit.agents.known import AGENTS, DEFAULT_AGENT
 from siftkit.engine.ledger.catalogue import Catalogue
@@ -11,6 +13,7 @@ from siftkit.errors import InputError, SettingError
 from siftkit.history.cache import Cache, default_folder
 from siftkit.history.calendar import LOCAL
 from siftkit.history.history import History
+from siftkit.history.project_here import ran_elsewhere, without_project
 from siftkit.history.scope import agent_named, parse_scope
 from siftkit.notes import Note, Rank
 from siftkit.scenario.choices import Choices
@@ -41,6 +44,7 @@ class AgentFiles:
         self.setups = {name: agent.setup(None) for name, agent in AGENTS.items()}
         self.has_folder = bool(folder := options.get("agent_dir"))
         self._readable = set(AGENTS if may_read else ())
+        self._read: list[str] = []
         self._faults: dict[str, str] = {}
         self._needs_setups = False
         if folder:
@@ -58,8 +62,19 @@ class AgentFiles:
         for name in self._readable:
             try:
                 self.setups[name] = AGENTS[name].setup(self.environ)
+                self._read.append(name)
             except InputError as error:
                 self._faults[name] = str(error)
+
+    def drop_other_projects_settings(self, history: History) -> bool:
+        """Leave out this project's settings if the sessions ran elsewhere. Say whether any were."""
+        for name in self._read:
+            agent, setup = AGENTS[name], self.setups[name]
+            own = without_project(agent, setup, self.environ)
+            differs = replace(own, ignores_project=False) != setup
+            if differs and ran_elsewhere(agent, history.sources, history.scope):
+                self.setups[name] = own
+        return any(each.ignores_project for each in self.setups.values())
 
     def report_fault(self, agent: str) -> None:
         """Tell of broken settings. Unless they are needed, a fresh install stands in for them."""
@@ -105,7 +120,7 @@ def open_history(
 ) -> History:
     """Open a history. `options` holds `strict`, `jobs`, `cache` and those that narrow it."""
     scope = parse_scope(options, default_zone)  # first, as finding paths may wait for a pipe
-    return History(
+    history = History(
         find_paths(),
         choices,
         files.catalogue(),
@@ -118,3 +133,6 @@ def open_history(
         warn=warn,
         progress=progress,
     )
+    if files.drop_other_projects_settings(history):
+        history.choices = with_setups(choices, files.setups)
+    return history

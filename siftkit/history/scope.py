@@ -41,6 +41,7 @@ class Scope(Struct, frozen=True):
     session: str | None = None  # the start or the end of an id
     last: bool = False
     exactly: tuple[str, float | None] | None = None  # the id and start that those two came to
+    subagents: tuple[str, ...] = ()  # the ids of those of that session that count with it
     zone: Zone = Zone()
     agent: str | None = None
 
@@ -56,7 +57,7 @@ class Scope(Struct, frozen=True):
     @property
     def of_sessions(self) -> tuple[object, ...]:
         """List all that `has_session` depends on."""
-        return self.project, self.session, self.exactly, self.agent
+        return self.project, self.session, self.exactly, self.subagents, self.agent
 
     @property
     def narrows(self) -> bool:
@@ -72,6 +73,8 @@ class Scope(Struct, frozen=True):
 
     def _has_id(self, header: Header) -> bool:
         own = well_formed(header.id)
+        if own in self.subagents:
+            return True
         if self.exactly:
             return self.exactly in ((own, None), (own, header.started))
         own = own.casefold()

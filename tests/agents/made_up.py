@@ -20,12 +20,13 @@ SECRET = "hunter2_password"
 
 class MadeUpAgent:
     name = "made-up"
+    title = "Made-up"
     peek = Peek()
 
     def recognises(self, start):
         return start.startswith(b'{"chat"')
 
-    def setup(self, environ):
+    def setup(self, environ, amend=None):
         return Setup()
 
     def policy(self, setup):

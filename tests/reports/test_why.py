@@ -97,7 +97,9 @@ def test_summaries_hold_their_request_and_the_miss_after_them():
         "output": 0.03,
         "carrying old context": 0.006,
     }
-    assert "`stats --misses` gives $0.069 for cache misses, as it also counts the caching" in said(path, "--why")
+    assert "`stats --misses` gives $0.069 for cache misses, as it also counts the caching" in said(
+        path, "--why"
+    )
 
 
 def test_a_summary_without_usage_is_named():

@@ -73,7 +73,7 @@ def test_the_users_catalogue_prices_what_was_recorded_as_free(agent):
     (after,) = rows("stats", "session.jsonl")
     assert (before["cost"], after["cost"]) == (0, after["output_tokens"])
     assert before["unpriced_tokens"] == after["list_priced_tokens"] > 0
-    assert "window 50,000" in run("replay", "session.jsonl").err
+    assert "window 50,000" in run("replay", "session.jsonl", "-v").err
 
 
 @pytest.mark.parametrize(("modified", "counts"), [(4e12, True), (1e12, False), (None, False)])

@@ -78,6 +78,13 @@ def test_no_size_is_advised_at_which_the_agent_would_give_up(monkeypatch):
     assert "the agent gave up in 1 session" in [row["ruled_out"] for row in report["rows"]][-2]
 
 
+def test_a_size_of_today_at_which_the_agent_gives_up_is_not_endorsed(monkeypatch):
+    write("~/.claude/settings.json", {"autoCompactWindow": 133_000})
+    monkeypatch.setattr(ClaudeCodeWindow, "aborts_run", lambda gaps: bool(gaps))
+    verdict = document("tune", claude_sessions(1), "--no-cache", "-j1")["verdict"]
+    assert "would give up in 1 session. Set a larger size" in verdict
+
+
 def test_the_file_that_decides_is_named():
     local = write(".claude/settings.local.json", {"autoCompactWindow": 390_000})
     assert Path(document("tune", claude_sessions())["settings_file"]).samefile(local)

@@ -82,8 +82,15 @@ def test_a_setting_that_is_gone_gets_no_figure(settings):
 
 @pytest.mark.parametrize(
     "options",
-    [[SAMPLES], ["--compact-at", "300k"], ["--window", "500k"], ["--sift"], ["--last"]],
-    ids=["path", "size", "window", "stage", "one session"],
+    [
+        [SAMPLES],
+        ["--compact-at", "300k"],
+        ["--window", "500k"],
+        ["--sift"],
+        ["--last"],
+        ["--until", "2099-01"],
+    ],
+    ids=["path", "size", "window", "stage", "one session", "old sessions"],
 )
 def test_advice_from_other_sessions_or_settings_is_not_written(settings, options):
     before, result = settings.read_text(), run("tune", "--write", *options)
@@ -108,6 +115,21 @@ def test_a_projects_file_is_changed_only_when_it_is_named(settings):
     assert document("tune")["since_change"]["outcome"] == "too-early"
     run("tune", "--undo")
     assert (project.read_text(), settings.read_text()) == (before, '{"theme": "dark"}')
+
+
+def test_a_projects_file_does_not_stand_for_sessions_that_ran_elsewhere(settings, monkeypatch):
+    (shop := Path("shop").resolve()).mkdir()
+    for file in settings.parent.glob("sessions/*.jsonl"):
+        file.write_text(file.read_text().replace('"/project"', json.dumps(str(shop)), 1))
+    advice = document("tune")
+    assert advice["saved_cost_cautious"] > 1
+    Path("yard").mkdir()
+    configure(advice["settings"], "yard/.pi")
+    monkeypatch.chdir("yard")
+    assert document("tune") == advice
+    shutil.move(".pi", shop)
+    monkeypatch.chdir(shop)
+    assert document("tune")["settings"] == {}
 
 
 @pytest.mark.parametrize(

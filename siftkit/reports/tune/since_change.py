@@ -17,6 +17,7 @@ from siftkit.engine.compaction.policy import AUTO
 from siftkit.history.history import MeasuredHistory
 from siftkit.history.job import Job, SessionInScope
 from siftkit.history.opening import with_setups
+from siftkit.history.project_here import without_project
 from siftkit.reports import words
 from siftkit.reports.report import Row
 from siftkit.reports.tune.plan import Plan
@@ -47,6 +48,7 @@ def applies_here(made: RecordedWrite, agent: Agent, setup: Setup, environ: Envir
     """Say whether a write was to this agent's own settings, or to those of the project here."""
     project = Path(made.file).parent.parent
     is_here = Path.cwd().is_relative_to(project) and project != Path.home()
+    is_here &= not setup.ignores_project
     return made.file == os.path.abspath(setup.file) or (is_here and agent.owns(made.file, environ))
 
 
@@ -111,7 +113,11 @@ def _old_state(
 ) -> Values:
     """Give today's state, but for what the writes changed."""
     history, name = measured.history, plan.agent.name
-    setups = {**history.setups, name: plan.agent.setup(environ, partial(as_before, writes))}
+    today, amend = history.setups[name], partial(as_before, writes)
+    if today.ignores_project:
+        setups = {**history.setups, name: without_project(plan.agent, today, environ, amend)}
+    else:
+        setups = {**history.setups, name: plan.agent.setup(environ, amend)}
     choices = with_setups(history.choices, setups)
     old = current_states(choices, setups, environ)[name]
     if old["policy"] == AUTO:  # which would mean the agent's sizes of today

@@ -1,6 +1,6 @@
 """The verdict says what the sessions cost, and what the advice would save of that."""
 
-from siftkit.advice.objections import LEAST_DOLLARS, REQUESTS_PER_COMPACTION
+from siftkit.advice.objections import LEAST_DOLLARS, REQUESTS_PER_COMPACTION, ObjectionReason, harm
 from siftkit.reports import ranges, words
 from siftkit.reports.report import Row, summed
 from siftkit.reports.spending import Spending, mostly_unpriced, unpriced_models
@@ -55,7 +55,13 @@ def _cost_today(plan: Plan, has_options: bool) -> str:
 
 
 def _nothing_to_change(plan: Plan) -> str:
-    """Do not endorse settings that summarise more often than any advised size may."""
+    """Do not endorse settings that abort runs, or summarise more often than advised ones may."""
+    if (found := harm(plan.trials, plan.now)) and found.reason is ObjectionReason.ABORTS:
+        sessions = words.counted(int(found.figure), "session")
+        return (
+            f"These settings compact so soon that {plan.agent.title} would give up in {sessions}."
+            " Set a larger size, or run `siftkit tune --undo` if siftkit set this one."
+        )
     summaries = plan.trials.compactions(plan.now)
     requests = sum(each.requests for each in plan.profiles)
     if summaries < _FEWEST_FOR_A_PACE or REQUESTS_PER_COMPACTION * summaries <= requests:

@@ -25,7 +25,7 @@ from siftkit.reports.tune.since_change import applies_here, since_change
 from siftkit.scenario.choices import Choices
 from siftkit.settings.model import Values
 
-_CHOOSES_SESSIONS = ("last", "session", "project", "model")
+_CHOOSES_SESSIONS = ("last", "session", "project", "model", "until")
 # These may stand in a variable or in siftkit.toml, as they say how things really are.
 _REAL_SETTINGS = ("price", "tokenizer", "max_compactions", "dp_", "sift")
 _MOST_NAMED = 3
@@ -73,8 +73,10 @@ def _fields(
 ) -> Row:
     assert plan.setup
     own = [each for each in writes if applies_here(each, plan.agent, plan.setup, environ)]
+    # A later start would leave out sessions that the result speaks of.
+    has_result = own and (measured.history.scope.since or 0) <= own[0].time.timestamp()
     return {
-        "since_change": since_change(measured, plan, own, environ) if own else None,
+        "since_change": since_change(measured, plan, own, environ) if has_result else None,
         "can_write": bool(answer["settings"]) and not _obstacle(answer, plan.setup, None),
     }
 

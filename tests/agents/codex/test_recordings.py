@@ -30,6 +30,12 @@ def assert_billed(path, bill):
     assert found["cost"] == pytest.approx(bill["cost"], abs=2e-6)
 
 
+@pytest.mark.parametrize("choice", [["--last"], ["--session", "cf47cb26"]])
+def test_one_chosen_session_keeps_its_subagents_spend(choice):
+    folder = RECORDED / "small/subagent-compacted"
+    assert total("stats", folder, *choice)["cost"] == total("stats", folder)["cost"]
+
+
 def test_each_public_session_has_its_bill():
     bills = expected(RECORDED.parent / "expected.jsonl")
     own = [bill for bill in bills if bill["file"].startswith("codex/")]
