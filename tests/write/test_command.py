@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 import siftkit
+from siftkit.advice.writing import edits
 from siftkit.advice.writing.record import record_file
+from siftkit.agents.agent import SettingsEdit
 from tests.build import Builder
 from tests.cli import document, run
 from tests.shared import SAMPLES, SHARED, needs_shared
@@ -156,6 +158,13 @@ def test_undo_names_a_file_that_has_broken_since(settings):
     settings.write_text('{"a":')
     result = run("tune", "--undo")
     assert result.status == 2 and f"{settings} is not a JSON object" in result.err
+
+
+def test_a_key_that_two_writes_changed_is_named_once(settings):
+    for size in (1, 2):
+        edits.write(SettingsEdit(str(settings), {"size": size}))
+    settings.write_text('{"size": 3}')
+    assert run("tune", "--undo").out.count("size was left alone") == 1
 
 
 def test_the_api_writes_and_undoes(settings):

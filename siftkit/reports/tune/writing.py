@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -149,15 +150,17 @@ def undo(setups: Mapping[str, Setup], environ: Environ, agent: str | None) -> Re
         for keys, is_restored in ((each.restored, True), (each.left_alone, False))
         for key in keys
     ]
-    lines = []
+    by_file = defaultdict[str, list[str]](list)
     for each in undone:
-        lines.append(f"In {each.file}:")
-        lines += [f"  {_key(key.key)} is {_value(key.old)} again." for key in each.restored]
-        lines += [
+        said = by_file[each.file]
+        said += [f"  {_key(key.key)} is {_value(key.old)} again." for key in each.restored]
+        said += [
             f"  {_key(key.key)} was left alone, as you have changed it since."
             for key in each.left_alone
         ]
-        lines += ["  The old settings were back already."] * (not each.restored + each.left_alone)
+    lines = []
+    for file, said in by_file.items():
+        lines += [f"In {file}:", *dict.fromkeys(said or ["  The old settings were back already."])]
     lines = lines or ["There is no change to take back here."]
     for file in dict.fromkeys(each.file for each in read_record()):
         lines.append(f"The change in {file} stays, as it is for another agent or project.")
