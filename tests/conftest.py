@@ -29,10 +29,6 @@ def pytest_configure(config):
         compileall.compile_dir(ROOT / "siftkit", quiet=2)
 
 
-def pytest_collection_finish():
-    gc.freeze()  # modules and test cases stay to the end, so scanning them would be in vain
-
-
 def _move_home(monkeypatch, parent):
     folder = Path(tempfile.mkdtemp(prefix="", dir=parent))
     (folder / "home").mkdir()

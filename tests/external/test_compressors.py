@@ -198,7 +198,7 @@ def test_unpriced_usage_is_not_a_saving_of_nothing():
 
 def test_a_compressor_is_never_answered_from_the_cache(monkeypatch):
     path = working_session().write()
-    code = "from shlex import os\ndef compress(r):\n    return r.text[: int(os.environ['KEEP'])]\n"
+    code = "import os\ndef compress(r):\n    return r.text[: int(os.environ['KEEP'])]\n"
     tool, removed = python(code), []
     for keep in ("1000", "2000"):
         monkeypatch.setenv("KEEP", keep)
