@@ -60,7 +60,7 @@ def family_of(trace: Trace) -> Family:
             called = step.time
         if not (usage := step.usage) or step.is_copy:
             continue
-        source = _REPLY if step.kind == kinds.REPLY else _source_of(step)
+        source = _source_of(step)
         prompts[source] += usage.prompt
         outputs[source] += usage.output
         if trace.is_fork and usage.tokens:
@@ -75,6 +75,8 @@ def family_of(trace: Trace) -> Family:
 
 
 def _source_of(step: Step) -> int:
+    if step.kind == kinds.REPLY:
+        return _REPLY
     return _TOOL if step.kind == kinds.RESULT or step.subagents else _OTHER_REQUEST
 
 

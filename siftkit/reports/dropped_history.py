@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from siftkit.history.job import SessionInScope
 from siftkit.reports import words
@@ -31,7 +32,7 @@ class DroppedHistory(Struct, array_like=True, gc=False):
         )
 
     def fields(self) -> Row:
-        return {name: getattr(self, name) for name in self.__struct_fields__}
+        return asdict(self)
 
     def clause(self) -> str:
         """End a sentence that starts "DP would have". It is empty if no harm was done."""

@@ -5,7 +5,7 @@ Its high end charges only for text that the model later quoted. A low end of Non
 """
 
 from siftkit.reports import words
-from siftkit.reports.report import Column
+from siftkit.reports.report import Column, Row
 
 NOT_CERTAIN = "The saving is not certain."
 ENDS = "The worse end assumes that the model often goes back for results that were cut."
@@ -19,6 +19,11 @@ def column(title: str = "saved") -> Column:
 def judged(low: float | None, high: float) -> float:
     """Return the end that ranks, advice and budgets go by."""
     return high if low is None else low
+
+
+def judged_saving(row: Row) -> float:
+    """Return that end of a row's saving."""
+    return judged(row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
 
 
 def is_range(low: float | None, high: float) -> bool:

@@ -3,9 +3,12 @@
 import re
 from mmap import mmap
 
+import orjson
+
 from siftkit.session.containers import Transcript
 from siftkit.session.entry import Header
-from siftkit.session.json_fields import epoch_seconds
+from siftkit.session.json_fields import epoch_seconds, mapping
+from siftkit.session.jsontext import Json
 
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
 
@@ -14,6 +17,14 @@ def iso_times_in(data: bytes) -> list[float]:
     """List the times that stand as text under the key "timestamp" in a stretch of JSON."""
     stamps = (stamp.decode(errors="replace") for stamp in _TIMESTAMP.findall(data))
     return list(filter(None, map(epoch_seconds, stamps)))
+
+
+def object_in(line: bytes) -> Json:
+    """Give the JSON object that a line holds, or else an empty one."""
+    try:
+        return mapping(orjson.loads(line))
+    except orjson.JSONDecodeError:
+        return {}
 
 
 class Peek:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import orjson
 
 from siftkit.advice.pi.models import UsedModel
-from siftkit.engine.ledger.catalogue import BUNDLED
+from siftkit.engine.ledger.catalogue import BUNDLED, is_bundled
 from siftkit.engine.ledger.trace import Tier
 from siftkit.session.jsontext import Json
 
@@ -22,7 +22,7 @@ _ANTHROPIC_CACHE = {"short": 300, "long": 3600}  # seconds
 
 def is_built_in(model: UsedModel) -> bool:
     """Say whether Pi knows how to reach the model's provider without being told."""
-    return b'"provider":' + orjson.dumps(model.key.partition("/")[0]) in BUNDLED.read_bytes()
+    return is_bundled(model.key.partition("/")[0])
 
 
 def safe_entries(models: Iterable[UsedModel]) -> dict[str, Json]:

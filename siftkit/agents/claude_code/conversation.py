@@ -272,7 +272,6 @@ class Conversation:
             sized_by_next_prompt=True,
             rest_is_put_back=True,
         )
-        is_older = rules.PUTS_BACK_FILES in session.header.traits
-        entry.put_back_tokens = rules.OLDER_PUT_BACK_TOKENS if is_older else rules.NOTE_TOKENS
+        entry.put_back_tokens = rules.put_back_tokens(session.header.traits)
         entry.lines, entry.identity = [], uuid
         self.positions |= dict.fromkeys(kept, session.leaf)  # later lines may name them as parent

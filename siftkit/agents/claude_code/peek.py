@@ -1,13 +1,11 @@
 """These are the quick looks at a file of Claude Code's."""
 
-import orjson
-
 from siftkit.agents.claude_code.reader import TITLES, first_header
 from siftkit.agents.claude_code.side_files import calls_files, subagent_files
 from siftkit.session.containers import Transcript
 from siftkit.session.entry import Header
-from siftkit.session.json_fields import mapping, string
-from siftkit.session.peek import Peek, iso_times_in
+from siftkit.session.json_fields import string
+from siftkit.session.peek import Peek, iso_times_in, object_in
 
 
 class ClaudeCodePeek(Peek):
@@ -18,10 +16,7 @@ class ClaudeCodePeek(Peek):
         return iso_times_in(data)
 
     def name_in(self, line: bytes) -> str | None:
-        try:
-            record = mapping(orjson.loads(line))
-        except orjson.JSONDecodeError:
-            return None
+        record = object_in(line)
         key = TITLES.get(string(record.get("type")))
         return string(record.get(key)) if key else None
 

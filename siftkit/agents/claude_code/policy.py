@@ -12,14 +12,13 @@ from siftkit.agents.claude_code import rules
 from siftkit.engine.compaction.checkpoint import RUN_END, Checkpoint
 from siftkit.engine.compaction.parameters import Parameters
 from siftkit.engine.compaction.policy import Decision, Policy, WrittenSummary, register
+from siftkit.engine.compaction.summaries import SummarySize, written_tokens
 from siftkit.engine.ledger import trace as kinds
-from siftkit.engine.ledger.changes import SUMMARY_WRAPPER_TOKENS
 from siftkit.engine.ledger.trace import Depth, Position, Request
 
 if TYPE_CHECKING:
     from siftkit.engine.compaction.branch import Branch
     from siftkit.engine.compaction.context import Context
-    from siftkit.engine.compaction.summaries import SummarySize
     from siftkit.engine.ledger.ledger import Ledger
 
 _BELOW = Decision("below-threshold")
@@ -121,8 +120,7 @@ class ClaudeCodeWindow(Policy):
         ledger = self.branch.ledger
         if own := [ledger.steps[position].put_back for position in ledger.compactions]:
             return median(own)
-        is_older = rules.PUTS_BACK_FILES in ledger.trace.traits
-        return rules.OLDER_PUT_BACK_TOKENS if is_older else rules.NOTE_TOKENS
+        return rules.put_back_tokens(ledger.trace.traits)
 
     def summarise_as_recorded(self, position: Position, context: Context) -> WrittenSummary:
         ledger, request = self.branch.ledger, context.request
@@ -137,7 +135,7 @@ class ClaudeCodeWindow(Policy):
                 cost += float(ledger.price(request, change - read, 0, read, 0, usage.prompt))
             tokens = max(usage.prompt + change, 0)
             return WrittenSummary(step.summary, tokens, usage.output, max(cost, 0.0))
-        output = max(round(step.summary - step.put_back - SUMMARY_WRAPPER_TOKENS), 0)
+        output = round(written_tokens(step))
         if request is None:
             return WrittenSummary(step.summary, 0, output, 0.0)
         asked = self._summary_request(request, position, context)

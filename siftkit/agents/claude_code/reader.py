@@ -171,7 +171,5 @@ def _requests_of_subagents(parent_file: str) -> Iterator[Request]:
     """The spend of a subagent whose file cannot be read stays in its parent's total."""
     for path in subagent_files(parent_file):
         with suppress(OSError, InputError), open(path, "rb") as file:
-            transcript = Transcript(file, path)
-            transcript.keeps_images = False
-            for session in read_sessions(transcript):
+            for session in read_sessions(Transcript(file, path, keeps_images=False)):
                 yield from requests_in(session)

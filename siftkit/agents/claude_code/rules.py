@@ -1,6 +1,7 @@
 """These are the figures by which Claude Code compacts and is billed, as checked on 2.1.358."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import Final
 
@@ -59,3 +60,8 @@ def size_at(window: int, output_reserve: int | None, share: float | None) -> int
     """Give the size at which Claude Code compacts in a window, or under that setting."""
     usable = window - (output_reserve or OUTPUT_RESERVE)
     return max(min(usable - MARGIN, int(usable * (share or 1))), 1)
+
+
+def put_back_tokens(traits: Container[str]) -> int:
+    """Give the tokens that this version usually puts back after a summary."""
+    return OLDER_PUT_BACK_TOKENS if PUTS_BACK_FILES in traits else NOTE_TOKENS

@@ -2,14 +2,11 @@
 
 from mmap import mmap
 
-import orjson
-
 from siftkit.agents.codex.ancestry import bases_of, first_line, header_of
 from siftkit.agents.codex.lines import THREAD_START
 from siftkit.session.containers import Transcript
 from siftkit.session.entry import Header
-from siftkit.session.json_fields import mapping
-from siftkit.session.peek import Peek, iso_times_in
+from siftkit.session.peek import Peek, iso_times_in, object_in
 
 _PLAIN_START = b'"type":"%b"' % THREAD_START.encode()
 
@@ -20,10 +17,7 @@ class CodexPeek(Peek):
         return header_of(record) if record else None
 
     def header_in(self, first_line: bytes) -> Header | None:
-        try:
-            record = mapping(orjson.loads(first_line)) if _PLAIN_START in first_line else {}
-        except orjson.JSONDecodeError:
-            return None
+        record = object_in(first_line) if _PLAIN_START in first_line else {}
         return header_of(record) if record.get("type") == THREAD_START else None
 
     def times(self, data: bytes) -> list[float]:

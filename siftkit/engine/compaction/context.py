@@ -35,14 +35,13 @@ class Amendments:
         self.tokens += amendment.tokens
 
     def between(self, start: Depth, end: Depth | None = None) -> list[Amendment]:
-        items = self.items
-        return items[bisect_left(items, (start,)) : end if end is None else self._index(end)]
+        return self.items[self._index(start) : end if end is None else self._index(end)]
 
     def _index(self, depth: Depth) -> int:
         return bisect_left(self.items, (depth,))
 
-    def tokens_from(self, depth: Depth) -> float:
-        return sum([each.tokens for each in self.between(depth)])
+    def tokens_from(self, depth: Depth, end: Depth | None = None) -> float:
+        return sum([each.tokens for each in self.between(depth, end)])
 
     def remove(self, depth: Depth, rereads_too: bool) -> float:
         """Remove the amendments at a depth, and return the tokens that they had added."""

@@ -42,7 +42,7 @@ class NextRequest(Struct):
     def tokens_of(self, message: Position) -> float:
         """Count a message's tokens, with what was read again just after it."""
         depth = self.timeline.ledger.tree.depths[message]
-        added = sum(each.tokens for each in self.context.amendments.between(depth, depth + 1))
+        added = self.context.amendments.tokens_from(depth, depth + 1)
         return _unedited_tokens(self.timeline, message, self.position) + added
 
 

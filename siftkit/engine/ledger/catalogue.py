@@ -64,7 +64,7 @@ class Catalogue(Struct, frozen=True):
         for elsewhere in filter(None, same_id):
             listings = [each for each in elsewhere if each.provider == maker] or elsewhere
             # A provider that no catalogue knows may be a local server, with no price at all.
-            sells = _is_bundled(provider) or _is_bundled(maker)
+            sells = is_bundled(provider) or is_bundled(maker)
             prices = [each.cost for each in listings if each.tiers and sells] or [_Rates()]
             windows = [each.context_window for each in listings if each.context_window]
             usual_window = Counter(sorted(windows)).most_common(1)[0][0] if windows else None
@@ -105,7 +105,8 @@ def _bundled_file() -> bytes:
     return BUNDLED.read_bytes()
 
 
-def _is_bundled(provider: str) -> bool:
+def is_bundled(provider: str) -> bool:
+    """Say whether Pi's own catalogue has a model of this provider."""
     return b'"provider":' + msgspec.json.encode(provider) in _bundled_file()
 
 

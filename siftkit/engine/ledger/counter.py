@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siftkit.engine.ledger.changes import SUMMARY_WRAPPER_TOKENS as SUMMARY_WRAPPER_TOKENS
 from siftkit.engine.ledger.trace import NO_MODEL, Counter, Size, Trace
 from siftkit.session.model import ROOT
 from siftkit.tokens.local import FEATURES, Floats

@@ -47,8 +47,7 @@ def _outcome(row: Row) -> str:
 
 def _ends(row: Row) -> tuple[float, float]:
     """Return the cautious saving, and the one that pays only for quoted text."""
-    high = row["saved_cost_after_retrievals"]
-    return ranges.judged(row["saved_cost_cautious"], high), high
+    return ranges.judged_saving(row), row["saved_cost_after_retrievals"]
 
 
 def with_top_tools(report: Report) -> Report:

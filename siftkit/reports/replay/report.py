@@ -120,8 +120,7 @@ def _sums(results: list[SessionReplay]) -> Row:
 
 def _sessions_table(rows: list[Row], total: Row) -> Table:
     def stake(row: Row) -> tuple[float, float]:
-        saved = ranges.judged(row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
-        return abs(saved), row["bill"]
+        return abs(ranges.judged_saving(row)), row["bill"]
 
     harms = [each for each in (_DROPPED_COLUMNS[1], _OVERFLOWS) if total[each.key]]
     return Table("sessions", _SESSION_COLUMNS + harms, sorted(rows, key=stake, reverse=True), total)

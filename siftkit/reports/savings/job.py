@@ -119,6 +119,7 @@ def _by_group(session: SessionInScope, by: str) -> dict[str, Saving]:
                 cost, basis = session.prices.charge(step.model, step.usage)
                 row.bill += cost
                 row.unpriced += step.usage.tokens * (basis == "unpriced")
+    is_unknown = not session.simulation.knows_cautious(session.scenario)
     for row in rows.values():
-        row.cautious_unknown = int(not session.simulation.knows_cautious(session.scenario))
+        row.cautious_unknown = int(is_unknown)
     return rows

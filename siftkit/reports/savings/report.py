@@ -80,7 +80,7 @@ def savings_report(sessions: Sessions, by: str) -> Report:
     elif bill.is_unknown:
         shown = [row | {"replies_without_usage": bill.replies_without_usage} for row in shown]
     if by not in ("source", *_IN_TIME):  # what loses much matters as much as what saves much
-        shown.sort(key=lambda row: -abs(round(_judged(row), 9)))
+        shown.sort(key=lambda row: -abs(round(ranges.judged_saving(row), 9)))
     rest = _rest_of_groups if by in _WITH_OWN_BILL else _rest_of_parts
     columns = _columns(by, total, [*rows, total_row])
     tables = [Table("rows", columns, shown, total_row, keeps_last=by in _IN_TIME, rest=rest)]
@@ -137,10 +137,6 @@ def _row(saving: Saving, bill: float, with_counts: bool) -> Row:
             max(saving.before_loss, 0) / loss * (rate or 0) if is_known else None
         )
     return row
-
-
-def _judged(row: Row) -> float:
-    return ranges.judged(row["saved_cost_cautious"], row["saved_cost_after_retrievals"])
 
 
 def _rest_of_groups(rows: list[Row]) -> Row:

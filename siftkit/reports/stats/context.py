@@ -66,7 +66,7 @@ class ContextJob(Job[SessionContext], frozen=True):
         named = summed(PartCost(), shares.values())
         rest = PartCost(prompts + outputs - named.tokens, cost - named.cost)
         summed(shares.setdefault(_NAMES[PROMPT], PartCost()), [rest])
-        other_tokens = spent.prompt_tokens + spent.output_tokens - prompts - outputs
+        other_tokens = spent.tokens - prompts - outputs
         shares[_OTHER] = PartCost(other_tokens, spent.cost - cost)
         return SessionContext(shares, spent)
 
@@ -90,7 +90,7 @@ def context_report(sessions: list[SessionResult[SessionContext]]) -> Report:
     ]
     rows.sort(key=lambda row: (-round(row["cost"], 9), -row["tokens"], row["name"]))
     unknown = unknowns(spent)
-    total = {"tokens": spent.prompt_tokens + spent.output_tokens, "cost": spent.cost} | unknown
+    total = {"tokens": spent.tokens, "cost": spent.cost} | unknown
     columns = [
         Column("name", "spent on"),
         Column("tokens", "tokens, over\nall requests", "tokens"),

@@ -112,7 +112,8 @@ def _row(standing: ToolSummary, sessions: list[SessionTrials]) -> Row:
 
 def trial_report(sessions: Sessions, by_tool: bool = False, by_session: bool = False) -> Report:
     results = [each.result for each in sessions]
-    bill, standings = caveats.Bill.of([each.caveats for each in results]), standings_of(results)
+    bill = caveats.Bill.of([each.caveats for each in results])
+    standings = standings_of(results, bill)
     rows = [_row(each, results) for each in standings]
     breaks = Column("cache_breaks", "cache\nbreaks", "count")
     columns = [_NAME, _CHANGED, breaks, *_SAVED, Column("verdict", "verdict")]

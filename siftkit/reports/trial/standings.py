@@ -41,9 +41,8 @@ class ToolSummary(Struct):
         return self.score.saving.after_loss
 
 
-def standings_of(sessions: Sequence[SessionTrials]) -> list[ToolSummary]:
+def standings_of(sessions: Sequence[SessionTrials], bill: caveats.Bill) -> list[ToolSummary]:
     """Return the ranked tools in the order of their cautious savings, and then the others."""
-    bill = caveats.Bill.of([each.caveats for each in sessions])
     every = [
         _standing(name, [each.trials[name] for each in sessions], bill)
         for name in sessions[0].trials

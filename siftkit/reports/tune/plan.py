@@ -50,6 +50,10 @@ class Plan(Struct, kw_only=True):
         return [each.result for each in self.sessions]
 
     @property
+    def requests(self) -> int:
+        return sum(each.requests for each in self.profiles)
+
+    @property
     def now(self) -> Values:
         return self.trials.today
 

@@ -54,7 +54,7 @@ def size_table(rows: list[Row], has_repairs: bool) -> Table:
 
 def _row(plan: Plan, state: Values, choices: Choices) -> Row:
     trials, outcomes = plan.trials, plan.trials[state]
-    compactions, requests = trials.compactions(state), sum(e.requests for e in plan.profiles)
+    compactions, requests = trials.compactions(state), plan.requests
     older, newer, older_now, newer_now = (
         sum(trials[each][at].cost for at in part)
         for each in (state, plan.now)

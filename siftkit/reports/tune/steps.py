@@ -102,7 +102,7 @@ def _drawback(plan: Plan, change: Change, before: Values) -> str:
         if more > 0:
             return f"The model would have to read {words.counted(more, 'result')} again"
         return "Your sessions show no drawback"
-    requests = sum(each.requests for each in plan.profiles)
+    requests = plan.requests
     # The user has never had the state between a repair and the next step.
     known = plan.now if before == plan.repaired else before
     return phrases.pace(requests, _summaries(plan, known), _summaries(plan, changed))

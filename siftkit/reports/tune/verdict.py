@@ -63,7 +63,7 @@ def _nothing_to_change(plan: Plan) -> str:
             " Set a larger size, or run `siftkit tune --undo` if siftkit set this one."
         )
     summaries = plan.trials.compactions(plan.now)
-    requests = sum(each.requests for each in plan.profiles)
+    requests = plan.requests
     if summaries < _FEWEST_FOR_A_PACE or REQUESTS_PER_COMPACTION * summaries <= requests:
         return "No change is worth making: keep your settings."
     return (
@@ -86,7 +86,7 @@ def _saving(plan: Plan, extra: Row, is_partial: bool) -> str:
         return _nothing_to_change(plan)
     # The steps are added up as they are printed, so that the reader's sum agrees.
     low, high = (
-        sum(float(words.dollars(step[end]).replace("$", "").replace(",", "")) for step in steps)
+        sum(words.as_printed(step[end]) for step in steps)
         for end in ("saved_cost_cautious", "saved_cost_after_retrievals")
     )
     changes = "One change" if len(steps) == 1 else f"{len(steps)} changes"
