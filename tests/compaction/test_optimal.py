@@ -10,6 +10,7 @@ from siftkit.engine.compaction.summaries import summary_size
 from siftkit.engine.ledger.loss import FULL
 from siftkit.engine.policies.optimal import hindsight, search
 from siftkit.engine.policies.optimal.plan import ScheduledPolicy
+from tests.build import Builder
 from tests.cli import rows
 from tests.generate import session_tree
 from tests.shared import SHARED, needs_shared
@@ -153,3 +154,15 @@ def test_counting_loss_finds_a_schedule_that_is_cheaper_after_loss():
     blind = search.best_schedule(branch, chosen.settings, summary, 6, with_loss=False)
     blind_cost = replay(ScheduledPolicy(branch, blind), summary, charge=FULL).costs.sum()
     assert _best(branch, chosen.settings, 6, with_loss=True).costs.sum() < 0.95 * blind_cost
+
+
+def test_the_search_plans_with_the_size_of_summary_that_is_charged():
+    session = Builder()
+    for _ in range(30):
+        session.turn(2, 2000)
+
+    def cost(**size):
+        chosen = scenario(policy="optimal", max_compactions=3, **size)
+        return simulation(session.data()).replay(chosen).costs.sum()
+
+    assert cost(usual_summary_tokens=40_000) == cost(summary_tokens=40_000)

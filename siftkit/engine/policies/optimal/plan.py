@@ -46,7 +46,9 @@ def best_policy(branch: Branch, parameters: Parameters, with_loss: bool) -> Poli
 
 def _plan(branch: Branch, parameters: Parameters, with_loss: bool) -> Callable[[], Policy]:
     """Search, with estimated re-reads and without a stage's edits. The replay then has both."""
-    summary = summary_size(branch.ledger, parameters.summary_tokens)
+    summary = summary_size(
+        branch.ledger, parameters.summary_tokens, parameters.usual_summary_tokens
+    )
     limit, charge = parameters.max_compactions, FULL if with_loss else None
     if limit is None:
         agent = branch.ledger.trace.agent
