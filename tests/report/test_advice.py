@@ -20,6 +20,7 @@ from tests.report.pages import (
     table_rows,
     text_of,
 )
+from tests.shared import SAMPLES, SHARED, needs_shared
 from tests.tune.histories import MODELS, configure, follow, history
 
 
@@ -121,3 +122,14 @@ def test_a_configured_policy_that_pi_cannot_run_leaves_the_rest_of_the_page(tmp_
     html = html_of(session().write(), "--config", "own.toml")
     assert "There is no advice: tune needs the policy that Pi runs now" in part(html, "advice")
     assert "What if: sift, docs-slim and the optimal schedule" in part(html, "sources")
+
+
+@needs_shared
+def test_the_page_counts_requests_as_stats_does():
+    path = SHARED / "sessions/real"  # in which some requests failed
+    assert f"· {document('stats', path)['total']['requests']:,} requests ·" in html_of(path)
+
+
+def test_a_changed_result_is_not_called_a_cut_one():
+    shown = run("savings", SAMPLES, "--agent", "pi", "--by-tool").out
+    assert re.search(r"^tool +seen +changed ", shown, re.MULTILINE)

@@ -22,7 +22,7 @@ class SessionFigures(Struct):
     """Holds one session's results for each of the reports on the page."""
 
     model: str  # the one with the most requests
-    requests: int
+    has_prompts: bool  # whose sizes can be drawn
     sources: SessionSavings
     tools: SessionSavings
     sections: SessionSections
@@ -48,7 +48,7 @@ class PageJob(Job[SessionFigures], frozen=True):
         profile = ProfileJob(self.now).run(session) if self.now else None
         return SessionFigures(
             max(models, key=models.__getitem__, default=""),
-            models.total(),
+            bool(models),
             without_commands(SavingsJob("source").run(session)),
             without_commands(_by_tool(session, profile)),
             SectionsJob().run(session),

@@ -35,7 +35,8 @@ class PageContent(Struct):
     """This holds everything that the page shows, before it is laid out as HTML."""
 
     sessions: int
-    requests: int
+    requests: int  # as `stats` counts them
+    has_prompts: bool
     days: list[str]  # when the first and the last session started, where known
     bill: caveats.Bill
     advice: Report | None
@@ -115,7 +116,8 @@ def _page(
     started = sorted(each.started for each in sessions if each.started)
     return PageContent(
         len(sessions),
-        sum(each.result.requests for each in sessions),
+        sum(each.result.sources.caveats.spent.requests for each in sessions),
+        any(each.result.has_prompts for each in sessions),
         sorted({history.zone.day(moment) for moment in started[:1] + started[-1:]}),
         bill,
         privacy.with_files_described(told) if told and not full_paths else told,

@@ -90,7 +90,7 @@ def dearest(sessions: list[SessionResult[SessionFigures]], savings: list[Saving]
                 "saved_cost_after_retrievals": saved.after_loss,
                 "saved_cost_cautious": cautious_end(saved),
                 "replies_without_usage": spent.replies_without_usage,
-                "requests": session.result.requests,
+                "requests": spent.requests,
                 "model": session.result.model,
                 "unpriced_tokens": spent.unpriced_tokens * (not spent.cost),
             }

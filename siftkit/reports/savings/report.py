@@ -184,7 +184,7 @@ def _results_table(by: str, rows: list[Row], total: Row) -> Table:
     columns = [
         Column("name", by),
         Column("seen", "results\nseen", "count"),
-        Column("compressed", "results\ncut", "count"),
+        Column("compressed", "results\nchanged", "count"),
         Column("claimed_tokens", "tokens cut:\nsift claims", "tokens"),
         Column("removed_tokens", "\nmeasured", "tokens"),
     ]
